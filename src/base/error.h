@@ -1,0 +1,46 @@
+// Errors as values. A function that can fail returns one, or NULL on success; the receiver owns it.
+#ifndef KL_BASE_ERROR_H
+#define KL_BASE_ERROR_H
+
+#include "base/compiler.h"
+
+enum kl_error_code {
+	KL_ERR_IO,
+	KL_ERR_FORMAT,
+	KL_ERR_NOMEM,
+	KL_ERR_USAGE,
+};
+
+struct kl_error {
+	enum kl_error_code code;
+	char *message; // One line: the object, the cause and, if known, the remedy.
+};
+
+#define KL_NONNULL __attribute__((returns_nonnull))
+
+KL_NONNULL KL_PRINTF(2, 3) struct kl_error *kl_error_new(enum kl_error_code code,
+							 const char *format, ...);
+
+// Describes errno after the formatted text, with a remedy for the common causes.
+KL_NONNULL KL_PRINTF(1, 2) struct kl_error *kl_error_errno(const char *format, ...);
+
+KL_NONNULL struct kl_error *kl_error_nomem(void);
+
+// Consumes err, and returns it with the formatted text in front.
+KL_NONNULL KL_PRINTF(2, 3) struct kl_error *kl_error_wrap(struct kl_error *err, const char *format,
+							  ...);
+
+void kl_error_destroy(struct kl_error *err);
+
+// Keeps the first error of a series in *first and discards the later ones. err may be NULL.
+void kl_error_keep(struct kl_error **first, struct kl_error *err);
+
+// Returns from the calling function if the expression gives an error.
+#define KL_TRY(expression)                                                                         \
+	do {                                                                                       \
+		struct kl_error *tried_ = (expression);                                            \
+		if (tried_)                                                                        \
+			return tried_;                                                             \
+	} while (0)
+
+#endif

@@ -1,0 +1,179 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+
+bool kl_write_all(int fd, const void *bytes, size_t length, off_t offset)
+{
+	for (size_t done = 0; done < length;) {
+		const char *rest = (const char *)bytes + done;
+		ssize_t size = offset < 0 ? write(fd, rest, length - done)
+					  : pwrite(fd, rest, length - done, offset + (off_t)done);
+		if (size < 0 && errno != EINTR)
+			return false;
+		done += size > 0 ? (size_t)size : 0;
+	}
+	return true;
+}
+
+bool kl_read_all(int fd, void *bytes, size_t length, off_t offset)
+{
+	for (size_t done = 0; done < length;) {
+		ssize_t size = pread(fd, (char *)bytes + done, length - done, offset + (off_t)done);
+		if (size == 0)
+			errno = EIO;
+		if (size <= 0 && errno != EINTR)
+			return false;
+		done += size > 0 ? (size_t)size : 0;
+	}
+	return true;
+}
+
+const char *kl_temporary_directory(void)
+{
+	const char *directory = getenv("TMPDIR");
+	return directory && *directory ? directory : "/tmp";
+}
+
+struct kl_output {
+	int fd;
+	bool named;
+	char shown[PATH_MAX]; // As the user gave it.
+	char path[PATH_MAX + NAME_MAX + 2];
+	char old[PATH_MAX + NAME_MAX + 8];
+	char temporary[PATH_MAX + 64];
+};
+
+// Resolves links and the working directory, so that the right file is replaced later.
+static bool resolve(const char *path, char directory[PATH_MAX], struct kl_output *output)
+{
+	char copy[PATH_MAX];
+	if (!realpath(path, copy)) {
+		if (errno != ENOENT || !*path)
+			return false;
+		snprintf(copy, sizeof(copy), "%s", path);
+	}
+	char *slash = strrchr(copy, '/');
+	const char *name = slash ? slash + 1 : copy;
+	if (slash)
+		*slash = '\0';
+	if (!realpath(!slash ? "." : slash == copy ? "/" : copy, directory))
+		return false;
+	if (strlen(name) + strlen(".old") > NAME_MAX) {
+		errno = ENAMETOOLONG;
+		return false;
+	}
+	snprintf(output->path, sizeof(output->path), "%s/%.*s", directory, NAME_MAX, name);
+	snprintf(output->old, sizeof(output->old), "%s.old", output->path);
+	snprintf(output->temporary, sizeof(output->temporary), "%s/.kernlight-%d-%" PRIx64,
+		 directory, getpid(), kl_now_ns());
+	return true;
+}
+
+static struct kl_error *check_replaceable(const struct kl_output *output, const char *directory)
+{
+	struct stat file, folder;
+	if (stat(output->path, &file))
+		return NULL;
+	if (!S_ISREG(file.st_mode))
+		return kl_error_new(KL_ERR_IO, "cannot write %s: it is %s; name a file",
+				    output->shown,
+				    S_ISDIR(file.st_mode) ? "a directory" : "not a regular file");
+	if (access(output->path, W_OK) || stat(directory, &folder))
+		return kl_error_errno("cannot write %s", output->shown);
+	uid_t user = geteuid();
+	if ((folder.st_mode & S_ISVTX) && user && user != file.st_uid && user != folder.st_uid)
+		return kl_error_new(KL_ERR_IO,
+				    "cannot replace %s: it is another user's; use another path",
+				    output->shown);
+	return NULL;
+}
+
+struct kl_error *kl_output_open(const char *path, struct kl_output **ret)
+{
+	KL_SCOPED(kl_output_close) struct kl_output *output = calloc(1, sizeof(*output));
+	if (!output)
+		return kl_error_nomem();
+	output->fd = -1;
+	snprintf(output->shown, sizeof(output->shown), "%s", path);
+
+	char directory[PATH_MAX];
+	if (!resolve(path, directory, output))
+		return kl_error_errno("cannot write %s", *path ? path : "''");
+	KL_TRY(check_replaceable(output, directory));
+
+	// An unnamed file can only get its name through /proc.
+	if (!access("/proc/self/fd", X_OK))
+		output->fd = open(directory, O_TMPFILE | O_RDWR | O_CLOEXEC, 0666);
+	if (output->fd < 0) {
+		output->fd = open(output->temporary, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0666);
+		output->named = output->fd >= 0;
+	}
+	if (output->fd < 0)
+		return kl_error_errno("cannot write %s", path);
+	*ret = kl_take(output);
+	return NULL;
+}
+
+int kl_output_fd(const struct kl_output *output)
+{
+	return output->fd;
+}
+
+struct kl_error *kl_output_name(struct kl_output *output, const char **ret)
+{
+	if (!output->named) {
+		char link[32];
+		snprintf(link, sizeof(link), "/proc/self/fd/%d", output->fd);
+		if (linkat(AT_FDCWD, link, AT_FDCWD, output->temporary, AT_SYMLINK_FOLLOW))
+			return kl_error_errno("cannot write %s", output->shown);
+		output->named = true;
+	}
+	*ret = output->temporary;
+	return NULL;
+}
+
+struct kl_error *kl_output_commit(struct kl_output *output, bool keep_old)
+{
+	const char *temporary;
+	KL_TRY(kl_output_name(output, &temporary));
+
+	// A network file system may report a failed write only now.
+	int fd = output->fd;
+	output->fd = -1;
+	if (close(fd))
+		return kl_error_errno("cannot write %s", output->shown);
+
+	// From here the file is whole, and is kept whatever happens.
+	output->named = false;
+	if (keep_old && !access(output->path, F_OK)) {
+		// Renaming over a file makes ext4 write the renamed one out first.
+		unlink(output->old);
+		if (rename(output->path, output->old) && errno != ENOENT)
+			return kl_error_errno("the result is in %s, as %s cannot be written",
+					      temporary, output->old);
+	}
+	if (rename(temporary, output->path))
+		return kl_error_errno("the result is in %s, as %s cannot be written", temporary,
+				      output->shown);
+	return NULL;
+}
+
+void kl_output_close(struct kl_output *output)
+{
+	if (!output)
+		return;
+	if (output->named)
+		unlink(output->temporary);
+	if (output->fd >= 0)
+		close(output->fd);
+	free(output);
+}

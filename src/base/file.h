@@ -1,0 +1,35 @@
+// Whole reads and writes, and output files that appear complete or not at all.
+#ifndef KL_BASE_FILE_H
+#define KL_BASE_FILE_H
+
+#include <sys/types.h>
+
+#include "base/error.h"
+
+// Both return false with errno set; a short read sets EIO. An offset of -1 writes at the
+// descriptor's own position.
+bool kl_write_all(int fd, const void *bytes, size_t length, off_t offset);
+bool kl_read_all(int fd, void *bytes, size_t length, off_t offset);
+
+// $TMPDIR, or /tmp.
+const char *kl_temporary_directory(void);
+
+struct kl_output;
+
+// Prepares to replace `path`, and fails now if that will not be possible. Where the file system
+// allows, the new file has no name yet, so nothing is seen of it or left behind by a kill.
+struct kl_error *kl_output_open(const char *path, struct kl_output **ret);
+
+int kl_output_fd(const struct kl_output *output);
+
+// Gives the unfinished file a hidden name, for a library that needs one. The output owns *ret.
+struct kl_error *kl_output_name(struct kl_output *output, const char **ret);
+
+// Puts the file in place. With keep_old, a file already there becomes PATH.old.
+struct kl_error *kl_output_commit(struct kl_output *output, bool keep_old);
+
+// Removes the file, unless it was committed.
+void kl_output_close(struct kl_output *output);
+KL_DEFINE_CLEANUP(kl_output_close, struct kl_output *)
+
+#endif

@@ -1,0 +1,39 @@
+// Users' text and numbers, made fit for each place they go.
+#ifndef KL_BASE_TEXT_H
+#define KL_BASE_TEXT_H
+
+#include "base/buffer.h"
+
+// Decodes one UTF-8 character and returns its length, or 0 if the bytes are not valid.
+size_t kl_utf8_decode(const char *text, size_t length, uint32_t *ret);
+
+// Appends valid UTF-8: a NUL or a byte that is not valid becomes the four characters \xNN.
+void kl_text_add_valid(struct kl_buffer *out, const char *text, size_t length);
+
+// As kl_text_add_valid, and escapes whatever a terminal would act on.
+void kl_text_add_printable(struct kl_buffer *out, const char *text, size_t length);
+
+// Appends a quoted JSON string.
+void kl_text_add_json(struct kl_buffer *out, const char *text, size_t length);
+
+// Appends a word that a POSIX shell reads back as the same bytes.
+void kl_text_add_shell(struct kl_buffer *out, const char *word);
+
+// Appends the shortest decimal form that reads back as the same finite value.
+void kl_text_add_real(struct kl_buffer *out, double value);
+
+// Appends three significant digits and a unit, such as "1.25 ms".
+void kl_text_add_duration(struct kl_buffer *out, int64_t duration_ns);
+void kl_text_add_size(struct kl_buffer *out, int64_t size_bytes);
+
+// Appends an integer with thousands separators.
+void kl_text_add_count(struct kl_buffer *out, int64_t count);
+
+// The terminal columns that printable text takes.
+size_t kl_text_width(const char *text, size_t length);
+
+// Appends a printable form of a name in at most `width` columns. A C++ name first loses its return
+// type and parameters, then its namespaces, then its inner template arguments.
+void kl_text_add_shortened(struct kl_buffer *out, const char *name, size_t length, size_t width);
+
+#endif

@@ -1,0 +1,58 @@
+// One cell of a row, as stored in a trace or produced by an analysis.
+#ifndef KL_BASE_VALUE_H
+#define KL_BASE_VALUE_H
+
+#include <string.h>
+
+#include "base/compiler.h"
+
+enum kl_type {
+	KL_TYPE_NULL,
+	KL_TYPE_INTEGER,
+	KL_TYPE_REAL,
+	KL_TYPE_TEXT,
+	KL_TYPE_BLOB,
+};
+
+struct kl_value {
+	enum kl_type type;
+	union {
+		int64_t integer;
+		double real;
+		const char *bytes; // Borrowed, and not terminated.
+	};
+	size_t length;
+};
+
+static inline struct kl_value kl_null(void)
+{
+	return (struct kl_value){ .type = KL_TYPE_NULL };
+}
+
+static inline struct kl_value kl_integer(int64_t value)
+{
+	return (struct kl_value){ .type = KL_TYPE_INTEGER, .integer = value };
+}
+
+static inline struct kl_value kl_real(double value)
+{
+	return (struct kl_value){ .type = KL_TYPE_REAL, .real = value };
+}
+
+static inline struct kl_value kl_text_n(const char *text, size_t length)
+{
+	return (struct kl_value){ .type = KL_TYPE_TEXT, .bytes = text, .length = length };
+}
+
+static inline struct kl_value kl_text(const char *text)
+{
+	return kl_text_n(text, strlen(text));
+}
+
+static inline bool kl_value_is(const struct kl_value *value, const char *text)
+{
+	return value->type == KL_TYPE_TEXT && value->length == strlen(text) &&
+	       !memcmp(value->bytes, text, value->length);
+}
+
+#endif

@@ -1,0 +1,306 @@
+#include "store/reader.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <zlib.h>
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "store/schema.h"
+#include "store/sqlite.h"
+
+#define NOT_A_TRACE "; give a .rpd file written by `kernlight run`"
+#define COPY_AGAIN "; copy or record it again"
+
+enum {
+	HEADER_BYTES = 100
+};
+
+static const char sqlite_magic[] = "SQLite format 3";
+
+struct kl_store {
+	sqlite3 *db;
+	char *path;
+};
+
+struct kl_cursor {
+	struct kl_store *store;
+	sqlite3_stmt *statement;
+	int status;
+};
+
+KL_DEFINE_CLEANUP(gzclose, gzFile)
+
+static uint64_t big_endian(const uint8_t *bytes, size_t count)
+{
+	uint64_t value = 0;
+	while (count--)
+		value = value << 8 | *bytes++;
+	return value;
+}
+
+// SQLite itself notices a missing end only when a query reaches it.
+static struct kl_error *check_header(int fd)
+{
+	uint8_t header[HEADER_BYTES] = { 0 };
+	struct stat file;
+	if (fstat(fd, &file) || pread(fd, header, sizeof(header), 0) < 0)
+		return kl_error_errno("reading failed");
+	if (!file.st_size)
+		return kl_error_new(KL_ERR_FORMAT, "it is empty" COPY_AGAIN);
+	if (memcmp(header, sqlite_magic, KL_MIN(sizeof(sqlite_magic), (size_t)file.st_size)) != 0)
+		return kl_error_new(KL_ERR_FORMAT, "it is not an SQLite file" NOT_A_TRACE);
+
+	uint64_t page_bytes = big_endian(header + 16, 2);
+	uint64_t expected = (page_bytes == 1 ? 65536 : page_bytes) * big_endian(header + 28, 4);
+	bool count_is_current = big_endian(header + 24, 4) == big_endian(header + 92, 4);
+	if (file.st_size < HEADER_BYTES || (count_is_current && (uint64_t)file.st_size < expected))
+		return kl_error_new(KL_ERR_FORMAT, "it is truncated after %jd bytes" COPY_AGAIN,
+				    (intmax_t)file.st_size);
+	return NULL;
+}
+
+static struct kl_error *unpack(const char *path, int fd)
+{
+	KL_SCOPED(gzclose) gzFile packed = gzopen(path, "rbe");
+	if (!packed)
+		return kl_error_errno("reading failed");
+	char block[1 << 16];
+	int size, status;
+	for (bool first = true; (size = gzread(packed, block, sizeof(block))) > 0; first = false) {
+		if (first && strncmp(block, sqlite_magic, (size_t)size) != 0)
+			return kl_error_new(KL_ERR_FORMAT, "it holds no SQLite file" NOT_A_TRACE);
+		if (!kl_write_all(fd, block, (size_t)size, -1))
+			return kl_error_errno("unpacking to %s", kl_temporary_directory());
+	}
+	gzerror(packed, &status);
+	if (status != Z_OK)
+		return kl_error_new(KL_ERR_FORMAT, "its gzip data is %s" COPY_AGAIN,
+				    status == Z_BUF_ERROR ? "truncated" : "damaged");
+	return NULL;
+}
+
+static struct kl_error *failure(const struct kl_store *store)
+{
+	int code = sqlite3_errcode(store->db);
+	const char *remedy = "";
+	if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB)
+		remedy = COPY_AGAIN;
+	else if (code == SQLITE_FULL)
+		remedy = "; set TMPDIR to a directory with more space";
+	else if (code == SQLITE_AUTH)
+		remedy = "; only statements that read the trace are allowed";
+	else if (!strncmp(sqlite3_errmsg(store->db), "no such ", strlen("no such ")))
+		remedy = "; `SELECT sql FROM sqlite_master` lists the tables and columns";
+	return kl_error_new(KL_ERR_IO, "cannot read %s: %s%s", store->path,
+			    sqlite3_errmsg(store->db), remedy);
+}
+
+// ATTACH and VACUUM INTO can create files even on a read-only connection.
+static int authorize(void *data KL_UNUSED, int action, const char *a KL_UNUSED,
+		     const char *b KL_UNUSED, const char *c KL_UNUSED, const char *d KL_UNUSED)
+{
+	return action == SQLITE_ATTACH ? SQLITE_DENY : SQLITE_OK;
+}
+
+static struct kl_error *connect_to(struct kl_store *store, const char *file, int fd)
+{
+	KL_TRY(check_header(fd));
+	// With a directory in front, a name such as ":memory:" or "file:x" is just a name.
+	char plain[PATH_MAX + 2];
+	snprintf(plain, sizeof(plain), "%s%s", *file == '/' ? "" : "./", file);
+	if (sqlite3_open_v2(plain, &store->db, SQLITE_OPEN_READONLY | SQLITE_OPEN_NOMUTEX, NULL))
+		return kl_error_new(KL_ERR_IO, "%s", sqlite3_errmsg(store->db));
+	sqlite3_set_authorizer(store->db, authorize, NULL);
+	sqlite3_db_config(store->db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
+	sqlite3_limit(store->db, SQLITE_LIMIT_WORKER_THREADS, 2);
+	return NULL;
+}
+
+static struct kl_error *connect_to_packed(struct kl_store *store)
+{
+	char file[PATH_MAX];
+	snprintf(file, sizeof(file), "%s/kernlight-unpacked-XXXXXX", kl_temporary_directory());
+	KL_SCOPED(close) int fd = mkostemp(file, O_CLOEXEC);
+	if (fd < 0)
+		return kl_error_errno("unpacking to %s", kl_temporary_directory());
+	struct kl_error *err = unpack(store->path, fd);
+	if (!err)
+		err = connect_to(store, file, fd);
+	unlink(file);
+	return err;
+}
+
+static struct kl_error *connect_store(struct kl_store *store, int fd)
+{
+	struct stat file;
+	if (fstat(fd, &file) || !S_ISREG(file.st_mode))
+		return kl_error_new(KL_ERR_IO, "it is not a regular file" NOT_A_TRACE);
+	uint8_t magic[2];
+	if (kl_read_all(fd, magic, sizeof(magic), 0) && magic[0] == 0x1f && magic[1] == 0x8b)
+		return connect_to_packed(store);
+	return connect_to(store, store->path, fd);
+}
+
+struct kl_error *kl_store_open(const char *path, struct kl_store **ret)
+{
+	KL_SCOPED(kl_store_close) struct kl_store *store = calloc(1, sizeof(*store));
+	if (!store)
+		return kl_error_nomem();
+	store->path = strdup(path);
+	if (!store->path)
+		return kl_error_nomem();
+
+	// Without O_NONBLOCK, opening a named pipe would wait for a writer.
+	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	if (fd < 0)
+		return kl_error_errno("cannot read %s", path);
+	struct kl_error *err = connect_store(store, fd);
+	close(fd);
+	if (err)
+		return kl_error_wrap(err, "cannot read %s", path);
+
+	int64_t tables;
+	KL_TRY(kl_store_integers(store,
+				 "SELECT count(*) FROM sqlite_master WHERE name IN"
+				 " ('rocpd_metadata', 'rocpd_api', 'rocpd_op', 'rocpd_string')",
+				 1, &tables));
+	if (tables != 4)
+		return kl_error_new(KL_ERR_FORMAT,
+				    "cannot read %s: it is a database, but not a trace" NOT_A_TRACE,
+				    path);
+	*ret = kl_take(store);
+	return NULL;
+}
+
+struct kl_error *kl_store_require_format(struct kl_store *store)
+{
+	int64_t version;
+	KL_TRY(kl_store_integers(store,
+				 "SELECT value FROM rocpd_metadata WHERE tag = 'kernlight_format'",
+				 1, &version));
+	if (version < 1)
+		return kl_error_new(KL_ERR_FORMAT,
+				    "cannot analyse %s: another tool wrote it; "
+				    "`kernlight query` can read it",
+				    store->path);
+	if (version > KL_FORMAT_VERSION)
+		return kl_error_new(KL_ERR_FORMAT,
+				    "cannot read %s: it has format %" PRId64
+				    ", and this version reads up to %d; upgrade kernlight",
+				    store->path, version, KL_FORMAT_VERSION);
+	return NULL;
+}
+
+const char *kl_store_path(const struct kl_store *store)
+{
+	return store->path;
+}
+
+void kl_store_close(struct kl_store *store)
+{
+	if (!store)
+		return;
+	sqlite3_close(store->db);
+	free(store->path);
+	free(store);
+}
+
+struct kl_error *kl_cursor_open(struct kl_store *store, const char *sql, struct kl_cursor **ret)
+{
+	KL_SCOPED(kl_cursor_close) struct kl_cursor *cursor = calloc(1, sizeof(*cursor));
+	if (!cursor)
+		return kl_error_nomem();
+	cursor->store = store;
+	if (sqlite3_prepare_v2(store->db, sql, -1, &cursor->statement, &sql) != SQLITE_OK)
+		return failure(store);
+	if (!cursor->statement)
+		return kl_error_new(KL_ERR_USAGE, "the SQL is empty; try 'SELECT * FROM top'");
+	if (!sqlite3_stmt_readonly(cursor->statement))
+		return kl_error_new(KL_ERR_IO,
+				    "cannot change %s: queries only read; use sqlite3 on a copy",
+				    store->path);
+
+	KL_SCOPED(sqlite3_finalize) sqlite3_stmt *second = NULL;
+	if (sqlite3_prepare_v2(store->db, sql, -1, &second, NULL) != SQLITE_OK || second)
+		return kl_error_new(
+			KL_ERR_USAGE,
+			"the SQL goes on after its first statement; give one at a time");
+	*ret = kl_take(cursor);
+	return NULL;
+}
+
+bool kl_cursor_next(struct kl_cursor *cursor)
+{
+	cursor->status = sqlite3_step(cursor->statement);
+	return cursor->status == SQLITE_ROW;
+}
+
+struct kl_error *kl_cursor_error(struct kl_cursor *cursor)
+{
+	bool fine = cursor->status == SQLITE_OK || cursor->status == SQLITE_ROW ||
+		    cursor->status == SQLITE_DONE;
+	return fine ? NULL : failure(cursor->store);
+}
+
+size_t kl_cursor_width(const struct kl_cursor *cursor)
+{
+	return (size_t)sqlite3_column_count(cursor->statement);
+}
+
+const char *kl_cursor_name(const struct kl_cursor *cursor, int column)
+{
+	const char *name = sqlite3_column_name(cursor->statement, column);
+	return name ? name : "";
+}
+
+int64_t kl_cursor_integer(const struct kl_cursor *cursor, int column)
+{
+	return sqlite3_column_int64(cursor->statement, column);
+}
+
+const char *kl_cursor_text(const struct kl_cursor *cursor, int column)
+{
+	const char *text = (const char *)sqlite3_column_text(cursor->statement, column);
+	return text ? text : "";
+}
+
+struct kl_value kl_cursor_value(const struct kl_cursor *cursor, int column)
+{
+	int type = sqlite3_column_type(cursor->statement, column);
+	if (type == SQLITE_INTEGER)
+		return kl_integer(kl_cursor_integer(cursor, column));
+	if (type == SQLITE_FLOAT)
+		return kl_real(sqlite3_column_double(cursor->statement, column));
+	if (type == SQLITE_NULL)
+		return kl_null();
+	const char *bytes = kl_cursor_text(cursor, column);
+	struct kl_value value =
+		kl_text_n(bytes, (size_t)sqlite3_column_bytes(cursor->statement, column));
+	if (type == SQLITE_BLOB)
+		value.type = KL_TYPE_BLOB;
+	return value;
+}
+
+void kl_cursor_close(struct kl_cursor *cursor)
+{
+	if (!cursor)
+		return;
+	sqlite3_finalize(cursor->statement);
+	free(cursor);
+}
+
+struct kl_error *kl_store_integers(struct kl_store *store, const char *sql, size_t count,
+				   int64_t *ret)
+{
+	KL_SCOPED(kl_cursor_close) struct kl_cursor *cursor = NULL;
+	KL_TRY(kl_cursor_open(store, sql, &cursor));
+	bool found = kl_cursor_next(cursor);
+	KL_TRY(kl_cursor_error(cursor));
+	for (size_t i = 0; i < count; i++)
+		ret[i] = found ? kl_cursor_integer(cursor, (int)i) : 0;
+	return NULL;
+}

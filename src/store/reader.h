@@ -1,0 +1,45 @@
+// Reads a trace, which is never changed. A store and its cursors belong to one thread.
+#ifndef KL_STORE_READER_H
+#define KL_STORE_READER_H
+
+#include "base/error.h"
+#include "base/value.h"
+
+struct kl_store;
+
+// Opens an RPD file, gzipped or not, of any tool. The caller closes *ret.
+struct kl_error *kl_store_open(const char *path, struct kl_store **ret);
+
+// Fails unless the file has the kl_* tables, in a version that this build reads.
+struct kl_error *kl_store_require_format(struct kl_store *store);
+
+const char *kl_store_path(const struct kl_store *store);
+
+void kl_store_close(struct kl_store *store);
+KL_DEFINE_CLEANUP(kl_store_close, struct kl_store *)
+
+struct kl_cursor;
+
+// Starts one statement that only reads. The caller closes *ret before the store.
+struct kl_error *kl_cursor_open(struct kl_store *store, const char *sql, struct kl_cursor **ret);
+
+// Moves to the next row. False after the last one or a failure: kl_cursor_error tells which.
+bool kl_cursor_next(struct kl_cursor *cursor);
+struct kl_error *kl_cursor_error(struct kl_cursor *cursor);
+
+size_t kl_cursor_width(const struct kl_cursor *cursor);
+const char *kl_cursor_name(const struct kl_cursor *cursor, int column);
+
+// Text is valid until the next move. The typed forms give 0 or "" for NULL.
+struct kl_value kl_cursor_value(const struct kl_cursor *cursor, int column);
+int64_t kl_cursor_integer(const struct kl_cursor *cursor, int column);
+const char *kl_cursor_text(const struct kl_cursor *cursor, int column);
+
+void kl_cursor_close(struct kl_cursor *cursor);
+KL_DEFINE_CLEANUP(kl_cursor_close, struct kl_cursor *)
+
+// Runs a statement and gives the first columns of its first row, or zeros if there is none.
+struct kl_error *kl_store_integers(struct kl_store *store, const char *sql, size_t count,
+				   int64_t *ret);
+
+#endif

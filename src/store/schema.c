@@ -1,0 +1,121 @@
+#include "store/schema.h"
+
+#include <stddef.h>
+
+// clang-format off
+#define INT(name) ", \"" #name "\" INTEGER NOT NULL"
+#define TEXT(name) ", \"" #name "\" TEXT NOT NULL"
+#define SPAN INT(start) INT(end)
+
+const struct kl_table_definition kl_schema_tables[KL_TABLE_COUNT] = {
+	[KL_TABLE_METADATA] = { "rocpd_metadata", "id", TEXT(tag) TEXT(value) },
+	[KL_TABLE_STRING] = { "rocpd_string", "id", TEXT(string) },
+	[KL_TABLE_USTRING] = { "rocpd_ustring", "id", TEXT(string) },
+	[KL_TABLE_API] = { "rocpd_api", "id",
+		INT(pid) INT(tid) SPAN INT(apiName_id) INT(category_id) INT(domain_id) INT(args_id) },
+	[KL_TABLE_OP] = { "rocpd_op", "id",
+		INT(gpuId) INT(queueId) INT(sequenceId) SPAN INT(description_id) INT(opType_id) },
+	[KL_TABLE_API_OPS] = { "rocpd_api_ops", "id", INT(api_id) INT(op_id) },
+	[KL_TABLE_KERNELAPI] = { "rocpd_kernelapi", "api_ptr_id",
+		TEXT(stream) INT(gridX) INT(gridY) INT(gridZ) INT(workgroupX) INT(workgroupY)
+		INT(workgroupZ) INT(groupSegmentSize) INT(privateSegmentSize) INT(kernelName_id) },
+	[KL_TABLE_COPYAPI] = { "rocpd_copyapi", "api_ptr_id",
+		TEXT(stream) INT(size) INT(width) INT(height) INT(kind) TEXT(dst) TEXT(src)
+		INT(dstDevice) INT(srcDevice) INT(sync) INT(pinned) },
+	[KL_TABLE_MONITOR] = { "rocpd_monitor", "id",
+		TEXT(deviceType) INT(deviceId) TEXT(monitorType) SPAN TEXT(value) },
+	[KL_TABLE_OP_COUNTER] = { "rocpd_counter", "id",
+		", value REAL NOT NULL" INT(op_id) INT(name_id) },
+	[KL_TABLE_STACKFRAME] = { "rocpd_stackframe", "id", INT(api_ptr_id) INT(depth) INT(name_id) },
+
+	[KL_TABLE_PROCESS] = { "kl_process", "id",
+		INT(pid) INT(parent_pid) SPAN TEXT(name) TEXT(command) TEXT(ending) },
+	[KL_TABLE_THREAD] = { "kl_thread", "id", INT(pid) INT(tid) TEXT(name) },
+	[KL_TABLE_DEVICE] = { "kl_device", "id",
+		INT(gpuId) TEXT(name) TEXT(platform) INT(clock_error_ns) },
+	[KL_TABLE_SYMBOL] = { "kl_symbol", "id",
+		TEXT(kind) INT(name_id) INT(file_id) INT(line) INT(calls) INT(total_ns) INT(self_ns)
+		INT(gpu_ns) },
+	[KL_TABLE_PATH] = { "kl_path", "id",
+		INT(parent_id) INT(depth) INT(symbol_id) INT(calls) INT(folded_calls) INT(total_ns)
+		INT(self_ns) INT(gpu_ns) },
+	[KL_TABLE_LAUNCH] = { "kl_launch", "api_id", INT(path_id) INT(region_id) },
+	[KL_TABLE_ARGUMENTS] = { "kl_arguments", "api_id", TEXT(arguments) },
+	[KL_TABLE_TRACK] = { "kl_track", "api_id", INT(track) },
+	[KL_TABLE_UNFINISHED] = { "kl_unfinished", "api_id", TEXT(reason) },
+	[KL_TABLE_COUNTER] = { "kl_counter", "id",
+		INT(pid) INT(tid) INT(time) INT(name_id) ", value REAL" },
+	[KL_TABLE_API_BLOCK] = { "kl_api_block", "id", INT(first_id) INT(last_id) SPAN },
+	[KL_TABLE_HEALTH] = { "kl_health", "id",
+		TEXT(source) INT(events) INT(dropped) TEXT(status) TEXT(detail) },
+};
+
+#define STRING(alias, column) " JOIN rocpd_string " #alias " ON " #alias ".id = " #column
+#define OP_TIMES "o.id AS id, gpuId, queueId, sequenceId, o.start AS start, o.end AS \"end\""
+#define OPS_OF_CALLS " FROM rocpd_api_ops l JOIN rocpd_op o ON o.id = l.op_id"
+#define COPY_DETAILS "stream, size, width, height, kind, dst, src, dstDevice, srcDevice, sync, pinned"
+#define STRIDE(tag) "(SELECT CAST(value AS INTEGER) AS stride FROM rocpd_metadata" \
+	" WHERE tag = '" #tag "')"
+
+const char *const kl_schema_views[] = {
+	"CREATE VIEW api AS SELECT a.id AS id, pid, tid, start, \"end\", d.string AS domain,"
+	" c.string AS category, n.string AS apiName, u.string AS args FROM rocpd_api a"
+	STRING(n, apiName_id) STRING(c, category_id) STRING(d, domain_id)
+	" JOIN rocpd_ustring u ON u.id = args_id",
+
+	"CREATE VIEW op AS SELECT " OP_TIMES ", d.string AS description, t.string AS opType"
+	" FROM rocpd_op o" STRING(d, description_id) STRING(t, opType_id),
+
+	"CREATE VIEW busy AS SELECT gpuId, sum(\"end\" - start) AS GpuTime, wall AS WallTime,"
+	" sum(\"end\" - start) * 1.0 / wall AS Busy FROM rocpd_op,"
+	" (SELECT max(\"end\") - min(start) AS wall FROM rocpd_op) GROUP BY gpuId",
+
+	"CREATE VIEW top AS SELECT CASE description WHEN '' THEN opType ELSE description END AS Name,"
+	" count(*) AS TotalCalls, sum(\"end\" - start) / 1000 AS TotalDuration_us,"
+	" sum(\"end\" - start) / count(*) / 1000.0 AS Ave_us,"
+	" sum(\"end\" - start) * 100.0 / (SELECT sum(\"end\" - start) FROM rocpd_op) AS Percentage"
+	" FROM op GROUP BY Name ORDER BY sum(\"end\" - start) DESC",
+
+	"CREATE VIEW kernel AS SELECT " OP_TIMES ", o.end - o.start AS duration, stream, gridX, gridY,"
+	" gridZ, workgroupX, workgroupY, workgroupZ, groupSegmentSize, privateSegmentSize,"
+	" n.string AS kernelName" OPS_OF_CALLS " JOIN rocpd_kernelapi k ON k.api_ptr_id = l.api_id"
+	STRING(n, kernelName_id),
+
+	"CREATE VIEW copy AS SELECT a.id AS id, pid, tid, start, \"end\", n.string AS apiName, "
+	COPY_DETAILS " FROM rocpd_copyapi c JOIN rocpd_api a ON a.id = c.api_ptr_id"
+	STRING(n, apiName_id),
+
+	"CREATE VIEW copyop AS SELECT " OP_TIMES ", o.end - o.start AS duration, " COPY_DETAILS
+	", n.string AS apiName" OPS_OF_CALLS " JOIN rocpd_copyapi c ON c.api_ptr_id = l.api_id"
+	" JOIN rocpd_api a ON a.id = l.api_id" STRING(n, apiName_id),
+
+	"CREATE VIEW stackframe AS SELECT a.id AS id, n.string AS string, depth,"
+	" t.string AS \"string:1\" FROM rocpd_stackframe f JOIN rocpd_api a ON a.id = f.api_ptr_id"
+	STRING(n, apiName_id) STRING(t, name_id),
+
+	"CREATE VIEW napi AS SELECT id, pid / stride AS node, pid % stride AS pid, tid % stride AS tid,"
+	" start, \"end\", domain, category, apiName, args FROM api, " STRIDE(pid_stride),
+
+	"CREATE VIEW nop AS SELECT id, gpuId / stride AS node, gpuId % stride AS gpuId,"
+	" queueId % stride AS queueId, sequenceId, start, \"end\", description, opType FROM op, "
+	STRIDE(gpu_stride),
+
+	"CREATE VIEW symbol AS SELECT s.id AS id, kind, n.string AS name, f.string AS file, line,"
+	" calls, total_ns, self_ns, gpu_ns FROM kl_symbol s" STRING(n, name_id) STRING(f, file_id),
+
+	"CREATE VIEW path AS SELECT p.id AS id, parent_id, depth, kind, name, file, line,"
+	" p.calls AS calls, folded_calls, p.total_ns AS total_ns, p.self_ns AS self_ns,"
+	" p.gpu_ns AS gpu_ns FROM kl_path p JOIN symbol s ON s.id = symbol_id",
+
+	"CREATE VIEW launch AS SELECT " OP_TIMES ", description, opType, l.api_id AS api_id, path_id,"
+	" r.name AS region FROM rocpd_api_ops l JOIN op o ON o.id = l.op_id"
+	" JOIN kl_launch k ON k.api_id = l.api_id LEFT JOIN symbol r ON r.id = region_id",
+
+	"CREATE VIEW counter AS SELECT c.id AS id, pid, tid, time, n.string AS name, value"
+	" FROM kl_counter c" STRING(n, name_id),
+
+	NULL,
+};
+// clang-format on
+
+const char kl_schema_indexes[] = "CREATE INDEX rocpd_string_index ON rocpd_string (string)";

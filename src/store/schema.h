@@ -1,0 +1,54 @@
+// The tables and views of a trace: RPD version 3, and kl_* for what that lacks.
+// docs/trace-format.md describes each column.
+#ifndef KL_STORE_SCHEMA_H
+#define KL_STORE_SCHEMA_H
+
+#define KL_FORMAT_VERSION 1
+
+// The names that give a row of rocpd_api or rocpd_op its meaning.
+#define KL_DOMAIN_PYTHON "python"
+#define KL_DOMAIN_MARKER "UserMarker"
+#define KL_OP_KERNEL "KernelExecution"
+
+enum kl_table {
+	KL_TABLE_METADATA,
+	KL_TABLE_STRING,
+	KL_TABLE_USTRING,
+	KL_TABLE_API,
+	KL_TABLE_OP,
+	KL_TABLE_API_OPS,
+	KL_TABLE_KERNELAPI,
+	KL_TABLE_COPYAPI,
+	KL_TABLE_MONITOR,
+	KL_TABLE_OP_COUNTER,
+	KL_TABLE_STACKFRAME,
+	KL_TABLE_PROCESS,
+	KL_TABLE_THREAD,
+	KL_TABLE_DEVICE,
+	KL_TABLE_SYMBOL,
+	KL_TABLE_PATH,
+	KL_TABLE_LAUNCH,
+	KL_TABLE_ARGUMENTS,
+	KL_TABLE_TRACK,
+	KL_TABLE_UNFINISHED,
+	KL_TABLE_COUNTER,
+	KL_TABLE_API_BLOCK,
+	KL_TABLE_HEALTH,
+	KL_TABLE_COUNT,
+};
+
+struct kl_table_definition {
+	const char *name;
+	const char *key;     // The INTEGER PRIMARY KEY.
+	const char *columns; // The rest.
+};
+
+extern const struct kl_table_definition kl_schema_tables[KL_TABLE_COUNT];
+
+// SQL statements; the list ends with NULL.
+extern const char *const kl_schema_views[];
+
+// Run once the tables are filled.
+extern const char kl_schema_indexes[];
+
+#endif

@@ -1,0 +1,271 @@
+// SQLite makes the empty database in memory, and its pages start the file. The tables are then
+// filled without SQLite, which opens the file only at the end, to add the index.
+#include "store/writer.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "base/strings.h"
+#include "base/text.h"
+#include "store/btree.h"
+#include "store/sqlite.h"
+
+enum {
+	ROWS_PER_BLOCK = 4096
+};
+
+struct kl_writer {
+	char *path;
+	struct kl_output *output;
+	struct kl_pager pager;
+	struct kl_btree *trees[KL_TABLE_COUNT];
+	int64_t last_keys[KL_TABLE_COUNT];
+	struct kl_strings strings, ustrings;
+	struct kl_buffer valid_text;
+	int64_t block_start_ns, block_end_ns; // The span of the api rows since the last block.
+};
+
+static struct kl_error *execute(sqlite3 *db, const char *sql)
+{
+	if (sqlite3_exec(db, sql, NULL, NULL, NULL) != SQLITE_OK)
+		return kl_error_new(KL_ERR_IO, "%s", sqlite3_errmsg(db));
+	return NULL;
+}
+
+static struct kl_error *create_table(sqlite3 *db, const struct kl_table_definition *table,
+				     uint32_t *ret_root_page)
+{
+	KL_SCOPED(kl_buffer) struct kl_buffer sql = { 0 };
+	kl_buffer_printf(&sql, "CREATE TABLE %s (%s INTEGER NOT NULL PRIMARY KEY%s)", table->name,
+			 table->key, table->columns);
+	if (sql.failed)
+		return kl_error_nomem();
+	KL_TRY(execute(db, kl_buffer_text(&sql)));
+
+	KL_SCOPED(sqlite3_finalize) sqlite3_stmt *query = NULL;
+	if (sqlite3_prepare_v2(db, "SELECT rootpage FROM sqlite_master WHERE name = ?", -1, &query,
+			       NULL) != SQLITE_OK ||
+	    sqlite3_bind_text(query, 1, table->name, -1, SQLITE_STATIC) != SQLITE_OK ||
+	    sqlite3_step(query) != SQLITE_ROW)
+		return kl_error_new(KL_ERR_IO, "%s", sqlite3_errmsg(db));
+	*ret_root_page = (uint32_t)sqlite3_column_int(query, 0);
+	return NULL;
+}
+
+static struct kl_error *write_schema(struct kl_writer *writer)
+{
+	KL_SCOPED(sqlite3_close) sqlite3 *db = NULL;
+	if (sqlite3_open(":memory:", &db) != SQLITE_OK)
+		return kl_error_nomem();
+	KL_TRY(execute(db, "PRAGMA page_size = 4096; PRAGMA auto_vacuum = NONE"));
+	uint32_t root_pages[KL_TABLE_COUNT];
+	for (size_t table = 0; table < KL_TABLE_COUNT; table++)
+		KL_TRY(create_table(db, &kl_schema_tables[table], &root_pages[table]));
+	for (const char *const *view = kl_schema_views; *view; view++)
+		KL_TRY(execute(db, *view));
+
+	sqlite3_int64 bytes;
+	KL_SCOPED(sqlite3_free) void *image = sqlite3_serialize(db, "main", &bytes, 0);
+	if (!image)
+		return kl_error_nomem();
+	KL_TRY(kl_pager_init(&writer->pager, kl_output_fd(writer->output), image, (size_t)bytes));
+	for (size_t table = 0; table < KL_TABLE_COUNT; table++) {
+		writer->trees[table] = kl_btree_create(&writer->pager, root_pages[table]);
+		if (!writer->trees[table])
+			return kl_error_nomem();
+	}
+	return NULL;
+}
+
+struct kl_error *kl_writer_open(const char *path, struct kl_writer **ret)
+{
+	KL_SCOPED(kl_writer_close) struct kl_writer *writer = calloc(1, sizeof(*writer));
+	if (!writer)
+		return kl_error_nomem();
+	writer->path = strdup(path);
+	if (!writer->path)
+		return kl_error_nomem();
+	writer->block_start_ns = INT64_MAX;
+	writer->block_end_ns = INT64_MIN;
+
+	KL_TRY(kl_output_open(path, &writer->output));
+	struct kl_error *err = write_schema(writer);
+	if (err)
+		return kl_error_wrap(err, "cannot write %s", path);
+
+	kl_writer_string(writer, "", 0);
+	kl_writer_ustring(writer, "", 0);
+	kl_writer_metadata(writer, "schema_version", "3");
+	kl_writer_metadata(writer, "pid_stride", "10000000");
+	kl_writer_metadata(writer, "gpu_stride", "1000");
+	kl_writer_metadata(writer, "session_count", "1");
+	kl_writer_metadata_integer(writer, "kernlight_format", KL_FORMAT_VERSION);
+	kl_writer_metadata(writer, "kernlight_version", KL_VERSION);
+	// RPD's clean-up deletes the strings that no column known to it refers to.
+	const char *references = "references::rocpd_string.id";
+	kl_writer_metadata(writer, references, "(\"kl_symbol\", \"name_id\")");
+	kl_writer_metadata(writer, references, "(\"kl_symbol\", \"file_id\")");
+	kl_writer_metadata(writer, references, "(\"kl_counter\", \"name_id\")");
+	*ret = kl_take(writer);
+	return NULL;
+}
+
+void kl_writer_fail(struct kl_writer *writer, struct kl_error *err)
+{
+	kl_error_keep(&writer->pager.error, err);
+}
+
+bool kl_writer_failed(const struct kl_writer *writer)
+{
+	return writer->pager.error;
+}
+
+int64_t kl_writer_last_key(const struct kl_writer *writer, enum kl_table table)
+{
+	return writer->last_keys[table];
+}
+
+static int64_t take_key(struct kl_writer *writer, enum kl_table table, int64_t key)
+{
+	writer->last_keys[table] = key ? key : writer->last_keys[table] + 1;
+	return writer->last_keys[table];
+}
+
+int64_t kl_writer_integers(struct kl_writer *writer, enum kl_table table, int64_t key,
+			   const int64_t *values, size_t count)
+{
+	key = take_key(writer, table, key);
+	kl_btree_append_integers(writer->trees[table], key, values, count);
+	return key;
+}
+
+int64_t kl_writer_row(struct kl_writer *writer, enum kl_table table, int64_t key,
+		      const struct kl_value *values, size_t count)
+{
+	struct kl_value row[KL_BTREE_MAX_COLUMNS];
+	struct kl_buffer *valid = &writer->valid_text;
+	valid->count = 0;
+	for (size_t i = 0; i < count; i++) {
+		row[i] = values[i];
+		if (row[i].type != KL_TYPE_TEXT)
+			continue;
+		size_t before = valid->count;
+		kl_text_add_valid(valid, row[i].bytes, row[i].length);
+		row[i].length = valid->count - before;
+	}
+	key = take_key(writer, table, key);
+	if (valid->failed) {
+		kl_writer_fail(writer, kl_error_nomem());
+		return key;
+	}
+	for (size_t i = 0, offset = 0; i < count; i++)
+		if (row[i].type == KL_TYPE_TEXT) {
+			row[i].bytes = valid->items + offset;
+			offset += row[i].length;
+		}
+	kl_btree_append(writer->trees[table], key, row, count);
+	return key;
+}
+
+static uint32_t intern(struct kl_writer *writer, enum kl_table table, struct kl_strings *strings,
+		       const char *text, size_t length)
+{
+	uint32_t id = kl_strings_intern(strings, text, length);
+	if (!id) {
+		kl_writer_fail(writer, kl_error_nomem());
+		return KL_EMPTY_STRING;
+	}
+	if (id > writer->last_keys[table])
+		KL_WRITE_ROW(writer, table, id, kl_text_n(text, length));
+	return id;
+}
+
+uint32_t kl_writer_string(struct kl_writer *writer, const char *text, size_t length)
+{
+	return intern(writer, KL_TABLE_STRING, &writer->strings, text, length);
+}
+
+uint32_t kl_writer_ustring(struct kl_writer *writer, const char *text, size_t length)
+{
+	return intern(writer, KL_TABLE_USTRING, &writer->ustrings, text, length);
+}
+
+static void write_block(struct kl_writer *writer)
+{
+	KL_WRITE_INTEGERS(writer, KL_TABLE_API_BLOCK, 0,
+			  writer->last_keys[KL_TABLE_API_BLOCK] * ROWS_PER_BLOCK + 1,
+			  writer->last_keys[KL_TABLE_API], writer->block_start_ns,
+			  writer->block_end_ns);
+	writer->block_start_ns = INT64_MAX;
+	writer->block_end_ns = INT64_MIN;
+}
+
+int64_t kl_writer_api(struct kl_writer *writer, int64_t pid, int64_t tid, int64_t start_ns,
+		      int64_t end_ns, const struct kl_api_names *names)
+{
+	int64_t id = KL_WRITE_INTEGERS(writer, KL_TABLE_API, 0, pid, tid, start_ns, end_ns,
+				       names->name_id, KL_EMPTY_STRING, names->domain_id,
+				       names->args_id);
+	writer->block_start_ns = KL_MIN(writer->block_start_ns, start_ns);
+	writer->block_end_ns = KL_MAX(writer->block_end_ns, end_ns);
+	if (kl_unlikely(id % ROWS_PER_BLOCK == 0))
+		write_block(writer);
+	return id;
+}
+
+void kl_writer_metadata(struct kl_writer *writer, const char *tag, const char *value)
+{
+	KL_WRITE_ROW(writer, KL_TABLE_METADATA, 0, kl_text(tag), kl_text(value));
+}
+
+void kl_writer_metadata_integer(struct kl_writer *writer, const char *tag, int64_t value)
+{
+	char text[24];
+	snprintf(text, sizeof(text), "%" PRId64, value);
+	kl_writer_metadata(writer, tag, text);
+}
+
+static struct kl_error *add_indexes(const char *path)
+{
+	KL_SCOPED(sqlite3_close) sqlite3 *db = NULL;
+	// No locks: nobody else knows the file yet, and some cluster file systems have none.
+	if (sqlite3_open_v2(path, &db, SQLITE_OPEN_READWRITE, "unix-none") != SQLITE_OK)
+		return kl_error_new(KL_ERR_IO, "%s", sqlite3_errmsg(db));
+	KL_TRY(execute(db, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF"));
+	return execute(db, kl_schema_indexes);
+}
+
+struct kl_error *kl_writer_finish(struct kl_writer *writer)
+{
+	if (writer->last_keys[KL_TABLE_API] % ROWS_PER_BLOCK)
+		write_block(writer);
+	for (size_t table = 0; table < KL_TABLE_COUNT && !kl_writer_failed(writer); table++)
+		kl_btree_finish(writer->trees[table]);
+
+	struct kl_error *err = kl_pager_finish(&writer->pager);
+	if (!err) {
+		const char *temporary;
+		KL_TRY(kl_output_name(writer->output, &temporary));
+		err = add_indexes(temporary);
+	}
+	if (err)
+		return kl_error_wrap(err, "cannot complete %s", writer->path);
+	return kl_output_commit(writer->output, true);
+}
+
+void kl_writer_close(struct kl_writer *writer)
+{
+	if (!writer)
+		return;
+	for (size_t table = 0; table < KL_TABLE_COUNT; table++)
+		kl_btree_destroy(writer->trees[table]);
+	kl_pager_deinit(&writer->pager);
+	kl_output_close(writer->output);
+	kl_strings_deinit(&writer->strings);
+	kl_strings_deinit(&writer->ustrings);
+	kl_vec_deinit(&writer->valid_text);
+	free(writer->path);
+	free(writer);
+}

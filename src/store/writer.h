@@ -1,0 +1,63 @@
+// Writes a new trace. Rows are appended straight to b-tree pages, so memory does not grow with
+// their number. A failure is kept, later rows are discarded, and kl_writer_finish reports it.
+#ifndef KL_STORE_WRITER_H
+#define KL_STORE_WRITER_H
+
+#include "base/error.h"
+#include "base/value.h"
+#include "store/schema.h"
+
+// The id of "" in both string tables.
+#define KL_EMPTY_STRING 1
+
+struct kl_writer;
+
+// Fails at once if `path` cannot be written. Nothing is changed there before kl_writer_finish.
+struct kl_error *kl_writer_open(const char *path, struct kl_writer **ret);
+
+// The id of the text in rocpd_string or rocpd_ustring, where it is stored once, as valid UTF-8.
+uint32_t kl_writer_string(struct kl_writer *writer, const char *text, size_t length);
+uint32_t kl_writer_ustring(struct kl_writer *writer, const char *text, size_t length);
+
+struct kl_api_names {
+	uint32_t name_id, domain_id, args_id;
+};
+
+// Appends to rocpd_api, and returns the row's id.
+int64_t kl_writer_api(struct kl_writer *writer, int64_t pid, int64_t tid, int64_t start_ns,
+		      int64_t end_ns, const struct kl_api_names *names);
+
+// Appends the columns after the key. A key of 0 means the next free one; any other must be above
+// the table's last. Text is stored as valid UTF-8. Returns the key.
+int64_t kl_writer_row(struct kl_writer *writer, enum kl_table table, int64_t key,
+		      const struct kl_value *values, size_t count);
+int64_t kl_writer_integers(struct kl_writer *writer, enum kl_table table, int64_t key,
+			   const int64_t *values, size_t count);
+
+#define KL_WRITE_ROW(writer, table, key, ...)                                                      \
+	({                                                                                         \
+		const struct kl_value row_[] = { __VA_ARGS__ };                                    \
+		kl_writer_row(writer, table, key, row_, KL_COUNT(row_));                           \
+	})
+#define KL_WRITE_INTEGERS(writer, table, key, ...)                                                 \
+	({                                                                                         \
+		const int64_t row_[] = { __VA_ARGS__ };                                            \
+		kl_writer_integers(writer, table, key, row_, KL_COUNT(row_));                      \
+	})
+
+void kl_writer_metadata(struct kl_writer *writer, const char *tag, const char *value);
+void kl_writer_metadata_integer(struct kl_writer *writer, const char *tag, int64_t value);
+
+int64_t kl_writer_last_key(const struct kl_writer *writer, enum kl_table table);
+
+// Records a failure of the caller's, so that no incomplete trace appears. Consumes err.
+void kl_writer_fail(struct kl_writer *writer, struct kl_error *err);
+bool kl_writer_failed(const struct kl_writer *writer);
+
+// Completes the file and renames it into place. A file already there becomes PATH.old.
+struct kl_error *kl_writer_finish(struct kl_writer *writer);
+
+void kl_writer_close(struct kl_writer *writer);
+KL_DEFINE_CLEANUP(kl_writer_close, struct kl_writer *)
+
+#endif
