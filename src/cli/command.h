@@ -1,0 +1,64 @@
+// What a command is. Parsing, dispatch and help all walk these tables.
+#ifndef KL_CLI_COMMAND_H
+#define KL_CLI_COMMAND_H
+
+#include <stdio.h>
+
+#include "base/error.h"
+#include "base/vec.h"
+
+struct kl_option {
+	const char *name; // Without the dashes. NULL ends a list.
+	char letter;
+	const char *argument; // What help calls the value; NULL for a switch.
+	const char *help;
+	bool is_setting; // Falls back to the variable KERNLIGHT_<NAME>.
+};
+
+struct kl_given_option {
+	const struct kl_option *option;
+	const char *value; // "1" for a switch.
+};
+
+struct kl_arguments {
+	KL_VEC(struct kl_given_option) options;
+	KL_VEC(char *) operands; // A NULL follows the last.
+	bool wants_help;
+};
+
+struct kl_command {
+	const char *name;
+	const char *summary; // NULL hides the command from help.
+	const char *usage;   // What follows the name.
+	const char *description;
+	const char *examples;
+	const struct kl_option *options[2];
+	size_t min_operands, max_operands;
+	bool stops_at_operand; // The first operand ends the options, as for a program to run.
+	// *exit_status starts at 0. With an error, 0 becomes 2 for bad usage and 1 otherwise.
+	struct kl_error *(*run)(const struct kl_arguments *arguments, int *exit_status);
+};
+
+extern const struct kl_command kl_command_run, kl_command_report, kl_command_query,
+	kl_command_export, kl_command_config, kl_command_collect;
+
+// `words` ends with NULL. The caller deinitialises *ret, after a failure too.
+struct kl_error *kl_arguments_parse(const struct kl_command *command, char **words,
+				    struct kl_arguments *ret);
+void kl_arguments_deinit(struct kl_arguments *arguments);
+
+// The option's last value, or `fallback` if it has none.
+const char *kl_arguments_value(const struct kl_arguments *arguments, const char *name,
+			       const char *fallback);
+
+static inline bool kl_arguments_has(const struct kl_arguments *arguments, const char *name)
+{
+	return kl_arguments_value(arguments, name, NULL);
+}
+
+void kl_command_print_help(const struct kl_command *command, FILE *out);
+
+// Prints "kernlight: MESSAGE" as one line on stderr, and consumes err.
+void kl_print_error(struct kl_error *err);
+
+#endif

@@ -1,0 +1,74 @@
+// Finds the command, runs it, and turns its outcome into an exit status.
+#include "cli/command.h"
+
+static const struct kl_command *const commands[] = {
+	NULL,
+};
+
+static void print_help(FILE *out)
+{
+	fputs("kernlight records Python calls, regions and GPU work into one SQLite file.\n\n"
+	      "Usage: kernlight COMMAND [options]\n\nCommands:\n",
+	      out);
+	for (const struct kl_command *const *command = commands; *command; command++)
+		if ((*command)->summary)
+			fprintf(out, "  %-8s %s\n", (*command)->name, (*command)->summary);
+	fputs("\nExamples:\n"
+	      "  kernlight run python train.py                  record, then show a summary\n"
+	      "  kernlight report trace.rpd --table kernels     one table in full\n"
+	      "  kernlight export trace.rpd -o trace.pftrace    open in ui.perfetto.dev\n"
+	      "\n`kernlight COMMAND --help` describes a command, and `kernlight --version`\n"
+	      "prints the version.\n",
+	      out);
+}
+
+static struct kl_error *run_command(const struct kl_command *command, char **words,
+				    int *exit_status)
+{
+	struct kl_arguments arguments = { 0 };
+	struct kl_error *err = kl_arguments_parse(command, words, &arguments);
+	if (!err && arguments.wants_help)
+		kl_command_print_help(command, stdout);
+	else if (!err)
+		err = command->run(&arguments, exit_status);
+	kl_arguments_deinit(&arguments);
+	return err;
+}
+
+static struct kl_error *dispatch(char **words, int *exit_status)
+{
+	if (!*words) {
+		print_help(stderr);
+		*exit_status = 2;
+		return NULL;
+	}
+	if (!strcmp(*words, "help") && words[1])
+		return dispatch((char *[]){ words[1], "--help", NULL }, exit_status);
+	if (!strcmp(*words, "--help") || !strcmp(*words, "-h") || !strcmp(*words, "help")) {
+		print_help(stdout);
+		return NULL;
+	}
+	if (!strcmp(*words, "--version")) {
+		puts("kernlight " KL_VERSION);
+		return NULL;
+	}
+	for (const struct kl_command *const *command = commands; *command; command++)
+		if (!strcmp(*words, (*command)->name))
+			return run_command(*command, words + 1, exit_status);
+	return kl_error_new(KL_ERR_USAGE, "unknown %s %s; see `kernlight --help`",
+			    **words == '-' ? "option" : "command", *words);
+}
+
+int main(int argc, char **argv)
+{
+	int exit_status = 0;
+	struct kl_error *err = dispatch(argv + (argc > 0), &exit_status);
+	if (!err && (fflush(stdout) || ferror(stdout)))
+		err = kl_error_errno("cannot write to standard output");
+	if (err) {
+		if (!exit_status)
+			exit_status = err->code == KL_ERR_USAGE ? 2 : 1;
+		kl_print_error(err);
+	}
+	return exit_status;
+}
