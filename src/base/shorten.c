@@ -57,6 +57,21 @@ static void drop_all(struct kl_buffer *name, const char *noise)
 	name->count = kept;
 }
 
+// The return type ends at the last space outside brackets. Within parentheses, < and > compare.
+static void drop_return_type(struct kl_buffer *name)
+{
+	size_t end = 0;
+	ptrdiff_t parentheses = 0, angles = 0;
+	for (size_t at = 0; at + 1 < name->count; at++) {
+		char byte = name->items[at];
+		parentheses += (byte == '(') - (byte == ')');
+		angles += parentheses ? 0 : (byte == '<') - (byte == '>');
+		if (byte == ' ' && !parentheses && !angles)
+			end = at + 1;
+	}
+	cut(name, 0, end);
+}
+
 static void drop_signature(struct kl_buffer *name)
 {
 	drop_all(name, "(anonymous namespace)::");
@@ -70,6 +85,9 @@ static void drop_signature(struct kl_buffer *name)
 		depth += name->items[at] == ')';
 		if (name->items[at] == '(' && --depth == 0) {
 			name->count = at;
+			// Only the name of a template has a return type.
+			if (name->items[at - 1] == '>')
+				drop_return_type(name);
 			return;
 		}
 	}
