@@ -2,6 +2,8 @@
 #include "cli/command.h"
 
 static const struct kl_command *const commands[] = {
+	&kl_command_report,
+	&kl_command_query,
 	NULL,
 };
 

@@ -1,0 +1,88 @@
+// GPU time by the call path that launched it. A path ends at the innermost function or region.
+#include "analyze/analysis.h"
+#include "analyze/tree.h"
+
+enum {
+	// Whole paths would make the table of a deep recursion quadratic in size.
+	MAX_FRAMES = 64
+};
+
+struct site {
+	uint32_t node;
+	int64_t gpu_ns;
+};
+
+static int64_t launched_here_ns(const struct kl_node *nodes, uint32_t at)
+{
+	int64_t below_ns = 0;
+	for (uint32_t child = nodes[at].first_child; child; child = nodes[child].next_sibling)
+		if (!nodes[child].is_runtime_call)
+			below_ns = kl_sum_ns(below_ns, nodes[child].gpu_ns);
+	return nodes[at].is_runtime_call ? 0 : kl_span_ns(below_ns, nodes[at].gpu_ns);
+}
+
+static int by_gpu_time(const void *first, const void *second)
+{
+	const struct site *a = first, *b = second;
+	if (a->gpu_ns != b->gpu_ns)
+		return a->gpu_ns > b->gpu_ns ? -1 : 1;
+	return a->node < b->node ? -1 : 1;
+}
+
+static void add_path(struct kl_buffer *out, const struct kl_tree *tree, uint32_t at)
+{
+	uint32_t names[MAX_FRAMES];
+	size_t count = 0;
+	for (; at && count < MAX_FRAMES; at = tree->nodes.items[at].parent)
+		names[count++] = tree->nodes.items[at].name;
+	kl_buffer_add_text(out, at ? "... > " : "");
+	while (count--)
+		kl_buffer_printf(out, "%s%s", kl_trace_text(tree->trace, names[count]).bytes,
+				 count ? " > " : "");
+}
+
+static struct kl_error *add_row(const struct kl_tree *tree, const struct site *site, int64_t all_ns,
+				struct kl_sink *sink)
+{
+	KL_SCOPED(kl_buffer) struct kl_buffer path = { 0 };
+	add_path(&path, tree, site->node);
+	if (path.failed)
+		return kl_error_nomem();
+	const struct kl_node *node = &tree->nodes.items[site->node];
+	return KL_ADD_ROW(sink, kl_text(kl_buffer_text(&path)), kl_integer(site->gpu_ns),
+			  kl_percent(site->gpu_ns, all_ns), kl_integer(node->calls),
+			  kl_trace_text(tree->trace, node->file), kl_integer(node->line));
+}
+
+static struct kl_error *compute(struct kl_trace *trace, struct kl_sink *sink)
+{
+	KL_SCOPED(kl_tree) struct kl_tree tree = { 0 };
+	KL_TRY(kl_tree_load(&tree, trace, true));
+
+	KL_SCOPED(kl_vec) KL_VEC(struct site) sites = { 0 };
+	int64_t all_ns = 0;
+	for (uint32_t at = 1; at < tree.nodes.count; at++) {
+		struct site site = { at, launched_here_ns(tree.nodes.items, at) };
+		if (site.gpu_ns && !kl_vec_push(&sites, site))
+			return kl_error_nomem();
+		if (!tree.nodes.items[at].parent)
+			all_ns = kl_sum_ns(all_ns, tree.nodes.items[at].gpu_ns);
+	}
+	if (sites.count)
+		qsort(sites.items, sites.count, sizeof(struct site), by_gpu_time);
+	kl_vec_each (site, &sites)
+		KL_TRY(add_row(&tree, site, all_ns, sink));
+	return NULL;
+}
+
+const struct kl_analysis kl_analysis_launches = {
+	.name = "launches",
+	.columns = { { "path", KL_UNIT_PATH },
+		     { "gpu_ns", KL_UNIT_NS },
+		     { "percent", KL_UNIT_PERCENT },
+		     { "calls", KL_UNIT_COUNT },
+		     { "file", KL_UNIT_FILE },
+		     { "line", KL_UNIT_PLAIN }, },
+	.layout = "gpu_ns percent calls path file",
+	.compute = compute,
+};

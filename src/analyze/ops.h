@@ -1,0 +1,13 @@
+// Which rows of rocpd_op are kernels and which are copies, in the words of each RPD back end.
+#ifndef KL_ANALYZE_OPS_H
+#define KL_ANALYZE_OPS_H
+
+// SQL conditions on opType_id. `Task` is a kernel in a HIP graph.
+#define KL_OP_IS_KERNEL                                                                            \
+	"opType_id IN (SELECT id FROM rocpd_string"                                                \
+	" WHERE string IN ('KernelExecution', 'Task', 'ConcurrentKernel', 'Kernel'))"
+#define KL_OP_IS_COPY                                                                              \
+	"opType_id IN (SELECT id FROM rocpd_string WHERE string GLOB 'Copy*'"                      \
+	" OR string GLOB 'MEMORY_COPY*' OR string IN ('FillBuffer', 'Memcpy', 'Memset'))"
+
+#endif

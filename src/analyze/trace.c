@@ -1,0 +1,143 @@
+#include "analyze/trace.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/text.h"
+
+// The tables that other tools, or old versions of RPD, leave out, with the columns that we read.
+static const struct {
+	const char *name, *columns;
+} optional_tables[] = {
+	{ "rocpd_api_ops", "0 api_id, 0 op_id" },
+	{ "rocpd_kernelapi", "0 api_ptr_id, 0 gridX, 0 gridY, 0 gridZ, 0 workgroupX, 0 workgroupY,"
+			     " 0 workgroupZ" },
+	{ "rocpd_copyapi", "0 api_ptr_id, 0 size" },
+	{ "rocpd_monitor", "0 deviceType, 0 deviceId, 0 monitorType, 0 start, 0 value" },
+	{ "kl_process", "0 id, 0 pid, 0 name" },
+	{ "kl_thread", "0 id, 0 pid, 0 tid, 0 name" },
+	{ "kl_device", "0 gpuId, 0 name" },
+	{ "kl_arguments", "0 api_id, 0 arguments" },
+	{ "kl_track", "0 api_id, 0 track" },
+	{ "kl_unfinished", "0 api_id, 0 reason" },
+	{ "kl_counter", "0 pid, 0 time, 0 name_id, 0 value" },
+};
+
+static struct kl_error *has_table(struct kl_store *store, const char *name, bool *ret)
+{
+	char sql[96];
+	snprintf(sql, sizeof(sql), "SELECT 1 FROM sqlite_master WHERE name = '%s'", name);
+	int64_t found;
+	KL_TRY(kl_store_integers(store, sql, 1, &found));
+	*ret = found;
+	return NULL;
+}
+
+static struct kl_error *prepare_stand_ins(struct kl_trace *trace)
+{
+	for (size_t i = 0; i < KL_COUNT(optional_tables); i++) {
+		bool found;
+		KL_TRY(has_table(trace->store, optional_tables[i].name, &found));
+		if (!found)
+			kl_buffer_printf(&trace->stand_ins, "%s %s AS (SELECT %s WHERE 0) ",
+					 trace->stand_ins.count ? "," : "WITH",
+					 optional_tables[i].name, optional_tables[i].columns);
+	}
+	return trace->stand_ins.failed ? kl_error_nomem() : NULL;
+}
+
+struct kl_error *kl_trace_open(const char *path, struct kl_trace **ret)
+{
+	KL_SCOPED(kl_trace_close) struct kl_trace *trace = calloc(1, sizeof(*trace));
+	if (!trace)
+		return kl_error_nomem();
+	trace->empty_text = kl_strings_intern(&trace->texts, "", 0);
+	if (!trace->empty_text)
+		return kl_error_nomem();
+
+	KL_TRY(kl_store_open(path, &trace->store));
+	KL_TRY(has_table(trace->store, "kl_symbol", &trace->is_own));
+	KL_TRY(has_table(trace->store, "rocpd_ustring", &trace->has_domains));
+	KL_TRY(trace->is_own ? kl_store_require_format(trace->store) : prepare_stand_ins(trace));
+	*ret = kl_take(trace);
+	return NULL;
+}
+
+void kl_trace_close(struct kl_trace *trace)
+{
+	if (!trace)
+		return;
+	kl_store_close(trace->store);
+	kl_vec_deinit(&trace->stand_ins);
+	kl_strings_deinit(&trace->texts);
+	kl_map_deinit(&trace->text_by_string);
+	kl_map_deinit(&trace->text_by_ustring);
+	kl_error_destroy(trace->error);
+	free(trace);
+}
+
+struct kl_error *kl_trace_query(struct kl_trace *trace, const char *sql, struct kl_cursor **ret)
+{
+	KL_SCOPED(kl_buffer) struct kl_buffer whole = { 0 };
+	kl_buffer_printf(&whole, "%s%s", kl_buffer_text(&trace->stand_ins), sql);
+	if (whole.failed)
+		return kl_error_nomem();
+	return kl_cursor_open(trace->store, kl_buffer_text(&whole), ret);
+}
+
+struct kl_error *kl_trace_each(struct kl_trace *trace, const char *sql,
+			       struct kl_error *(*visit)(void *state, const struct kl_cursor *row),
+			       void *state)
+{
+	KL_SCOPED(kl_cursor_close) struct kl_cursor *cursor = NULL;
+	KL_TRY(kl_trace_query(trace, sql, &cursor));
+	while (!trace->error && kl_cursor_next(cursor))
+		KL_TRY(visit(state, cursor));
+	return trace->error ? kl_take(trace->error) : kl_cursor_error(cursor);
+}
+
+static uint32_t fail(struct kl_trace *trace, struct kl_error *err)
+{
+	kl_error_keep(&trace->error, err);
+	return trace->empty_text;
+}
+
+uint32_t kl_trace_intern(struct kl_trace *trace, const struct kl_cursor *row, int column)
+{
+	struct kl_value value = kl_cursor_value(row, column);
+	if (value.type != KL_TYPE_TEXT)
+		value = kl_text(kl_cursor_text(row, column));
+	KL_SCOPED(kl_buffer) struct kl_buffer valid = { 0 };
+	kl_text_add_valid(&valid, value.bytes, value.length);
+	uint32_t text = kl_strings_intern(&trace->texts, kl_buffer_text(&valid), valid.count);
+	return text && !valid.failed ? text : fail(trace, kl_error_nomem());
+}
+
+static uint32_t look_up(struct kl_trace *trace, const char *table, struct kl_map *known, int64_t id)
+{
+	uint32_t text = (uint32_t)kl_map_get(known, (uint64_t)id);
+	if (kl_likely(text))
+		return text;
+
+	char sql[96];
+	snprintf(sql, sizeof(sql), "SELECT string FROM %s WHERE id = %" PRId64, table, id);
+	KL_SCOPED(kl_cursor_close) struct kl_cursor *cursor = NULL;
+	struct kl_error *err = kl_cursor_open(trace->store, sql, &cursor);
+	if (err)
+		return fail(trace, err);
+	text = kl_cursor_next(cursor) ? kl_trace_intern(trace, cursor, 0)
+				      : fail(trace, kl_cursor_error(cursor));
+	return kl_map_set(known, (uint64_t)id, text) ? text : fail(trace, kl_error_nomem());
+}
+
+uint32_t kl_trace_string(struct kl_trace *trace, int64_t string_id)
+{
+	return look_up(trace, "rocpd_string", &trace->text_by_string, string_id);
+}
+
+uint32_t kl_trace_ustring(struct kl_trace *trace, int64_t ustring_id)
+{
+	if (!trace->has_domains)
+		return kl_trace_string(trace, ustring_id);
+	return look_up(trace, "rocpd_ustring", &trace->text_by_ustring, ustring_id);
+}

@@ -1,0 +1,62 @@
+// A trace of any tool, opened for analysis or export. Tables that the file lacks read as empty,
+// so each query is written once.
+#ifndef KL_ANALYZE_TRACE_H
+#define KL_ANALYZE_TRACE_H
+
+#include "base/buffer.h"
+#include "base/strings.h"
+#include "store/reader.h"
+
+struct kl_trace {
+	struct kl_store *store;
+	bool is_own;	  // It has the kl_* tables.
+	bool has_domains; // RPD version 3.
+	struct kl_buffer stand_ins;
+	struct kl_strings texts;
+	struct kl_map text_by_string, text_by_ustring;
+	uint32_t empty_text;
+	struct kl_error *error; // The first failure to look up or keep a text.
+};
+
+// The caller closes *ret.
+struct kl_error *kl_trace_open(const char *path, struct kl_trace **ret);
+void kl_trace_close(struct kl_trace *trace);
+KL_DEFINE_CLEANUP(kl_trace_close, struct kl_trace *)
+
+// Starts a statement that begins with SELECT. The caller closes *ret.
+struct kl_error *kl_trace_query(struct kl_trace *trace, const char *sql, struct kl_cursor **ret);
+
+// Calls `visit` for each row of such a statement, until one fails.
+struct kl_error *kl_trace_each(struct kl_trace *trace, const char *sql,
+			       struct kl_error *(*visit)(void *state, const struct kl_cursor *row),
+			       void *state);
+
+// Each distinct text gets a small number, although RPD can store it under many ids. Texts are
+// valid UTF-8 and last as long as the trace. An id that the file lacks gives the empty text, and
+// so does a failure, which kl_trace_each reports.
+uint32_t kl_trace_string(struct kl_trace *trace, int64_t string_id);
+uint32_t kl_trace_ustring(struct kl_trace *trace, int64_t ustring_id);
+uint32_t kl_trace_intern(struct kl_trace *trace, const struct kl_cursor *row, int column);
+
+static inline struct kl_value kl_trace_text(const struct kl_trace *trace, uint32_t text)
+{
+	const struct kl_string *string = kl_strings_get(&trace->texts, text);
+	return kl_text_n(string->text, string->length);
+}
+
+// A file can hold any numbers. These keep sums and spans of them between 0 and INT64_MAX.
+static inline int64_t kl_sum_ns(int64_t a_ns, int64_t b_ns)
+{
+	int64_t sum_ns;
+	return __builtin_add_overflow(a_ns, b_ns, &sum_ns) ? INT64_MAX : KL_MAX(sum_ns, 0);
+}
+
+static inline int64_t kl_span_ns(int64_t start_ns, int64_t end_ns)
+{
+	int64_t span_ns;
+	if (end_ns <= start_ns)
+		return 0;
+	return __builtin_sub_overflow(end_ns, start_ns, &span_ns) ? INT64_MAX : span_ns;
+}
+
+#endif

@@ -1,0 +1,55 @@
+#include "analyze/tree.h"
+
+#define PATHS(filter)                                                                              \
+	"SELECT p.id, parent_id, name_id, kind, file_id, line, p.calls, p.total_ns, p.self_ns,"    \
+	" p.gpu_ns, kind NOT IN ('python', 'builtin', 'region')"                                   \
+	" FROM kl_path p JOIN kl_symbol s ON s.id = symbol_id" filter                              \
+	" ORDER BY p.total_ns DESC, p.id"
+
+static struct kl_error *add_node(void *state, const struct kl_cursor *row)
+{
+	struct kl_tree *tree = state;
+	struct kl_node node = {
+		.id = kl_cursor_integer(row, 0),
+		.parent_id = kl_cursor_integer(row, 1),
+		.name = kl_trace_string(tree->trace, kl_cursor_integer(row, 2)),
+		.kind = kl_trace_intern(tree->trace, row, 3),
+		.file = kl_trace_string(tree->trace, kl_cursor_integer(row, 4)),
+		.line = kl_cursor_integer(row, 5),
+		.calls = kl_cursor_integer(row, 6),
+		.total_ns = kl_cursor_integer(row, 7),
+		.self_ns = kl_cursor_integer(row, 8),
+		.gpu_ns = kl_cursor_integer(row, 9),
+		.is_runtime_call = kl_cursor_integer(row, 10),
+	};
+	return kl_vec_push(&tree->nodes, node) ? NULL : kl_error_nomem();
+}
+
+static struct kl_error *link_nodes(struct kl_node *nodes, uint32_t count)
+{
+	KL_SCOPED(kl_map) struct kl_map index_by_id = { 0 };
+	for (uint32_t at = 1; at < count; at++)
+		if (!kl_map_set(&index_by_id, (uint64_t)nodes[at].id, at))
+			return kl_error_nomem();
+
+	for (uint32_t at = count - 1; at; at--) {
+		struct kl_node *node = &nodes[at];
+		// In a damaged file, a path whose parent is absent or younger becomes a root.
+		if (node->parent_id < node->id)
+			node->parent =
+				(uint32_t)kl_map_get(&index_by_id, (uint64_t)node->parent_id);
+		node->next_sibling = nodes[node->parent].first_child;
+		nodes[node->parent].first_child = at;
+	}
+	return NULL;
+}
+
+struct kl_error *kl_tree_load(struct kl_tree *tree, struct kl_trace *trace, bool only_launching)
+{
+	tree->trace = trace;
+	if (!kl_vec_push(&tree->nodes, (struct kl_node){ 0 }))
+		return kl_error_nomem();
+	const char *sql = only_launching ? PATHS(" WHERE p.gpu_ns > 0") : PATHS("");
+	KL_TRY(kl_trace_each(trace, sql, add_node, tree));
+	return link_nodes(tree->nodes.items, (uint32_t)tree->nodes.count);
+}

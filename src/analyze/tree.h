@@ -1,0 +1,29 @@
+// The call tree of kl_path, in memory. Walks use the links, not recursion, as a tree can be
+// 100,000 deep.
+#ifndef KL_ANALYZE_TREE_H
+#define KL_ANALYZE_TREE_H
+
+#include "analyze/trace.h"
+
+struct kl_node {
+	uint32_t parent, first_child, next_sibling; // Indexes; 0 for none.
+	uint32_t name, kind, file;		    // Texts of the trace.
+	bool is_runtime_call;
+	int64_t id, parent_id, line, calls, total_ns, self_ns, gpu_ns;
+};
+
+// Node 0 stands above the roots. Siblings are in order of falling total_ns. A zeroed one is empty.
+struct kl_tree {
+	struct kl_trace *trace;
+	KL_VEC(struct kl_node) nodes;
+};
+
+// With only_launching, loads just the paths at or below which GPU work was launched.
+struct kl_error *kl_tree_load(struct kl_tree *tree, struct kl_trace *trace, bool only_launching);
+
+static inline void kl_tree_cleanup(struct kl_tree *tree)
+{
+	kl_vec_deinit(&tree->nodes);
+}
+
+#endif

@@ -1,0 +1,20 @@
+// One value, as a person reads it.
+#ifndef KL_CLI_CELL_H
+#define KL_CLI_CELL_H
+
+#include "analyze/rows.h"
+#include "base/buffer.h"
+
+// Appends a number in full, or a blob in hexadecimal. Text and NULL add nothing.
+void kl_cell_add_exact(struct kl_buffer *out, const struct kl_value *value);
+
+// Appends printable text. `value` points into a row, as some units read the next column.
+void kl_cell_add(struct kl_buffer *out, const struct kl_value *value, enum kl_unit unit);
+
+bool kl_cell_can_shrink(enum kl_unit unit);
+
+// Appends what kl_cell_add gave, in at most `width` columns.
+void kl_cell_add_shrunk(struct kl_buffer *out, const char *text, size_t length, enum kl_unit unit,
+			size_t width);
+
+#endif

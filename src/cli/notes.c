@@ -1,0 +1,175 @@
+#include "cli/notes.h"
+
+#include "base/text.h"
+
+#define METADATA(tag) "(SELECT value FROM rocpd_metadata WHERE tag = '" tag "')"
+#define NOT_OK "FROM kl_health WHERE status != 'ok'"
+
+enum {
+	MAX_WARNINGS = 5,
+	MAX_WARNING_LINES = 8,
+	MAX_PARAGRAPH_LINES = 4,
+};
+
+// Breaks printable text at spaces, and indents the later lines. Returns false if it was cut.
+static bool add_paragraph(struct kl_screen *screen, const char *style, const char *text,
+			  size_t max_lines)
+{
+	KL_SCOPED(kl_buffer) struct kl_buffer line = { 0 };
+	for (size_t number = 1; *text && number <= max_lines; number++) {
+		kl_buffer_add_text(&line, number > 1 ? "  " : "");
+		size_t room = screen->width - KL_MIN(line.count, screen->width),
+		       rest = strlen(text);
+		bool is_cut = number == max_lines && kl_screen_fit(text, rest, room) < rest;
+		size_t length = kl_screen_fit(text, rest, is_cut && room > 3 ? room - 3 : room);
+		const char *space = length < rest ? memrchr(text, ' ', length + 1) : NULL;
+		if (space && (size_t)(space - text) > length / 2)
+			length = (size_t)(space - text);
+		kl_buffer_add(&line, text, length);
+		kl_buffer_add_text(&line, is_cut ? "..." : "");
+		kl_screen_add_line(screen, style, &line, screen->width);
+		text += length + strspn(text + length, " ");
+	}
+	return !*text;
+}
+
+static void add_printable(struct kl_buffer *out, const char *text)
+{
+	kl_text_add_printable(out, text, strlen(text));
+}
+
+static void add_amount(struct kl_buffer *out, int64_t count, const char *noun, const char *plural)
+{
+	if (!count)
+		return;
+	kl_buffer_add_text(out, ", ");
+	kl_text_add_count(out, count);
+	kl_buffer_printf(out, " %s%s", noun, count == 1 ? "" : plural);
+}
+
+// clang-format off
+static const char own_headline[] =
+	"SELECT " METADATA("command") ", " METADATA("end_ns") " - " METADATA("start_ns") ", "
+	METADATA("outcome") ", (SELECT count(DISTINCT pid) FROM kl_process),"
+	" (SELECT count(*) FROM (SELECT DISTINCT pid, tid FROM kl_thread))";
+static const char foreign_headline[] =
+	"SELECT '', max(\"end\") - min(start), 'recorded by another tool', count(DISTINCT pid),"
+	" count(DISTINCT tid) FROM rocpd_api";
+// clang-format on
+
+struct kl_error *kl_notes_add_headline(struct kl_screen *screen, struct kl_trace *trace)
+{
+	KL_SCOPED(kl_cursor_close) struct kl_cursor *row = NULL;
+	KL_TRY(kl_trace_query(trace, trace->is_own ? own_headline : foreign_headline, &row));
+	if (!kl_cursor_next(row))
+		return kl_cursor_error(row);
+
+	KL_SCOPED(kl_buffer) struct kl_buffer line = { 0 };
+	const char *command = kl_cursor_text(row, 0), *outcome = kl_cursor_text(row, 2);
+	add_printable(&line, *command ? command : kl_store_path(trace->store));
+	add_paragraph(screen, KL_STYLE_BOLD, kl_buffer_text(&line), 1);
+
+	line.count = 0;
+	kl_text_add_duration(&line, kl_cursor_integer(row, 1));
+	kl_buffer_add_text(&line, *outcome ? ", " : "");
+	add_printable(&line, outcome);
+	add_amount(&line, kl_cursor_integer(row, 3), "process", "es");
+	add_amount(&line, kl_cursor_integer(row, 4), "thread", "s");
+	add_paragraph(screen, KL_STYLE_PLAIN, kl_buffer_text(&line), 1);
+	return line.failed ? kl_error_nomem() : NULL;
+}
+
+static void describe_warning(struct kl_buffer *out, const struct kl_cursor *row)
+{
+	add_printable(out, kl_cursor_text(row, 0));
+	kl_buffer_add_text(out, " (");
+	add_printable(out, kl_cursor_text(row, 1));
+	add_amount(out, kl_cursor_integer(row, 2), "dropped", "");
+	kl_buffer_add_text(out, "): ");
+	add_printable(out, kl_cursor_text(row, 3));
+}
+
+// Losses come before notes.
+static struct kl_error *add_warnings(struct kl_screen *screen, struct kl_trace *trace)
+{
+	int64_t count;
+	KL_TRY(kl_store_integers(trace->store, "SELECT count(*) " NOT_OK, 1, &count));
+	if (!count)
+		return NULL;
+	KL_SCOPED(kl_cursor_close) struct kl_cursor *row = NULL;
+	KL_TRY(kl_trace_query(trace,
+			      "SELECT source, status, dropped, detail, status = 'note' " NOT_OK
+			      " ORDER BY 5, id",
+			      &row));
+
+	KL_SCOPED(kl_buffer) struct kl_buffer text = { 0 };
+	size_t shown = (size_t)KL_MIN(count, MAX_WARNINGS), hidden = (size_t)count - shown;
+	size_t lines_each = KL_MIN(MAX_WARNING_LINES / shown, MAX_PARAGRAPH_LINES);
+	bool is_whole = true;
+	kl_buffer_add_byte(&screen->text, '\n');
+	for (size_t i = 0; i < shown && kl_cursor_next(row); i++, text.count = 0) {
+		describe_warning(&text, row);
+		const char *style = kl_cursor_integer(row, 4) ? KL_STYLE_PLAIN : KL_STYLE_WARNING;
+		is_whole &= add_paragraph(screen, style, kl_buffer_text(&text), lines_each);
+	}
+	if (hidden)
+		kl_buffer_printf(&text, "%zu more: see --table health", hidden);
+	else if (!is_whole)
+		kl_buffer_add_text(&text, "In full: see --table health");
+	add_paragraph(screen, KL_STYLE_PLAIN, kl_buffer_text(&text), 1);
+	return text.failed ? kl_error_nomem() : kl_cursor_error(row);
+}
+
+// A command that is cut short is of no use, so a long path gives way to a placeholder.
+static void add_hint(struct kl_screen *screen, const char *path, const char *table)
+{
+	KL_SCOPED(kl_buffer) struct kl_buffer quoted = { 0 }, file = { 0 }, line = { 0 };
+	kl_buffer_add_text(&quoted, *path == '-' ? "./" : "");
+	kl_text_add_shell(&quoted, path);
+	add_printable(&file, kl_buffer_text(&quoted));
+	for (int attempt = 0; attempt < 4; attempt++) {
+		const char *name = attempt < 2 ? kl_buffer_text(&file) : "FILE";
+		line.count = 0;
+		kl_buffer_add_text(&line, "Next: kernlight ");
+		if (table)
+			kl_buffer_printf(&line, "report %s --table %s", name, table);
+		if (!table || attempt % 2 == 0)
+			kl_buffer_printf(&line, "%sexport %s -o trace.pftrace",
+					 table ? ", or kernlight " : "", name);
+		if (kl_text_width(line.items, line.count) <= screen->width)
+			break;
+	}
+	line.failed |= quoted.failed || file.failed;
+	kl_buffer_add_byte(&screen->text, '\n');
+	kl_screen_add_line(screen, KL_STYLE_DIM, &line, screen->width);
+}
+
+static struct kl_error *explain_no_tables(struct kl_screen *screen, struct kl_trace *trace,
+					  bool *ret_has_events)
+{
+	KL_SCOPED(kl_cursor_close) struct kl_cursor *row = NULL;
+	KL_TRY(kl_trace_query(
+		trace, "SELECT 1 FROM rocpd_api UNION ALL SELECT 1 FROM kl_counter LIMIT 1", &row));
+	*ret_has_events = kl_cursor_next(row);
+	const char *text = "No events were recorded. The program may have run no Python, no "
+			   "kernlight regions and no OpenCL, or recording was off while it did.";
+	if (*ret_has_events)
+		text = trace->is_own ? "The trace has only marks and counters."
+				     : "The trace has no GPU work.";
+	kl_buffer_add_byte(&screen->text, '\n');
+	add_paragraph(screen, KL_STYLE_PLAIN, text, MAX_PARAGRAPH_LINES);
+	return kl_cursor_error(row);
+}
+
+struct kl_error *kl_notes_add_closing(struct kl_screen *screen, struct kl_trace *trace,
+				      const char *table)
+{
+	bool has_events = true;
+	if (!table)
+		KL_TRY(explain_no_tables(screen, trace, &has_events));
+	if (trace->is_own)
+		KL_TRY(add_warnings(screen, trace));
+	if (has_events || trace->is_own)
+		add_hint(screen, kl_store_path(trace->store), has_events ? table : "health");
+	return NULL;
+}

@@ -1,0 +1,15 @@
+// The sentences of the summary, above and below its tables.
+#ifndef KL_CLI_NOTES_H
+#define KL_CLI_NOTES_H
+
+#include "analyze/trace.h"
+#include "cli/screen.h"
+
+// What ran, for how long, and how it ended.
+struct kl_error *kl_notes_add_headline(struct kl_screen *screen, struct kl_trace *trace);
+
+// What is missing or doubtful, and what to type next. `table` is one that has rows, or NULL.
+struct kl_error *kl_notes_add_closing(struct kl_screen *screen, struct kl_trace *trace,
+				      const char *table);
+
+#endif

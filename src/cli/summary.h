@@ -1,0 +1,12 @@
+// Where a program spent its time, on one screen.
+#ifndef KL_CLI_SUMMARY_H
+#define KL_CLI_SUMMARY_H
+
+#include <stdio.h>
+
+#include "base/error.h"
+
+// Prints at most 40 lines, no wider than the terminal, or than 100 columns if `out` is none.
+struct kl_error *kl_summary_print(const char *trace_path, FILE *out);
+
+#endif
