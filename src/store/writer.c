@@ -2,6 +2,7 @@
 // filled without SQLite, which opens the file only at the end, to add the index.
 #include "store/writer.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -29,9 +30,17 @@ struct kl_writer {
 
 static struct kl_error *execute(sqlite3 *db, const char *sql)
 {
-	if (sqlite3_exec(db, sql, NULL, NULL, NULL) != SQLITE_OK)
-		return kl_error_new(KL_ERR_IO, "%s", sqlite3_errmsg(db));
-	return NULL;
+	int status = sqlite3_exec(db, sql, NULL, NULL, NULL);
+	if (status == SQLITE_OK)
+		return NULL;
+
+	// SQLite's own message for a failed write names neither its cause nor a remedy.
+	int number = status == SQLITE_FULL ? ENOSPC : 0;
+	if (status == SQLITE_IOERR)
+		sqlite3_file_control(db, "main", SQLITE_FCNTL_LAST_ERRNO, &number);
+	errno = number;
+	return number ? kl_error_errno("writing failed")
+		      : kl_error_new(KL_ERR_IO, "%s", sqlite3_errmsg(db));
 }
 
 static struct kl_error *create_table(sqlite3 *db, const struct kl_table_definition *table,
