@@ -4,6 +4,7 @@
 static const struct kl_command *const commands[] = {
 	&kl_command_report,
 	&kl_command_query,
+	&kl_command_export,
 	NULL,
 };
 

@@ -1,0 +1,80 @@
+// What an output format is. The timeline walker calls it with tracks, slices and samples, and it
+// appends bytes to a stream. A track comes before its events, but events of different tracks come
+// in any order.
+#ifndef KL_EXPORT_FORMAT_H
+#define KL_EXPORT_FORMAT_H
+
+#include "analyze/trace.h"
+
+enum kl_track_kind {
+	KL_TRACK_PROCESS, // Or a device.
+	KL_TRACK_THREAD,
+	KL_TRACK_LANE, // A GPU queue, or room for slices that do not nest on their own track.
+	KL_TRACK_COUNTER,
+};
+
+struct kl_track {
+	enum kl_track_kind kind;
+	uint32_t id, process_id; // From 1. A process is its own.
+	int64_t pid, tid;	 // Made up for a device and a lane.
+};
+
+enum kl_detail_key {
+	KL_DETAIL_SOURCE,
+	KL_DETAIL_ARGUMENTS,
+	KL_DETAIL_UNFINISHED,
+	KL_DETAIL_GRID,
+	KL_DETAIL_WORKGROUP,
+	KL_DETAIL_BYTES,
+	KL_DETAIL_COUNT,
+};
+
+extern const char *const kl_detail_names[KL_DETAIL_COUNT];
+
+struct kl_detail {
+	enum kl_detail_key key;
+	uint32_t text; // If not 0, the value is this text of the trace, which is likely to recur.
+	struct kl_value value;
+};
+
+struct kl_slice {
+	int64_t start_ns, end_ns;
+	bool is_instant;
+	uint32_t name, category; // Texts of the trace.
+	struct kl_detail details[KL_DETAIL_COUNT];
+	size_t detail_count;
+	// A flow leads from a call to an op, and has the op's id.
+	const int64_t *flows;
+	size_t flow_count;
+	bool ends_flows;
+};
+
+struct kl_stream {
+	const struct kl_trace *trace;
+	struct kl_buffer bytes; // Not written yet.
+	// For the format to keep its state in:
+	struct kl_buffer marks; // A byte for each text of the trace.
+	bool has_events;
+};
+
+struct kl_format {
+	const char *name;
+	const char *suffixes[2];
+	bool is_binary;
+	void (*start)(struct kl_stream *stream);
+	void (*track)(struct kl_stream *stream, const struct kl_track *track, const char *name);
+	// The slices of a track nest, and their begins and ends come in order of time.
+	void (*begin)(struct kl_stream *stream, const struct kl_track *track,
+		      const struct kl_slice *slice);
+	void (*end)(struct kl_stream *stream, const struct kl_track *track, int64_t end_ns);
+	void (*sample)(struct kl_stream *stream, const struct kl_track *track, uint32_t name,
+		       int64_t time_ns, double value);
+	const char *trailer;
+};
+
+extern const struct kl_format kl_format_perfetto, kl_format_chrome;
+
+// The format with this name or, if that is NULL, with the suffix of `path`.
+struct kl_error *kl_format_find(const char *name, const char *path, const struct kl_format **ret);
+
+#endif

@@ -1,0 +1,189 @@
+// Perfetto's native format: TracePacket messages on one sequence. Packets name no clock, so their
+// times are shown as they are. A text's number in the trace is its interning id.
+#include "export/format.h"
+#include "export/protobuf.h"
+
+// clang-format off
+// The field numbers, by message.
+enum {
+	TRACE_PACKET = 1,
+	PACKET_TIME = 8, PACKET_SEQUENCE = 10, PACKET_EVENT = 11, PACKET_INTERNED = 12,
+	PACKET_FLAGS = 13, PACKET_TRACK = 60,
+	TRACK_UUID = 1, TRACK_NAME = 2, TRACK_PROCESS = 3, TRACK_THREAD = 4, TRACK_PARENT = 5,
+	TRACK_COUNTER = 8,
+	PROCESS_PID = 1, PROCESS_NAME = 6,
+	THREAD_PID = 1, THREAD_TID = 2, THREAD_NAME = 5,
+	EVENT_CATEGORY = 3, EVENT_ANNOTATION = 4, EVENT_TYPE = 9, EVENT_NAME = 10, EVENT_TRACK = 11,
+	EVENT_VALUE = 44, EVENT_FLOW = 47, EVENT_LAST_FLOW = 48,
+	ANNOTATION_NAME = 1, ANNOTATION_INTEGER = 4, ANNOTATION_STRING = 6, ANNOTATION_INTERNED = 17,
+	INTERNED_CATEGORY = 1, INTERNED_NAME = 2, INTERNED_ANNOTATION_NAME = 3, INTERNED_VALUE = 29,
+	ENTRY_ID = 1, ENTRY_TEXT = 2,
+};
+
+enum event_type { TYPE_BEGIN = 1, TYPE_END = 2, TYPE_INSTANT = 3, TYPE_COUNTER = 4 };
+enum sequence_flag { STATE_UNUSED = 0, STATE_CLEARED = 1, STATE_NEEDED = 2 };
+
+// The tables that hold a text already, as bits of its mark.
+enum mark { IS_CATEGORY = 1, IS_NAME = 2, IS_VALUE = 4 };
+// clang-format on
+
+static size_t open_packet(struct kl_buffer *out, enum sequence_flag flag)
+{
+	size_t packet = kl_proto_open(out, TRACE_PACKET);
+	kl_proto_integer(out, PACKET_SEQUENCE, 1);
+	if (flag)
+		kl_proto_integer(out, PACKET_FLAGS, flag);
+	return packet;
+}
+
+static void define(struct kl_buffer *out, enum sequence_flag flag, unsigned table, int64_t id,
+		   struct kl_value text)
+{
+	size_t packet = open_packet(out, flag);
+	size_t interned = kl_proto_open(out, PACKET_INTERNED);
+	size_t entry = kl_proto_open(out, table);
+	kl_proto_integer(out, ENTRY_ID, id);
+	kl_proto_bytes(out, ENTRY_TEXT, text.bytes, text.length);
+	kl_proto_close(out, entry);
+	kl_proto_close(out, interned);
+	kl_proto_close(out, packet);
+}
+
+static void intern(struct kl_stream *stream, unsigned table, enum mark mark, uint32_t text)
+{
+	struct kl_buffer *marks = &stream->marks;
+	if (text >= marks->count)
+		kl_buffer_repeat(marks, 0, text + 1 - marks->count);
+	if (marks->failed || (marks->items[text] & mark))
+		return;
+	marks->items[text] = (char)(marks->items[text] | mark);
+	define(&stream->bytes, STATE_NEEDED, table, text, kl_trace_text(stream->trace, text));
+}
+
+static void start(struct kl_stream *stream)
+{
+	for (int key = 0; key < KL_DETAIL_COUNT; key++)
+		define(&stream->bytes, key ? STATE_NEEDED : STATE_CLEARED, INTERNED_ANNOTATION_NAME,
+		       key + 1, kl_text(kl_detail_names[key]));
+}
+
+static void add_name(struct kl_buffer *out, unsigned field, const char *name)
+{
+	if (*name)
+		kl_proto_bytes(out, field, name, strlen(name));
+}
+
+static void describe_track(struct kl_buffer *out, const struct kl_track *track, const char *name)
+{
+	if (track->kind == KL_TRACK_PROCESS) {
+		size_t process = kl_proto_open(out, TRACK_PROCESS);
+		kl_proto_integer(out, PROCESS_PID, track->pid);
+		add_name(out, PROCESS_NAME, name);
+		kl_proto_close(out, process);
+	} else if (track->kind == KL_TRACK_THREAD) {
+		size_t thread = kl_proto_open(out, TRACK_THREAD);
+		kl_proto_integer(out, THREAD_PID, track->pid);
+		kl_proto_integer(out, THREAD_TID, track->tid);
+		add_name(out, THREAD_NAME, name);
+		kl_proto_close(out, thread);
+	} else {
+		kl_proto_integer(out, TRACK_PARENT, track->process_id);
+		add_name(out, TRACK_NAME, name);
+	}
+	if (track->kind == KL_TRACK_COUNTER)
+		kl_proto_bytes(out, TRACK_COUNTER, "", 0);
+}
+
+static void add_track(struct kl_stream *stream, const struct kl_track *track, const char *name)
+{
+	struct kl_buffer *out = &stream->bytes;
+	size_t packet = open_packet(out, STATE_UNUSED);
+	size_t descriptor = kl_proto_open(out, PACKET_TRACK);
+	kl_proto_integer(out, TRACK_UUID, track->id);
+	describe_track(out, track, name);
+	kl_proto_close(out, descriptor);
+	kl_proto_close(out, packet);
+}
+
+struct event {
+	size_t packet, message;
+};
+
+static struct event open_event(struct kl_buffer *out, enum event_type type,
+			       const struct kl_track *track, int64_t time_ns)
+{
+	struct event event;
+	bool has_texts = type == TYPE_BEGIN || type == TYPE_INSTANT;
+	event.packet = open_packet(out, has_texts ? STATE_NEEDED : STATE_UNUSED);
+	kl_proto_integer(out, PACKET_TIME, time_ns);
+	event.message = kl_proto_open(out, PACKET_EVENT);
+	kl_proto_integer(out, EVENT_TYPE, type);
+	kl_proto_integer(out, EVENT_TRACK, track->id);
+	return event;
+}
+
+static void close_event(struct kl_buffer *out, struct event event)
+{
+	kl_proto_close(out, event.message);
+	kl_proto_close(out, event.packet);
+}
+
+static void add_detail(struct kl_buffer *out, const struct kl_detail *detail)
+{
+	size_t annotation = kl_proto_open(out, EVENT_ANNOTATION);
+	kl_proto_integer(out, ANNOTATION_NAME, detail->key + 1);
+	if (detail->text)
+		kl_proto_integer(out, ANNOTATION_INTERNED, detail->text);
+	else if (detail->value.type == KL_TYPE_INTEGER)
+		kl_proto_integer(out, ANNOTATION_INTEGER, detail->value.integer);
+	else
+		kl_proto_bytes(out, ANNOTATION_STRING, detail->value.bytes, detail->value.length);
+	kl_proto_close(out, annotation);
+}
+
+static void begin(struct kl_stream *stream, const struct kl_track *track,
+		  const struct kl_slice *slice)
+{
+	intern(stream, INTERNED_NAME, IS_NAME, slice->name);
+	intern(stream, INTERNED_CATEGORY, IS_CATEGORY, slice->category);
+	for (size_t i = 0; i < slice->detail_count; i++)
+		if (slice->details[i].text)
+			intern(stream, INTERNED_VALUE, IS_VALUE, slice->details[i].text);
+
+	struct kl_buffer *out = &stream->bytes;
+	struct event event = open_event(out, slice->is_instant ? TYPE_INSTANT : TYPE_BEGIN, track,
+					slice->start_ns);
+	kl_proto_integer(out, EVENT_NAME, slice->name);
+	kl_proto_integer(out, EVENT_CATEGORY, slice->category);
+	for (size_t i = 0; i < slice->detail_count; i++)
+		add_detail(out, &slice->details[i]);
+	for (size_t i = 0; i < slice->flow_count; i++)
+		kl_proto_fixed64(out, slice->ends_flows ? EVENT_LAST_FLOW : EVENT_FLOW,
+				 (uint64_t)slice->flows[i]);
+	close_event(out, event);
+}
+
+static void end(struct kl_stream *stream, const struct kl_track *track, int64_t end_ns)
+{
+	close_event(&stream->bytes, open_event(&stream->bytes, TYPE_END, track, end_ns));
+}
+
+static void sample(struct kl_stream *stream, const struct kl_track *track, uint32_t name KL_UNUSED,
+		   int64_t time_ns, double value)
+{
+	struct event event = open_event(&stream->bytes, TYPE_COUNTER, track, time_ns);
+	kl_proto_double(&stream->bytes, EVENT_VALUE, value);
+	close_event(&stream->bytes, event);
+}
+
+const struct kl_format kl_format_perfetto = {
+	.name = "perfetto",
+	.suffixes = { ".pftrace", ".perfetto-trace" },
+	.is_binary = true,
+	.start = start,
+	.track = add_track,
+	.begin = begin,
+	.end = end,
+	.sample = sample,
+	.trailer = "",
+};

@@ -1,0 +1,72 @@
+#include "export/queries.h"
+
+// The first name of an owner is the one used, so the last image of a process comes first.
+const char kl_query_owners[] =
+	"SELECT 0, pid, name, id FROM kl_process UNION ALL SELECT 1, gpuId, name, 0 FROM kl_device"
+	" ORDER BY 1, 2, 4 DESC";
+
+const char kl_query_threads[] = "SELECT pid, tid, name FROM kl_thread ORDER BY pid, tid, id DESC";
+
+const char kl_query_samples[] =
+	"SELECT 0, pid, name_id, time, value FROM kl_counter UNION ALL"
+	" SELECT 1, deviceId, monitorType, start, CAST(value AS REAL) FROM rocpd_monitor"
+	" WHERE deviceType = 'gpu'";
+
+// A launch with no workgroup size leaves the choice to the runtime.
+const char kl_query_ops[] =
+	"SELECT start, \"end\", o.id, gpuId, queueId, description_id, opType_id, api_id IS NOT "
+	"NULL,"
+	" gridX || 'x' || gridY || 'x' || gridZ,"
+	" nullif(workgroupX, 0) || 'x' || workgroupY || 'x' || workgroupZ, nullif(size, '')"
+	" FROM rocpd_op o"
+	" LEFT JOIN (SELECT op_id, min(api_id) AS api_id FROM rocpd_api_ops GROUP BY op_id)"
+	" ON op_id = o.id"
+	" LEFT JOIN rocpd_kernelapi k ON k.api_ptr_id = api_id"
+	" LEFT JOIN rocpd_copyapi c ON c.api_ptr_id = api_id ORDER BY 1, 2, 3";
+
+// What only some calls have. A join costs time for every row, even with an empty table.
+static const struct {
+	const char *columns, *blanks, *source, *table;
+} extras[] = {
+	{ "ops", "NULL",
+	  "(SELECT api_id, group_concat(op_id) AS ops FROM rocpd_api_ops GROUP BY api_id)",
+	  "rocpd_api_ops" },
+	{ "arguments", "NULL", "kl_arguments", "kl_arguments" },
+	{ "reason", "NULL", "kl_unfinished", "kl_unfinished" },
+	{ "track, track_end", "NULL, NULL",
+	  "(SELECT api_id, track, max(\"end\") OVER (PARTITION BY pid, tid, track) AS track_end"
+	  " FROM kl_track CROSS JOIN rocpd_api ON id = api_id)",
+	  "kl_track" },
+};
+
+static struct kl_error *has_rows(struct kl_trace *trace, const char *table, bool *ret)
+{
+	KL_SCOPED(kl_buffer) struct kl_buffer sql = { 0 };
+	kl_buffer_printf(&sql, "SELECT 1 FROM %s", table);
+	if (sql.failed)
+		return kl_error_nomem();
+	KL_SCOPED(kl_cursor_close) struct kl_cursor *cursor = NULL;
+	KL_TRY(kl_trace_query(trace, kl_buffer_text(&sql), &cursor));
+	*ret = kl_cursor_next(cursor);
+	return kl_cursor_error(cursor);
+}
+
+struct kl_error *kl_query_calls(struct kl_trace *trace, struct kl_buffer *out)
+{
+	KL_SCOPED(kl_buffer) struct kl_buffer columns = { 0 }, joins = { 0 };
+	for (size_t i = 0; i < KL_COUNT(extras); i++) {
+		bool is_used;
+		KL_TRY(has_rows(trace, extras[i].table, &is_used));
+		kl_buffer_printf(&columns, ", %s", is_used ? extras[i].columns : extras[i].blanks);
+		if (is_used)
+			kl_buffer_printf(&joins, " LEFT JOIN %s x%zu ON x%zu.api_id = a.id",
+					 extras[i].source, i, i);
+	}
+	// Of two rows with the same times, the later one is the outer one.
+	kl_buffer_printf(out,
+			 "SELECT start, \"end\", a.id, pid, tid, apiName_id, %s, args_id%s"
+			 " FROM rocpd_api a%s ORDER BY 1, 2 DESC, 3 DESC",
+			 trace->has_domains ? "domain_id" : "NULL",
+			 joins.count ? kl_buffer_text(&columns) : "", kl_buffer_text(&joins));
+	return out->failed || columns.failed || joins.failed ? kl_error_nomem() : NULL;
+}

@@ -1,0 +1,206 @@
+#include "export/timeline.h"
+
+#include <math.h>
+
+#include "base/file.h"
+#include "export/queries.h"
+#include "export/tracks.h"
+#include "store/schema.h"
+
+enum {
+	BLOCK_BYTES = 1 << 18
+};
+
+struct timeline {
+	struct kl_trace *trace;
+	struct kl_tracks tracks;
+	int fd;
+	const char *destination;
+	uint32_t marker, python; // Texts of the trace.
+	KL_VEC(int64_t) flows;
+};
+
+static void timeline_cleanup(struct timeline *timeline)
+{
+	kl_tracks_deinit(&timeline->tracks);
+	kl_vec_deinit(&timeline->flows);
+}
+
+static struct kl_error *write_block(struct timeline *timeline, size_t min_bytes)
+{
+	struct kl_stream *stream = &timeline->tracks.stream;
+	if (stream->bytes.failed || stream->marks.failed)
+		return kl_error_nomem();
+	if (stream->bytes.count < min_bytes)
+		return NULL;
+	if (!kl_write_all(timeline->fd, stream->bytes.items, stream->bytes.count, -1))
+		return kl_error_errno("cannot write %s", timeline->destination);
+	stream->bytes.count = 0;
+	return NULL;
+}
+
+static struct kl_owner owner_of(const struct kl_cursor *row)
+{
+	return (struct kl_owner){ kl_cursor_integer(row, 0), kl_cursor_integer(row, 1) };
+}
+
+static const char *name_at(struct timeline *timeline, const struct kl_cursor *row, int column)
+{
+	return kl_trace_text(timeline->trace, kl_trace_intern(timeline->trace, row, column)).bytes;
+}
+
+static struct kl_error *name_owner(void *state, const struct kl_cursor *row)
+{
+	struct timeline *timeline = state;
+	return kl_tracks_name_owner(&timeline->tracks, owner_of(row), name_at(timeline, row, 2));
+}
+
+static struct kl_error *name_thread(void *state, const struct kl_cursor *row)
+{
+	struct timeline *timeline = state;
+	return kl_tracks_name_thread(&timeline->tracks, kl_cursor_integer(row, 0),
+				     kl_cursor_integer(row, 1), name_at(timeline, row, 2));
+}
+
+static void start_slice(struct kl_slice *slice, struct kl_trace *trace, const struct kl_cursor *row)
+{
+	int64_t end_ns = kl_cursor_integer(row, KL_SLICE_END);
+	slice->start_ns = kl_cursor_integer(row, KL_SLICE_START);
+	slice->end_ns = KL_MAX(slice->start_ns, end_ns);
+	slice->name = kl_trace_string(trace, kl_cursor_integer(row, KL_SLICE_NAME));
+	slice->category = kl_trace_string(trace, kl_cursor_integer(row, KL_SLICE_CATEGORY));
+}
+
+static void add_detail(struct kl_slice *slice, enum kl_detail_key key, const struct kl_cursor *row,
+		       int column)
+{
+	struct kl_value value = kl_cursor_value(row, column);
+	if (value.type == KL_TYPE_INTEGER || value.type == KL_TYPE_TEXT)
+		slice->details[slice->detail_count++] = (struct kl_detail){ key, 0, value };
+}
+
+// `args` is the label of a region, the place of a Python function, or else the call's arguments.
+static void apply_args(struct kl_slice *slice, struct timeline *timeline, uint32_t args)
+{
+	if (slice->name == timeline->marker) {
+		slice->category = timeline->marker;
+		slice->name = args;
+		slice->is_instant = slice->start_ns == slice->end_ns;
+	} else if (args != timeline->trace->empty_text) {
+		slice->details[slice->detail_count++] =
+			(struct kl_detail){ slice->category == timeline->python
+						    ? KL_DETAIL_SOURCE
+						    : KL_DETAIL_ARGUMENTS,
+					    args, kl_trace_text(timeline->trace, args) };
+	}
+}
+
+static bool read_flows(struct timeline *timeline, const char *ids, struct kl_slice *slice)
+{
+	timeline->flows.count = 0;
+	for (char *rest; *ids; ids = rest + (*rest != '\0'))
+		if (!kl_vec_push(&timeline->flows, strtoll(ids, &rest, 10)))
+			return false;
+	slice->flows = timeline->flows.items;
+	slice->flow_count = timeline->flows.count;
+	return true;
+}
+
+static struct kl_error *add_call(void *state, const struct kl_cursor *row)
+{
+	struct timeline *timeline = state;
+	struct kl_slice slice = { 0 };
+	start_slice(&slice, timeline->trace, row);
+	apply_args(&slice, timeline,
+		   kl_trace_ustring(timeline->trace, kl_cursor_integer(row, KL_CALL_ARGS)));
+
+	struct kl_task task = { 0 };
+	bool has_task = false;
+	if (kl_cursor_width(row) > KL_CALL_OPS) {
+		if (!read_flows(timeline, kl_cursor_text(row, KL_CALL_OPS), &slice))
+			return kl_error_nomem();
+		add_detail(&slice, KL_DETAIL_ARGUMENTS, row, KL_CALL_ARGUMENTS);
+		add_detail(&slice, KL_DETAIL_UNFINISHED, row, KL_CALL_UNFINISHED);
+		has_task = kl_cursor_value(row, KL_CALL_TASK).type != KL_TYPE_NULL;
+		task.id = kl_cursor_integer(row, KL_CALL_TASK);
+		task.end_ns = kl_cursor_integer(row, KL_CALL_TASK_END);
+	}
+	struct kl_owner process = { false, kl_cursor_integer(row, KL_SLICE_OWNER) };
+	KL_TRY(kl_tracks_add_slice(&timeline->tracks, process,
+				   kl_cursor_integer(row, KL_SLICE_MEMBER), has_task ? &task : NULL,
+				   &slice));
+	return write_block(timeline, BLOCK_BYTES);
+}
+
+static struct kl_error *add_op(void *state, const struct kl_cursor *row)
+{
+	struct timeline *timeline = state;
+	int64_t id = kl_cursor_integer(row, KL_SLICE_ID);
+	struct kl_slice slice = {
+		.flows = &id,
+		.flow_count = kl_cursor_integer(row, KL_OP_IS_LINKED) != 0,
+		.ends_flows = true,
+	};
+	start_slice(&slice, timeline->trace, row);
+	if (slice.name == timeline->trace->empty_text)
+		slice.name = slice.category;
+	add_detail(&slice, KL_DETAIL_GRID, row, KL_OP_GRID);
+	add_detail(&slice, KL_DETAIL_WORKGROUP, row, KL_OP_WORKGROUP);
+	add_detail(&slice, KL_DETAIL_BYTES, row, KL_OP_BYTES);
+
+	struct kl_owner device = { true, kl_cursor_integer(row, KL_SLICE_OWNER) };
+	KL_TRY(kl_tracks_add_slice(&timeline->tracks, device,
+				   kl_cursor_integer(row, KL_SLICE_MEMBER), NULL, &slice));
+	return write_block(timeline, BLOCK_BYTES);
+}
+
+static struct kl_error *add_sample(void *state, const struct kl_cursor *row)
+{
+	struct timeline *timeline = state;
+	struct kl_owner owner = owner_of(row);
+	struct kl_value value = kl_cursor_value(row, 4);
+	// A chart has no place for NaN or infinity, and nor has JSON.
+	if (value.type != KL_TYPE_REAL || !isfinite(value.real))
+		return NULL;
+	uint32_t name = owner.is_device
+				? kl_trace_intern(timeline->trace, row, 2)
+				: kl_trace_string(timeline->trace, kl_cursor_integer(row, 2));
+	KL_TRY(kl_tracks_add_sample(&timeline->tracks, owner, name, kl_cursor_integer(row, 3),
+				    value.real));
+	return write_block(timeline, BLOCK_BYTES);
+}
+
+static struct kl_error *add_events(struct timeline *timeline)
+{
+	struct kl_trace *trace = timeline->trace;
+	KL_SCOPED(kl_buffer) struct kl_buffer calls = { 0 };
+	KL_TRY(kl_query_calls(trace, &calls));
+	KL_TRY(kl_trace_each(trace, kl_query_owners, name_owner, timeline));
+	KL_TRY(kl_trace_each(trace, kl_query_threads, name_thread, timeline));
+	KL_TRY(kl_trace_each(trace, kl_buffer_text(&calls), add_call, timeline));
+	KL_TRY(kl_trace_each(trace, kl_query_ops, add_op, timeline));
+	return kl_trace_each(trace, kl_query_samples, add_sample, timeline);
+}
+
+struct kl_error *kl_timeline_write(struct kl_trace *trace, const struct kl_format *format, int fd,
+				   const char *destination)
+{
+	KL_SCOPED(timeline)
+	struct timeline timeline = {
+		.trace = trace,
+		.tracks = { .format = format, .stream.trace = trace },
+		.fd = fd,
+		.destination = destination,
+		.marker = kl_strings_intern(&trace->texts, KL_DOMAIN_MARKER,
+					    strlen(KL_DOMAIN_MARKER)),
+		.python = kl_strings_intern(&trace->texts, KL_DOMAIN_PYTHON,
+					    strlen(KL_DOMAIN_PYTHON)),
+	};
+	if (!timeline.marker || !timeline.python)
+		return kl_error_nomem();
+	format->start(&timeline.tracks.stream);
+	KL_TRY(add_events(&timeline));
+	kl_tracks_finish(&timeline.tracks);
+	kl_buffer_add_text(&timeline.tracks.stream.bytes, format->trailer);
+	return write_block(&timeline, 0);
+}

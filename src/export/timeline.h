@@ -1,0 +1,12 @@
+// Writes the timeline of a trace in any format.
+#ifndef KL_EXPORT_TIMELINE_H
+#define KL_EXPORT_TIMELINE_H
+
+#include "export/format.h"
+
+// Memory grows with the distinct names, the tracks and the depth of calls, not with the rows:
+// SQLite sorts those in temporary files. Messages call the descriptor `destination`.
+struct kl_error *kl_timeline_write(struct kl_trace *trace, const struct kl_format *format, int fd,
+				   const char *destination);
+
+#endif

@@ -1,0 +1,225 @@
+#include "export/tracks.h"
+
+#include <inttypes.h>
+
+// Above any real pid or tid, and within the 32 bits that viewers keep.
+#define FIRST_MADE_UP_ID INT64_C(2000000000)
+
+struct key {
+	struct kl_owner owner;
+	int64_t kind;	// Of the group's first track.
+	int64_t member; // A tid, a queue, or the name of a counter.
+};
+
+struct lane {
+	struct kl_track track;
+	KL_VEC(int64_t) ends_ns; // Of the open slices, outermost first.
+	int64_t busy_until_ns;
+	bool has_task;
+	int64_t task_id;
+};
+
+struct kl_group {
+	struct key key;
+	struct kl_track track;
+	struct kl_buffer name;
+	KL_VEC(struct lane) lanes; // The first has the group's own track.
+	struct kl_map lane_by_task;
+};
+
+static struct kl_group *find_group(struct kl_tracks *tracks, struct key key, const char *name);
+
+static struct kl_track make_track(struct kl_tracks *tracks, enum kl_track_kind kind,
+				  const struct kl_track *sibling)
+{
+	uint32_t id = ++tracks->count;
+	return (struct kl_track){
+		.kind = kind,
+		.id = id,
+		.process_id = sibling ? sibling->process_id : id,
+		.pid = sibling ? sibling->pid : FIRST_MADE_UP_ID + id,
+		.tid = FIRST_MADE_UP_ID + id,
+	};
+}
+
+static bool start_group(struct kl_tracks *tracks, struct kl_group *group, const char *name)
+{
+	const struct key *key = &group->key;
+	const struct kl_group *process = NULL;
+	if (key->kind != KL_TRACK_PROCESS) {
+		process = find_group(tracks, (struct key){ key->owner, KL_TRACK_PROCESS, 0 }, "");
+		if (!process)
+			return false;
+	}
+	group->track =
+		make_track(tracks, (enum kl_track_kind)key->kind, process ? &process->track : NULL);
+	if (!key->owner.is_device) {
+		group->track.pid = key->owner.id;
+		group->track.tid = key->kind == KL_TRACK_THREAD ? key->member : key->owner.id;
+	}
+
+	if (key->owner.is_device && key->kind == KL_TRACK_PROCESS)
+		kl_buffer_printf(&group->name, "GPU %" PRId64 "%s", key->owner.id,
+				 *name ? ": " : "");
+	else if (key->kind == KL_TRACK_LANE)
+		kl_buffer_printf(&group->name, "Queue %" PRId64, key->member);
+	kl_buffer_add_text(&group->name, name);
+	tracks->format->track(&tracks->stream, &group->track, kl_buffer_text(&group->name));
+	return !group->name.failed;
+}
+
+// `name` is for a new group. Returns NULL when out of memory.
+static struct kl_group *find_group(struct kl_tracks *tracks, struct key key, const char *name)
+{
+	uint32_t number = kl_strings_intern(&tracks->keys, (const char *)&key, sizeof(key));
+	if (!number)
+		return NULL;
+	if (number <= tracks->groups.count)
+		return tracks->groups.items[number - 1];
+
+	struct kl_group *group = calloc(1, sizeof(*group));
+	if (!group || !kl_vec_push(&tracks->groups, group)) {
+		free(group);
+		return NULL;
+	}
+	group->key = key;
+	return start_group(tracks, group, name) ? group : NULL;
+}
+
+struct kl_error *kl_tracks_name_owner(struct kl_tracks *tracks, struct kl_owner owner,
+				      const char *name)
+{
+	struct key key = { owner, KL_TRACK_PROCESS, 0 };
+	return find_group(tracks, key, name) ? NULL : kl_error_nomem();
+}
+
+struct kl_error *kl_tracks_name_thread(struct kl_tracks *tracks, int64_t pid, int64_t tid,
+				       const char *name)
+{
+	struct key key = { { false, pid }, KL_TRACK_THREAD, tid };
+	return find_group(tracks, key, name) ? NULL : kl_error_nomem();
+}
+
+static bool add_lane(struct kl_tracks *tracks, struct kl_group *group)
+{
+	struct lane lane = { .track = group->track, .busy_until_ns = INT64_MIN };
+	KL_SCOPED(kl_buffer) struct kl_buffer name = { 0 };
+	if (group->lanes.count) {
+		kl_buffer_add_text(&name,
+				   group->name.count ? kl_buffer_text(&group->name) : "Thread");
+		if (group->key.kind == KL_TRACK_THREAD)
+			kl_buffer_printf(&name, " %" PRId64, group->key.member);
+		kl_buffer_printf(&name, " (lane %zu)", group->lanes.count + 1);
+		lane.track = make_track(tracks, KL_TRACK_LANE, &group->track);
+		tracks->format->track(&tracks->stream, &lane.track, kl_buffer_text(&name));
+	}
+	return !name.failed && kl_vec_push(&group->lanes, lane);
+}
+
+static void end_slices(struct kl_tracks *tracks, struct lane *lane, int64_t until_ns)
+{
+	for (; lane->ends_ns.count && kl_vec_last(&lane->ends_ns) <= until_ns;
+	     lane->ends_ns.count--)
+		if (tracks->format->end)
+			tracks->format->end(&tracks->stream, &lane->track,
+					    kl_vec_last(&lane->ends_ns));
+}
+
+static bool nests(struct kl_tracks *tracks, struct lane *lane, const struct kl_slice *slice)
+{
+	end_slices(tracks, lane, slice->start_ns);
+	return !lane->ends_ns.count || slice->end_ns <= kl_vec_last(&lane->ends_ns);
+}
+
+// The first lane that can take the slice, or one past the last.
+static size_t choose_lane(struct kl_tracks *tracks, struct kl_group *group,
+			  const struct kl_task *task, const struct kl_slice *slice)
+{
+	struct lane *lanes = group->lanes.items;
+	size_t at = task ? kl_map_get(&group->lane_by_task, (uint64_t)task->id) : 0;
+	if (at && lanes[at].has_task && lanes[at].task_id == task->id &&
+	    nests(tracks, &lanes[at], slice))
+		return at;
+
+	bool may_nest = !task && !group->key.owner.is_device;
+	for (at = task ? 1 : 0; at < group->lanes.count; at++)
+		if (lanes[at].busy_until_ns <= slice->start_ns ||
+		    (may_nest && !lanes[at].has_task && nests(tracks, &lanes[at], slice)))
+			break;
+	return at;
+}
+
+static bool give_lane(struct kl_group *group, size_t at, const struct kl_task *task)
+{
+	struct lane *lane = &group->lanes.items[at];
+	if (lane->has_task && kl_map_get(&group->lane_by_task, (uint64_t)lane->task_id) == at)
+		kl_map_set(&group->lane_by_task, (uint64_t)lane->task_id, 0);
+	lane->has_task = task;
+	if (!task)
+		return true;
+	lane->task_id = task->id;
+	lane->busy_until_ns = KL_MAX(lane->busy_until_ns, task->end_ns);
+	return kl_map_set(&group->lane_by_task, (uint64_t)task->id, at);
+}
+
+struct kl_error *kl_tracks_add_slice(struct kl_tracks *tracks, struct kl_owner owner,
+				     int64_t member, const struct kl_task *task,
+				     const struct kl_slice *slice)
+{
+	struct key key = { owner, owner.is_device ? KL_TRACK_LANE : KL_TRACK_THREAD, member };
+	if (!tracks->latest || memcmp(&key, &tracks->latest->key, sizeof(key)) != 0)
+		tracks->latest = find_group(tracks, key, "");
+	struct kl_group *group = tracks->latest;
+	if (!group)
+		return kl_error_nomem();
+
+	size_t at = choose_lane(tracks, group, task, slice);
+	while (at >= group->lanes.count)
+		if (!add_lane(tracks, group))
+			return kl_error_nomem();
+	struct lane *lane = &group->lanes.items[at];
+	end_slices(tracks, lane, slice->start_ns);
+	tracks->format->begin(&tracks->stream, &lane->track, slice);
+	lane->busy_until_ns = KL_MAX(lane->busy_until_ns, slice->end_ns);
+	if (!slice->is_instant && !kl_vec_push(&lane->ends_ns, slice->end_ns))
+		return kl_error_nomem();
+	return give_lane(group, at, task) ? NULL : kl_error_nomem();
+}
+
+struct kl_error *kl_tracks_add_sample(struct kl_tracks *tracks, struct kl_owner owner,
+				      uint32_t name, int64_t time_ns, double value)
+{
+	struct kl_group *group = find_group(tracks, (struct key){ owner, KL_TRACK_COUNTER, name },
+					    kl_trace_text(tracks->stream.trace, name).bytes);
+	if (!group)
+		return kl_error_nomem();
+	tracks->format->sample(&tracks->stream, &group->track, name, time_ns, value);
+	return NULL;
+}
+
+void kl_tracks_finish(struct kl_tracks *tracks)
+{
+	kl_vec_each (group, &tracks->groups)
+		kl_vec_each (lane, &(*group)->lanes)
+			end_slices(tracks, lane, INT64_MAX);
+}
+
+static void destroy_group(struct kl_group *group)
+{
+	kl_vec_each (lane, &group->lanes)
+		kl_vec_deinit(&lane->ends_ns);
+	kl_vec_deinit(&group->lanes);
+	kl_vec_deinit(&group->name);
+	kl_map_deinit(&group->lane_by_task);
+	free(group);
+}
+
+void kl_tracks_deinit(struct kl_tracks *tracks)
+{
+	kl_vec_each (group, &tracks->groups)
+		destroy_group(*group);
+	kl_vec_deinit(&tracks->groups);
+	kl_strings_deinit(&tracks->keys);
+	kl_vec_deinit(&tracks->stream.bytes);
+	kl_vec_deinit(&tracks->stream.marks);
+}
