@@ -1,0 +1,52 @@
+# The entry points. Each installs what it needs first (scripts/setup); CMake does the building.
+PREFIX ?= /usr/local
+
+RELEASE := build/release
+PYTHON := build/venv/bin/python
+KERNLIGHT := $(RELEASE)/bin/kernlight
+
+.PHONY: all install demo test lint format bench clean help
+# The goals share build directories, and Ninja uses every core by itself.
+.NOTPARALLEL:
+
+all: ## Build into build/release (the default)
+	@scripts/setup build
+	@scripts/build $(RELEASE)
+
+install: all ## Install under PREFIX (/usr/local), inside DESTDIR if that is set
+	DESTDIR="$(DESTDIR)" cmake --install $(RELEASE) --prefix "$(PREFIX)"
+
+demo: ## Trace a Python + OpenCL program, and show where its time went
+	@scripts/setup demo
+	@scripts/build $(RELEASE)
+	@mkdir -p build/demo
+	$(KERNLIGHT) run -o build/demo/trace.rpd $(PYTHON) examples/demo.py
+	$(KERNLIGHT) export build/demo/trace.rpd -o build/demo/trace.pftrace
+	@echo
+	@echo "Ask the trace a question:"
+	@echo "  sqlite3 -box build/demo/trace.rpd 'SELECT * FROM top'"
+	@echo "See it as a timeline:"
+	@echo "  open build/demo/trace.pftrace at https://ui.perfetto.dev"
+
+test: ## Run the C tests, also under ASan and UBSan, and the Python tests
+	@scripts/setup test
+	@$(PYTHON) scripts/run_tests.py
+
+lint: ## Check warnings, formatting, clang-tidy, ruff, mypy and shellcheck
+	@scripts/setup lint
+	@scripts/lint
+
+format: ## Format all C and Python
+	@scripts/setup lint
+	@scripts/lint --format
+
+bench: ## Measure kernlight's cost beside its peers'
+	@scripts/setup bench
+	@scripts/build $(RELEASE)
+	$(PYTHON) bench/run.py
+
+clean: ## Remove all that was built or downloaded into this directory
+	rm -rf build dist .hypothesis .mypy_cache .pytest_cache .ruff_cache
+
+help: ## Show this list
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-8s %s\n", $$1, $$2 }' Makefile
