@@ -1,0 +1,139 @@
+"""Traces made row by row, so that the right answers follow from arithmetic."""
+
+import fcntl
+import functools
+import os
+import pty
+import sqlite3
+import struct
+import subprocess
+import tempfile
+import termios
+from contextlib import closing, suppress
+from pathlib import Path
+
+from support import KERNLIGHT, Trace, kernlight
+
+HOSTILE_NAMES = [
+    'quote " and backslash \\',
+    "comma, and\nnewline\r\ttab",
+    "\x1b[31mescape\x07\x9b\u202e",
+    "%s%n%d",
+    "'; DROP TABLE rocpd_api; --",
+    "核函数 🚀 e\u0301",
+    "long" * 20_000,
+]
+
+
+@functools.cache
+def empty_trace():
+    with tempfile.TemporaryDirectory() as directory:
+        path = Path(directory) / "empty.rpd"
+        kernlight("run", "-o", path, "--quiet", "true")
+        return path.read_bytes()
+
+
+class Crafted:
+    """Starts as a trace with no rows. `save` gives the Trace."""
+
+    def __init__(self, path):
+        self.path = Path(path)
+        self.path.write_bytes(empty_trace())
+        self.db = sqlite3.connect(self.path)
+        self.db.execute("PRAGMA synchronous = OFF")
+        for table in ("kl_process", "kl_thread", "kl_health"):
+            self.db.execute(f"DELETE FROM {table}")
+
+    def add(self, table, *values, key=None):
+        marks = ", ?" * len(values)
+        return self.db.execute(f"INSERT INTO {table} VALUES (?{marks})", (key, *values)).lastrowid
+
+    def string(self, text):
+        """Always a new id: RPD's tracer stores a text once for each process."""
+        return self.add("rocpd_string", text)
+
+    def metadata(self, **values):
+        for tag, value in values.items():
+            self.db.execute("DELETE FROM rocpd_metadata WHERE tag = ?", (tag,))
+            self.add("rocpd_metadata", tag, str(value))
+
+    def symbol(self, name, kind="python", place=("app.py", 1), calls=1, times=(0, 0, 0)):
+        """`times` is total, self and GPU ns."""
+        file, line = place if kind == "python" else ("", 0)
+        return self.add(
+            "kl_symbol", kind, self.string(name), self.string(file), line, calls, *times
+        )
+
+    def call_path(self, parent, symbol, times, calls=1):
+        above = self.db.execute("SELECT depth FROM kl_path WHERE id = ?", (parent,)).fetchone()
+        return self.add("kl_path", parent, above[0] + 1 if above else 0, symbol, calls, 0, *times)
+
+    def call(self, name, start, end, args="app.py:1", domain="python", thread=(10, 10)):
+        names = self.string(name), self.string(""), self.string(domain)
+        return self.add("rocpd_api", *thread, start, end, *names, self.add("rocpd_ustring", args))
+
+    def region(self, name, start, end, track=None):
+        call = self.call("UserMarker", start, end, args=name, domain="UserMarker")
+        if track is not None:
+            self.add("kl_track", track, key=call)
+        return call
+
+    def op(self, name, start, end, kind="KernelExecution", queue=(0, 0), call=None):
+        op = self.add("rocpd_op", *queue, 0, start, end, self.string(name), self.string(kind))
+        if call:
+            self.add("rocpd_api_ops", call, op)
+        return op
+
+    def copy_call(self, size, start=0):
+        call = self.call("clEnqueueWriteBuffer", start, start + 1, args="", domain="opencl")
+        self.add("rocpd_copyapi", "0x0", size, 0, 0, 1, "", "", 0, 0, 0, 0, key=call)
+        return call
+
+    def save(self):
+        self.db.commit()
+        self.db.close()
+        return Trace(self.path)
+
+    def save_as_rpd_v2(self):
+        """Leaves what RPD's own tracer wrote before version 3."""
+        schema = self.db.execute("SELECT type, name FROM sqlite_master").fetchall()
+        for kind, name in schema:
+            if kind == "view" or name.startswith("kl_"):
+                self.db.execute(f"DROP {kind} {name}")
+        self.db.executescript("""
+            INSERT INTO rocpd_string SELECT id + 1000000, string FROM rocpd_ustring;
+            UPDATE rocpd_api SET args_id = args_id + 1000000;
+            DROP TABLE rocpd_ustring;
+            DROP TABLE rocpd_monitor;
+            ALTER TABLE rocpd_api DROP COLUMN domain_id;
+            ALTER TABLE rocpd_api DROP COLUMN category_id;
+            DELETE FROM rocpd_metadata;
+            INSERT INTO rocpd_metadata VALUES (1, 'schema_version', '2');
+        """)
+        return self.save()
+
+
+def refusal(*arguments, status=1, **options):
+    """Runs a command that must fail with one line and no output, and returns the line."""
+    result = kernlight(*arguments, status=status, **options)
+    assert not result.stdout
+    [line] = result.stderr.splitlines()
+    assert line.startswith("kernlight: ")
+    return line
+
+
+def on_terminal(*arguments, columns, status=0, **variables):
+    """Runs a command with a terminal as its output, and returns what it showed."""
+    reader, writer = pty.openpty()
+    fcntl.ioctl(writer, termios.TIOCSWINSZ, struct.pack("4H", 50, columns, 0, 0))
+    environment = {**os.environ, "TERM": "xterm", "NO_COLOR": "", **variables}
+    command = [KERNLIGHT, *arguments]
+    shown = b""
+    with subprocess.Popen(command, stdout=writer, stderr=writer, env=environment) as process:
+        os.close(writer)
+        # Linux reports the end of a terminal's output as an error.
+        with closing(os.fdopen(reader, "rb", buffering=0)) as terminal, suppress(OSError):
+            while block := terminal.read(65536):
+                shown += block
+    assert process.returncode == status, shown
+    return shown.decode().replace("\r\n", "\n")
