@@ -2,17 +2,20 @@
 #include "analyze/analysis.h"
 #include "analyze/ops.h"
 
-// A runtime may split one call into several ops, so only the first is given the size. RPD stores
-// an unknown size as text, and one of 2 GiB or more can be negative.
-#define SIZES                                                                                      \
-	"SELECT op_id, size * (row_number() OVER (PARTITION BY api_id ORDER BY op_id) = 1) AS "    \
-	"size"                                                                                     \
-	" FROM rocpd_api_ops JOIN rocpd_copyapi ON api_ptr_id = api_id"                            \
-	" WHERE typeof(size) = 'integer' AND size >= 0"
+#define DURATION "sum(max(\"end\" - start, 0))"
 
-#define COPIES                                                                                     \
-	"SELECT opType_id, max(\"end\" - start, 0) AS ns, size FROM rocpd_op o"                    \
-	" LEFT JOIN (" SIZES ") ON op_id = o.id WHERE " KL_OP_IS_COPY
+#define ALL_COPIES                                                                                 \
+	"SELECT opType_id, count(*) AS ops, " DURATION " AS ns, NULL AS size, NULL AS sized_ns"    \
+	" FROM rocpd_op WHERE " KL_OP_IS_COPY " GROUP BY opType_id"
+
+// One row for each call, as a runtime may split a copy into several ops. RPD stores an unknown
+// size as text, and one of 2 GiB or more can be negative. The joins must run in this order: the
+// links have no index.
+#define SIZED_COPIES                                                                               \
+	"SELECT opType_id, 0, 0, size, " DURATION " FROM rocpd_api_ops"                            \
+	" CROSS JOIN rocpd_copyapi ON api_ptr_id = api_id CROSS JOIN rocpd_op o ON o.id = op_id"   \
+	" WHERE EXISTS (SELECT 1 FROM rocpd_copyapi) AND typeof(size) = 'integer' AND size >= 0"   \
+	" AND " KL_OP_IS_COPY " GROUP BY api_id"
 
 const struct kl_analysis kl_analysis_copies = {
 	.name = "copies",
@@ -23,8 +26,8 @@ const struct kl_analysis kl_analysis_copies = {
 		     { "bytes_per_s", KL_UNIT_BYTES_PER_S }, },
 	.layout = "total_ns calls bytes bytes_per_s name",
 	.reads_any_rpd = true,
-	.sql = "SELECT string, count(*), sum(ns), sum(size),"
-	       " CAST(round(sum(size) * 1e9 / sum(ns * (size IS NOT NULL))) AS INTEGER)"
-	       " FROM (" COPIES ") JOIN rocpd_string s ON s.id = opType_id"
-	       " GROUP BY string ORDER BY 3 DESC, 1",
+	.sql = "SELECT string, sum(ops), sum(ns), sum(size),"
+	       " CAST(round(sum(size) * 1e9 / sum(sized_ns)) AS INTEGER)"
+	       " FROM (" ALL_COPIES " UNION ALL " SIZED_COPIES ")"
+	       " JOIN rocpd_string s ON s.id = opType_id GROUP BY string ORDER BY 3 DESC, 1",
 };

@@ -2,6 +2,11 @@
 #include "analyze/analysis.h"
 #include "analyze/ops.h"
 
+enum kind {
+	KERNEL = 1,
+	COPY = 2
+};
+
 struct interval {
 	int64_t start_ns, end_ns;
 };
@@ -17,6 +22,7 @@ struct usage {
 	struct kl_trace *trace;
 	KL_VEC(struct device) devices; // In order of id.
 	struct interval window;
+	struct kl_map kind_by_type;
 };
 
 static void usage_cleanup(struct usage *usage)
@@ -24,6 +30,7 @@ static void usage_cleanup(struct usage *usage)
 	kl_vec_each (device, &usage->devices)
 		kl_vec_deinit(&device->intervals);
 	kl_vec_deinit(&usage->devices);
+	kl_map_deinit(&usage->kind_by_type);
 }
 
 static struct device *find_device(struct usage *usage, int64_t id)
@@ -51,6 +58,14 @@ static struct kl_error *name_device(void *state, const struct kl_cursor *row)
 	return NULL;
 }
 
+static struct kl_error *note_type(void *state, const struct kl_cursor *row)
+{
+	struct usage *usage = state;
+	bool is_noted = kl_map_set(&usage->kind_by_type, (uint64_t)kl_cursor_integer(row, 0),
+				   kl_cursor_integer(row, 1) ? KERNEL : COPY);
+	return is_noted ? NULL : kl_error_nomem();
+}
+
 static struct kl_error *count_op(void *state, const struct kl_cursor *row)
 {
 	struct usage *usage = state;
@@ -59,9 +74,10 @@ static struct kl_error *count_op(void *state, const struct kl_cursor *row)
 		return kl_error_nomem();
 	struct interval op = { kl_cursor_integer(row, 1), kl_cursor_integer(row, 2) };
 	int64_t duration_ns = kl_span_ns(op.start_ns, op.end_ns);
-	if (kl_cursor_integer(row, 3))
+	uint64_t kind = kl_map_get(&usage->kind_by_type, (uint64_t)kl_cursor_integer(row, 3));
+	if (kind == KERNEL)
 		device->kernel_ns = kl_sum_ns(device->kernel_ns, duration_ns);
-	else if (kl_cursor_integer(row, 4))
+	else if (kind == COPY)
 		device->copy_ns = kl_sum_ns(device->copy_ns, duration_ns);
 	if (device->ops++ && op.start_ns < kl_vec_last(&device->intervals).start_ns)
 		device->is_unsorted = true;
@@ -94,9 +110,10 @@ static struct kl_error *compute(struct kl_trace *trace, struct kl_sink *sink)
 {
 	KL_SCOPED(usage)
 	struct usage usage = { .trace = trace, .window = { INT64_MAX, INT64_MIN } };
-	KL_TRY(kl_trace_each(trace,
-			     "SELECT gpuId, start, \"end\", " KL_OP_IS_KERNEL ", " KL_OP_IS_COPY
-			     " FROM rocpd_op",
+	KL_TRY(kl_trace_each(
+		trace, "SELECT id, 1 " KL_KERNEL_TYPES " UNION ALL SELECT id, 0 " KL_COPY_TYPES,
+		note_type, &usage));
+	KL_TRY(kl_trace_each(trace, "SELECT gpuId, start, \"end\", opType_id FROM rocpd_op",
 			     count_op, &usage));
 	KL_TRY(kl_trace_each(trace, "SELECT gpuId, name FROM kl_device", name_device, &usage));
 

@@ -2,12 +2,15 @@
 #ifndef KL_ANALYZE_OPS_H
 #define KL_ANALYZE_OPS_H
 
-// SQL conditions on opType_id. `Task` is a kernel in a HIP graph.
-#define KL_OP_IS_KERNEL                                                                            \
-	"opType_id IN (SELECT id FROM rocpd_string"                                                \
-	" WHERE string IN ('KernelExecution', 'Task', 'ConcurrentKernel', 'Kernel'))"
-#define KL_OP_IS_COPY                                                                              \
-	"opType_id IN (SELECT id FROM rocpd_string WHERE string GLOB 'Copy*'"                      \
-	" OR string GLOB 'MEMORY_COPY*' OR string IN ('FillBuffer', 'Memcpy', 'Memset'))"
+// Parts of SQL. `Task` is a kernel in a HIP graph.
+#define KL_KERNEL_TYPES                                                                            \
+	"FROM rocpd_string WHERE string IN ('KernelExecution', 'Task', 'ConcurrentKernel', "       \
+	"'Kernel')"
+#define KL_COPY_TYPES                                                                              \
+	"FROM rocpd_string WHERE string GLOB 'Copy*' OR string GLOB 'MEMORY_COPY*'"                \
+	" OR string IN ('FillBuffer', 'Memcpy', 'Memset')"
+
+#define KL_OP_IS_KERNEL "opType_id IN (SELECT id " KL_KERNEL_TYPES ")"
+#define KL_OP_IS_COPY "opType_id IN (SELECT id " KL_COPY_TYPES ")"
 
 #endif
