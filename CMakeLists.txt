@@ -1,5 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
-project(kernlight VERSION 0.1.0 LANGUAGES C)
+file(STRINGS python/kernlight/__init__.py version REGEX "^__version__")
+string(REGEX MATCH "[0-9.]+" version ${version})
+project(kernlight VERSION ${version} LANGUAGES C)
 
 option(KERNLIGHT_TESTS "Build the C tests" OFF)
 option(KERNLIGHT_WERROR "Treat warnings as errors" OFF)
@@ -37,6 +39,17 @@ file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(cli ${cli_sources})
 target_link_libraries(cli PRIVATE core)
 set_target_properties(cli PROPERTIES OUTPUT_NAME kernlight RUNTIME_OUTPUT_DIRECTORY bin)
+
+# In a wheel the Python package is the install prefix.
+if(SKBUILD)
+  set(package_directory .)
+  set(lib_from_package lib)
+else()
+  set(package_directory lib/kernlight)
+  set(lib_from_package ..)
+endif()
+include(cmake/Recorder.cmake)
+include(cmake/Install.cmake)
 
 if(KERNLIGHT_TESTS)
   enable_testing()

@@ -2,9 +2,12 @@
 #include "cli/command.h"
 
 static const struct kl_command *const commands[] = {
+	&kl_command_run,
 	&kl_command_report,
 	&kl_command_query,
 	&kl_command_export,
+	&kl_command_config,
+	&kl_command_collect,
 	NULL,
 };
 

@@ -1,0 +1,19 @@
+# Every installed file finds the others by relative paths, so an install can be moved.
+
+include(CMakePackageConfigHelpers)
+
+install(TARGETS cli DESTINATION bin)
+if(SKBUILD)
+  install(TARGETS cli DESTINATION ${SKBUILD_SCRIPTS_DIR})
+endif()
+install(TARGETS kernlight EXPORT kernlight DESTINATION lib)
+install(DIRECTORY include/kernlight DESTINATION include)
+install(DIRECTORY python/kernlight/ DESTINATION ${package_directory} PATTERN __pycache__ EXCLUDE)
+
+configure_file(cmake/kernlight.pc.in kernlight.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/kernlight.pc DESTINATION lib/pkgconfig)
+
+write_basic_package_version_file(kernlightConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${PROJECT_BINARY_DIR}/kernlightConfigVersion.cmake DESTINATION lib/cmake/kernlight)
+install(EXPORT kernlight NAMESPACE kernlight:: FILE kernlightConfig.cmake
+        DESTINATION lib/cmake/kernlight)

@@ -1,0 +1,55 @@
+# The libraries that are loaded into recorded programs, and the Python package around them.
+# They link the C library alone.
+
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+find_path(OPENCL_HEADERS CL/cl_icd.h REQUIRED)
+
+function(add_recorder_library target type)
+  add_library(${target} ${type} ${ARGN})
+  # Fortified functions and stack protection need symbols that only glibc has. A musl program
+  # that gets these libraries from a static parent must still start.
+  target_compile_options(${target} PRIVATE -U_FORTIFY_SOURCE -fno-plt -fno-semantic-interposition)
+  # Handlers and thread destructors point into these libraries, so they are never unloaded.
+  target_link_options(${target} PRIVATE LINKER:-z,nodelete LINKER:-z,now LINKER:--as-needed)
+  set_target_properties(${target} PROPERTIES BUILD_RPATH_USE_ORIGIN ON)
+endfunction()
+
+function(add_package_library target file)
+  add_recorder_library(${target} MODULE ${ARGN})
+  target_link_libraries(${target} PRIVATE kernlight)
+  set_target_properties(${target} PROPERTIES
+    PREFIX "" OUTPUT_NAME ${file} LIBRARY_OUTPUT_DIRECTORY lib/kernlight
+    INSTALL_RPATH "$ORIGIN/${lib_from_package}")
+  install(TARGETS ${target} DESTINATION ${package_directory})
+endfunction()
+
+file(GLOB recorder_sources CONFIGURE_DEPENDS src/record/*.c)
+set(version_script ${PROJECT_SOURCE_DIR}/src/record/libkernlight.map)
+add_recorder_library(kernlight SHARED ${recorder_sources} src/spool/control.c)
+target_link_options(kernlight PRIVATE LINKER:--version-script=${version_script} LINKER:-z,defs)
+target_include_directories(kernlight INTERFACE $<INSTALL_INTERFACE:include>)
+set_target_properties(kernlight PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY lib LINK_DEPENDS ${version_script})
+
+add_package_library(preload libkernlight-preload src/record/preload/exec.c
+                    src/spool/control.c src/spool/environment.c src/spool/program.c)
+target_link_libraries(preload PRIVATE ${CMAKE_DL_LIBS})
+
+file(GLOB opencl_sources CONFIGURE_DEPENDS src/record/opencl/*.c)
+add_package_library(opencl libkernlight-opencl ${opencl_sources} src/base/map.c)
+target_include_directories(opencl SYSTEM PRIVATE ${OPENCL_HEADERS})
+
+# One module, on the stable ABI, serves every supported interpreter.
+file(GLOB python_sources CONFIGURE_DEPENDS src/record/python/*.c)
+add_package_library(native _native.abi3 ${python_sources}
+                    src/base/buffer.c src/base/map.c src/base/vec.c)
+target_include_directories(native SYSTEM PRIVATE ${Python_INCLUDE_DIRS})
+target_link_libraries(native PRIVATE ${CMAKE_DL_LIBS})
+
+# The build directory is laid out as an install is, so its command works in place.
+file(GLOB_RECURSE package_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/python
+     python/*.py python/*.pyi python/*.typed)
+foreach(file IN LISTS package_files)
+  configure_file(python/${file} lib/${file} COPYONLY)
+endforeach()
+configure_file(include/kernlight/kernlight.h include/kernlight/kernlight.h COPYONLY)

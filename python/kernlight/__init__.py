@@ -1,0 +1,38 @@
+"""Regions, marks, counters and recording control for the kernlight profiler.
+
+With no recording under way, `region`, `mark` and `counter` do nothing. This package is imported
+by every recorded interpreter, so it loads next to nothing until it is used.
+"""
+
+from __future__ import annotations
+
+import os
+
+from ._backend import native as _native
+from ._errors import Error
+from ._scopes import noprofile, profile
+from ._sessions import record
+from ._trace import Trace, open
+
+__all__ = [
+    "Error",
+    "Trace",
+    "counter",
+    "mark",
+    "noprofile",
+    "open",
+    "profile",
+    "record",
+    "region",
+    "start",
+    "stop",
+]
+__version__ = "0.1.0"
+
+region = _native.region
+mark = _native.mark
+counter = _native.counter
+start = _native.start
+stop = _native.stop
+
+_native.begin(os.path.dirname(__file__))

@@ -1,0 +1,58 @@
+"""Finds the native parts of this install: the recorder's module, and the command."""
+
+import os
+import sys
+
+from ._errors import Error
+
+TYPE_CHECKING = False
+PACKAGE = os.path.dirname(os.path.realpath(__file__))
+
+# The stable ABI does not cover free-threaded builds, which could crash on loading the module.
+if TYPE_CHECKING or "t" not in getattr(sys, "abiflags", ""):
+    from . import _native as native
+else:
+    from . import _inert as native
+
+__all__ = ["command", "native", "run"]
+
+
+def command() -> str:
+    """The path of the `kernlight` command, in a wheel or under an install prefix."""
+    in_wheel = os.path.join(PACKAGE, "bin", "kernlight")
+    if os.path.exists(in_wheel):
+        return in_wheel
+    return os.path.join(os.path.dirname(os.path.dirname(PACKAGE)), "bin", "kernlight")
+
+
+def run(*arguments: str) -> bytes:
+    """Runs the command outside any recording, and returns its output."""
+    native.change_mutes(1)
+    try:
+        import subprocess
+
+        result = subprocess.run(
+            [command(), *arguments],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            env={**os.environ, "KERNLIGHT_SPOOL": ""},
+            check=False,
+        )
+    finally:
+        native.change_mutes(-1)
+    # With SIGCHLD ignored, the exit status is lost.
+    message = result.stderr.decode(errors="replace").rpartition("kernlight: ")
+    if result.returncode or message[1]:
+        raise Error(message[2].strip() or f"kernlight ended with status {result.returncode}")
+    return result.stdout
+
+
+def _add_opencl_layer() -> None:
+    """Loaders read their layers once, so a later recording depends on this."""
+    layers = [layer for layer in os.environ.get("OPENCL_LAYERS", "").split(":") if layer]
+    name = "libkernlight-opencl.so"
+    if name not in map(os.path.basename, layers):
+        os.environ["OPENCL_LAYERS"] = ":".join([*layers, os.path.join(PACKAGE, name)])
+
+
+_add_opencl_layer()

@@ -1,0 +1,110 @@
+"""Puts a function's work inside a context manager, whatever kind of function it is."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import types
+
+from ._backend import native
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
+    from contextlib import AbstractContextManager
+    from typing import Any
+
+    Function = Callable[..., Any]
+    Manager = AbstractContextManager[object]
+    Awaiter = Callable[[Manager, Any], Awaitable[Any]]
+
+
+def _steps(manager: Manager, steps: Any) -> Generator[Any, Any, Any]:
+    """Drives a generator or a coroutine, inside the manager only while it runs."""
+    resume, value = steps.send, None
+    while True:
+        try:
+            with manager:
+                step = [resume(value)]
+        except StopIteration as stop:
+            return stop.value
+        finally:
+            value = None
+        try:
+            # Popped, so that this frame does not keep the item alive.
+            resume, value = steps.send, (yield step.pop())
+        except GeneratorExit:
+            with manager:
+                steps.close()
+            raise
+        except BaseException as error:
+            resume, value = steps.throw, error
+
+
+@types.coroutine
+def _await_steps(manager: Manager, awaitable: Any) -> Generator[Any, Any, Any]:
+    return (yield from _steps(manager, awaitable))
+
+
+async def _await_whole(manager: Manager, awaitable: Any) -> Any:
+    with manager:
+        return await awaitable
+
+
+def _wrap_async_generator(manager: Manager, function: Function, awaiter: Awaiter) -> Function:
+    async def wrapper(*arguments: Any, **keywords: Any) -> AsyncGenerator[Any, Any]:
+        steps = function(*arguments, **keywords)
+        step = steps.asend(None)
+        while True:
+            try:
+                item = [await awaiter(manager, step)]
+            except StopAsyncIteration:
+                return
+            try:
+                step = steps.asend((yield item.pop()))
+            except GeneratorExit:
+                await awaiter(manager, steps.aclose())
+                raise
+            except BaseException as error:
+                step = steps.athrow(error)
+
+    return wrapper
+
+
+def _wrap(manager: Manager, function: Function, awaiter: Awaiter) -> Function:
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        with manager:
+            return function(*arguments, **keywords)
+
+    def generate(*arguments: Any, **keywords: Any) -> Generator[Any, Any, Any]:
+        return (yield from _steps(manager, function(*arguments, **keywords)))
+
+    async def wait(*arguments: Any, **keywords: Any) -> Any:
+        return await awaiter(manager, function(*arguments, **keywords))
+
+    if inspect.isasyncgenfunction(function):
+        return _wrap_async_generator(manager, function, awaiter)
+    if inspect.iscoroutinefunction(function):
+        return wait
+    return generate if inspect.isgeneratorfunction(function) else call
+
+
+def decorate(manager: Manager, function: Any, awaiter: Awaiter = _await_steps) -> Any:
+    if isinstance(function, staticmethod | classmethod):
+        return type(function)(decorate(manager, function.__func__, awaiter))
+    if isinstance(function, type) or not callable(function):
+        raise TypeError(f"{manager!r} decorates functions, not {function!r}")
+    native.change_mutes(1)
+    try:
+        return functools.wraps(function)(_wrap(manager, function, awaiter))
+    finally:
+        native.change_mutes(-1)
+
+
+def in_region(name: str | None, function: Any) -> Any:
+    """A coroutine's region includes its waits; a generator has one for each step."""
+    if name is None:
+        if not callable(getattr(function, "__func__", function)):
+            raise TypeError(f"a region's name must be a str, not {type(function).__name__}")
+        name = getattr(function, "__qualname__", None) or type(function).__qualname__
+    return decorate(native.region(name), function, _await_whole)

@@ -1,0 +1,34 @@
+"""Takes the native module's place where that cannot load, so that annotated programs still run."""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import TypeVar
+
+    from typing_extensions import Self
+
+    T = TypeVar("T")
+
+
+class _Region:
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        pass
+
+    def __call__(self, function: T) -> T:
+        return function
+
+
+def region(name: object = None) -> object:
+    return _Region() if name is None or isinstance(name, str) else name
+
+
+def _nothing(*_arguments: object, **_keywords: object) -> None:
+    pass
+
+
+mark = counter = start = stop = _nothing
+change_scopes = change_mutes = begin = spool = attach = finish = _nothing

@@ -1,0 +1,127 @@
+"""Recordings that a program starts itself. Each has a collector process of its own."""
+
+from __future__ import annotations
+
+import _thread
+import os
+import sys
+
+from ._backend import native, run
+from ._errors import Error
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from typing_extensions import Self
+
+_VARIABLE = "KERNLIGHT_SPOOL"
+
+_lock = _thread.RLock()
+# The spools that this process has begun or joined. It records into the last.
+_spools: list[str] = []
+_has_tried_profile = False
+
+
+def _join(spool: str | None) -> None:
+    if spool is None:
+        os.environ.pop(_VARIABLE, None)
+        return
+    # For child processes, which join when they import this package.
+    os.environ[_VARIABLE] = spool
+    native.attach(spool)
+
+
+def _begin(path: str, flags: list[str]) -> str:
+    if native.__name__.endswith("_inert"):
+        raise Error("this Python is a free-threaded build, which cannot be recorded")
+    with _lock:
+        spool = os.fsdecode(run("collect", f"--output={path}", *flags, "--", *sys.orig_argv))
+        outer = native.spool()
+        _spools.extend([outer, spool] if outer and outer not in _spools else [spool])
+        _join(spool)
+        return spool
+
+
+def _end(spool: str) -> None:
+    with _lock:
+        _spools.remove(spool)
+        if native.spool() != spool:
+            native.attach(spool)
+        failure = native.finish()
+        _join(_spools[-1] if _spools else None)
+    if failure:
+        raise Error(failure)
+
+
+def _end_at_exit(spool: str, owner: int) -> None:
+    try:
+        if os.getpid() == owner:
+            _end(spool)
+    except Error as error:
+        print(f"kernlight: {error}", file=sys.stderr)
+
+
+def ensure_recording() -> None:
+    """Starts the recording for `profile`, unless there is one. A failure does not stop the job."""
+    global _has_tried_profile  # noqa: PLW0603
+    if _has_tried_profile or native.spool():
+        return
+    with _lock:
+        if _has_tried_profile:
+            return
+        import atexit
+
+        try:
+            path = os.environ.get("KERNLIGHT_OUTPUT") or "trace.rpd"
+            spool = _begin(path, ["--python=scoped", "--if-profiled"])
+            atexit.register(_end_at_exit, spool, os.getpid())
+        except (Error, OSError) as error:
+            print(f"kernlight: {error}", file=sys.stderr)
+        _has_tried_profile = True
+
+
+def _after_fork() -> None:
+    global _lock  # noqa: PLW0603
+    _lock = _thread.RLock()
+
+
+os.register_at_fork(after_in_child=_after_fork)
+
+
+class record:  # noqa: N801
+    """Records all threads of this process within a `with` block, and leaves a finished trace.
+
+    The options are those of `kernlight run`, such as `all_calls=True`, `max_depth=8` or
+    `include_module=["train", "model"]`. An existing file becomes PATH.old.
+    """
+
+    __module__ = "kernlight"
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str] = "trace.rpd",
+        **options: bool | int | str | Iterable[str] | None,
+    ) -> None:
+        self.path = os.fsdecode(path)
+        self._open: list[tuple[str, int]] = []
+        self._flags = []
+        for name, value in options.items():
+            flag = "--" + name.replace("_", "-")
+            if name == "python" and isinstance(value, bool):
+                self._flags.append(f"{flag}={'all' if value else 'off'}")
+            elif value is None or isinstance(value, bool):
+                self._flags += [flag] if value else []
+            else:
+                values = [value] if isinstance(value, int | str) else value
+                self._flags += [f"{flag}={each}" for each in values]
+
+    def __enter__(self) -> Self:
+        self._open.append((_begin(self.path, self._flags), os.getpid()))
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        spool, owner = self._open.pop()
+        # A forked child may leave the block too.
+        if os.getpid() == owner:
+            _end(spool)

@@ -1,0 +1,20 @@
+// Runs the recorded command so that, to it and to whoever started us, we seem not to be there.
+// There is one child, since the handling of signals belongs to the whole process.
+#ifndef KL_CLI_CHILD_H
+#define KL_CLI_CHILD_H
+
+#include "base/error.h"
+
+// Notes how signals are handled, for the child to inherit. Call it before anything changes that.
+void kl_child_init(void);
+
+// On failure, *exit_status is what a shell would give: 127 or 126.
+struct kl_error *kl_child_start(char *const *command, char *const *variables, int *exit_status);
+
+// Waits for up to this long. Returns true, with the status from waitpid, once the child has ended.
+bool kl_child_wait(int timeout_ms, int *ret_status);
+
+// Ends this process by the signal, without a core file. Returns if the signal is not fatal here.
+void kl_child_imitate(int signal_number);
+
+#endif

@@ -1,0 +1,61 @@
+// kernlight config
+#include <libgen.h>
+
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/install.h"
+
+static void add_flag(struct kl_buffer *out, const char *flag, const char *path, const char *suffix)
+{
+	KL_SCOPED(kl_buffer) struct kl_buffer word = { 0 };
+	kl_buffer_printf(&word, "%s%s%s", flag, path, suffix);
+	kl_buffer_add_text(out, out->count ? " " : "");
+	kl_text_add_shell(out, kl_buffer_text(&word));
+	out->failed |= word.failed;
+}
+
+static struct kl_error *config(const struct kl_arguments *arguments, int *exit_status KL_UNUSED)
+{
+	struct kl_install install;
+	KL_TRY(kl_install_find(&install));
+	KL_SCOPED(kl_buffer) struct kl_buffer line = { 0 };
+	if (kl_arguments_has(arguments, "cflags"))
+		add_flag(&line, "-I", install.prefix, "/include");
+	if (kl_arguments_has(arguments, "libs")) {
+		add_flag(&line, "-L", install.prefix, "/lib");
+		add_flag(&line, "-Wl,-rpath,", install.prefix, "/lib");
+		add_flag(&line, "-lkernlight", "", "");
+	}
+	if (line.failed)
+		return kl_error_nomem();
+	if (line.count)
+		puts(kl_buffer_text(&line));
+	if (kl_arguments_has(arguments, "prefix"))
+		puts(install.prefix);
+	if (kl_arguments_has(arguments, "python-path"))
+		puts(dirname(install.package));
+	if (!arguments->options.count)
+		return kl_error_new(KL_ERR_USAGE,
+				    "nothing to print; write `kernlight config --cflags --libs`");
+	return NULL;
+}
+
+static const struct kl_option options[] = {
+	{ "cflags", .help = "The compiler's flags for <kernlight/kernlight.h>" },
+	{ "libs", .help = "The linker's flags, with the run path" },
+	{ "prefix", .help = "The directory to add to CMAKE_PREFIX_PATH" },
+	{ "python-path", .help = "The directory to add to PYTHONPATH" },
+	{ 0 },
+};
+
+const struct kl_command kl_command_config = {
+	.name = "config",
+	.summary = "Print the flags to build against this install",
+	.usage = "[--cflags] [--libs] [--prefix] [--python-path]",
+	.description =
+		"Prints what a program needs in order to use this install's C or Python API.",
+	.examples = "  cc solver.c $(kernlight config --cflags --libs) -o solver\n"
+		    "  PYTHONPATH=$(kernlight config --python-path) python script.py\n",
+	.options = { options },
+	.run = config,
+};

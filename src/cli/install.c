@@ -1,0 +1,52 @@
+// After `make install`, the package is PREFIX/lib/kernlight. In a wheel the package is itself the
+// prefix, and pip puts a second copy of the command among the environment's scripts.
+#include "cli/install.h"
+
+#include <glob.h>
+#include <libgen.h>
+#include <stdio.h>
+
+#include "base/buffer.h"
+#include "base/cleanup.h"
+#include "spool/environment.h"
+
+// From the command's directory.
+static const char *const patterns[] = {
+	"../lib/kernlight", "..", "../lib*/python3*/*-packages/kernlight",
+	"../kernlight", // pip install --target
+};
+
+static bool find_package(const char *directory, const char *pattern, char *ret)
+{
+	KL_SCOPED(kl_buffer) struct kl_buffer full = { 0 };
+	for (const char *c = directory; *c; c++) {
+		kl_buffer_add_text(&full, strchr("\\*?[", *c) ? "\\" : "");
+		kl_buffer_add_byte(&full, *c);
+	}
+	kl_buffer_printf(&full, "/%s/" KL_PRELOAD_FILE, pattern);
+	glob_t found;
+	bool is_found = !glob(kl_buffer_text(&full), 0, NULL, &found) &&
+			realpath(dirname(found.gl_pathv[0]), ret);
+	globfree(&found);
+	return is_found;
+}
+
+struct kl_error *kl_install_find(struct kl_install *ret)
+{
+	KL_SCOPED(free) char *command = realpath("/proc/self/exe", NULL);
+	if (!command)
+		return kl_error_errno("cannot find this command's own file in /proc");
+	const char *directory = dirname(command);
+	for (size_t i = 0; i < KL_COUNT(patterns); i++) {
+		if (!find_package(directory, patterns[i], ret->package))
+			continue;
+		char prefix[PATH_MAX + sizeof("/../..")];
+		snprintf(prefix, sizeof(prefix), "%s%s", ret->package, i ? "" : "/../..");
+		if (realpath(prefix, ret->prefix))
+			return NULL;
+	}
+	return kl_error_new(KL_ERR_IO,
+			    "cannot find " KL_PRELOAD_FILE " near %s; install kernlight again, and "
+			    "link to the command rather than copy it",
+			    directory);
+}

@@ -1,0 +1,97 @@
+// kernlight run
+#include <sys/wait.h>
+
+#include "base/cleanup.h"
+#include "cli/child.h"
+#include "cli/recording.h"
+#include "cli/summary.h"
+#include "spool/environment.h"
+#include "spool/program.h"
+
+static struct kl_error *start(struct kl_control *control, char *const *command, int *exit_status)
+{
+	struct kl_program program;
+	kl_program_inspect(command[0], true, &program);
+	kl_program_report(&program, control);
+	// Within another recording, the command joins this one alone.
+	unsetenv(KL_SPOOL_VARIABLE);
+	bool preload = !program.rejects_preload;
+	KL_SCOPED(free) void *memory = malloc(kl_environment_bytes(control, environ, preload));
+	if (!memory)
+		return kl_error_nomem();
+	return kl_child_start(command, kl_environment_build(control, environ, preload, memory),
+			      exit_status);
+}
+
+static struct kl_error *record(const struct kl_arguments *arguments, int *exit_status,
+			       int *ret_signal)
+{
+	char *const *command = arguments->operands.items;
+	KL_SCOPED(kl_recording) struct kl_recording recording = { 0 };
+	KL_TRY(kl_recording_init(arguments, &recording));
+	KL_TRY(start(recording.spool->control, command, exit_status));
+	kl_release_descriptor(STDIN_FILENO);
+	kl_release_descriptor(STDOUT_FILENO);
+
+	int status = 0;
+	while (!kl_child_wait(KL_COLLECTOR_INTERVAL_MS, &status))
+		kl_collector_follow(recording.collector);
+
+	char outcome[96];
+	if (WIFSIGNALED(status)) {
+		*ret_signal = WTERMSIG(status);
+		*exit_status = 128 + *ret_signal;
+		snprintf(outcome, sizeof(outcome), "signal %d (%s)", *ret_signal,
+			 strsignal(*ret_signal));
+	} else {
+		*exit_status = WEXITSTATUS(status);
+		snprintf(outcome, sizeof(outcome), "exit status %d", *exit_status);
+	}
+	KL_TRY(kl_recording_finish(&recording, command, outcome));
+	if (kl_arguments_has(arguments, "quiet"))
+		return NULL;
+	// The trace is written, so the command's status stands whatever becomes of the summary.
+	struct kl_error *err = kl_summary_print(recording.output, stderr);
+	if (err)
+		kl_print_error(err);
+	return NULL;
+}
+
+static struct kl_error *run(const struct kl_arguments *arguments, int *exit_status)
+{
+	int signal_number = 0;
+	kl_child_init();
+	struct kl_error *err = record(arguments, exit_status, &signal_number);
+	if (!signal_number)
+		return err;
+	if (err)
+		kl_print_error(err);
+	kl_child_imitate(signal_number);
+	return NULL;
+}
+
+static const struct kl_option options[] = {
+	{ "quiet", 'q', NULL, "Print no summary", true },
+	{ 0 },
+};
+
+const struct kl_command kl_command_run = {
+	.name = "run",
+	.summary = "Record a command and its descendants",
+	.usage = "[-o FILE] [options] [--] CMD...",
+	.description =
+		"Runs CMD, records its Python calls, regions and GPU work, with those of its "
+		"threads\n"
+		"and descendants, and prints a summary on stderr. The exit status is CMD's.\n\n"
+		"PATTERNS are shell patterns, separated by commas. An option can also be set with "
+		"a\n"
+		"variable, such as KERNLIGHT_ALL_CALLS=1 or KERNLIGHT_OUTPUT=FILE.",
+	.examples = "  kernlight run python train.py --epochs 2\n"
+		    "  kernlight run -o solver.rpd --quiet -- ./solver input.dat\n"
+		    "  kernlight run --include-module train,model --max-depth 8 python train.py\n",
+	.options = { kl_recording_options, options },
+	.min_operands = 1,
+	.max_operands = SIZE_MAX,
+	.stops_at_operand = true,
+	.run = run,
+};

@@ -1,0 +1,27 @@
+// Turns a spool into a trace, while the programs that write the spool are running.
+#ifndef KL_COLLECT_COLLECTOR_H
+#define KL_COLLECT_COLLECTOR_H
+
+#include "spool/directory.h"
+
+// How often to call kl_collector_follow.
+#define KL_COLLECTOR_INTERVAL_MS 10
+
+struct kl_collector;
+
+// Fails at once if `output` cannot be written. The spool must outlive the collector.
+struct kl_error *kl_collector_open(struct kl_spool *spool, const char *output,
+				   struct kl_collector **ret);
+
+// Takes in what has been recorded so far. A failure is kept for kl_collector_finish.
+void kl_collector_follow(struct kl_collector *collector);
+
+// Waits a moment for processes that are about to end, closes the spool, and puts the trace in
+// place. `command` ends with NULL. `outcome` may be NULL.
+struct kl_error *kl_collector_finish(struct kl_collector *collector, char *const *command,
+				     const char *outcome);
+
+void kl_collector_close(struct kl_collector *collector);
+KL_DEFINE_CLEANUP(kl_collector_close, struct kl_collector *)
+
+#endif

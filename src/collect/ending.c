@@ -1,0 +1,123 @@
+#include "collect/ending.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+
+static const char *const names[] = {
+	[KL_ENDING_EXIT] = "exit",     [KL_ENDING_QUICK_EXIT] = "_exit",
+	[KL_ENDING_EXEC] = "exec",     [KL_ENDING_DETACHED] = "detached",
+	[KL_ENDING_KILLED] = "killed", [KL_ENDING_RUNNING] = "running",
+};
+
+struct kl_ending_facts kl_ending_find(struct kl_follower *process,
+				      const struct kl_process_header *header)
+{
+	enum kl_ending kind = header->ending;
+	uint64_t ticks = header->end_ticks;
+	if (kind == KL_ENDING_NONE || kind > KL_ENDING_DETACHED) {
+		kind = process->gone_ticks ? KL_ENDING_KILLED : KL_ENDING_RUNNING;
+		ticks = process->gone_ticks ? process->gone_ticks : UINT64_MAX;
+	}
+	int64_t time_ns = kl_timebase_convert(&process->trace->timebase, ticks);
+	return (struct kl_ending_facts){ kind, names[kind], KL_MAX(time_ns, process->last_ns) };
+}
+
+// Finds the options that keep an interpreter from loading sitecustomize. `ret` gets their letters.
+// Returns false if it was only asked for its version or for help.
+static bool read_python_options(const struct kl_process_header *header, struct kl_buffer *ret)
+{
+	const char *end = header->command + header->command_bytes;
+	const char *word = header->command + strlen(header->command) + 1;
+	for (; word < end && *word == '-'; word += strlen(word) + 1) {
+		if (!strcmp(word, "--version") || !strncmp(word, "--help", strlen("--help")))
+			return false;
+		const char *letter = word + 1;
+		for (; word[1] != '-' && *letter && !strchr("cmWX", *letter); letter++) {
+			if (strchr("Vh?", *letter))
+				return false;
+			if (strchr("ISE", *letter))
+				kl_buffer_printf(ret, " -%c", *letter);
+		}
+		if (*letter == 'c' || *letter == 'm')
+			break;
+		if (word[1] != '-' && *letter && !letter[1])
+			word += strlen(word) + 1;
+		if (word >= end)
+			break;
+	}
+	return true;
+}
+
+static void remark_on_python(struct kl_health *health, const struct kl_process_header *header)
+{
+	KL_SCOPED(kl_buffer) struct kl_buffer options = { 0 };
+	const char *version = header->python_version;
+	if (!*version || header->has_python_module || !read_python_options(header, &options))
+		return;
+	const char *cause = "it did not load kernlight's sitecustomize from PYTHONPATH";
+	if (strncmp(version, "3.", 2) != 0 || strtol(version + 2, NULL, 10) < 10)
+		cause = "kernlight needs CPython 3.10 or later";
+	else if (strstr(version, "free-threading"))
+		cause = "it is a free-threaded build; use one with the GIL";
+	else if (options.count)
+		cause = "it does not load sitecustomize from PYTHONPATH; leave out";
+	kl_health_remark(health, KL_SOURCE_PYTHON, KL_STATUS_UNTRACED,
+			 "%s (%.*s) ran untraced: %s%s", header->name, (int)strcspn(version, " "),
+			 version, cause,
+			 strstr(cause, "leave out") ? kl_buffer_text(&options) : "");
+}
+
+static void remark_on_end(const struct kl_follower *process, const char *name, enum kl_ending kind)
+{
+	struct kl_health *health = &process->trace->health;
+	if (kind == KL_ENDING_RUNNING)
+		kl_health_remark(health, KL_SOURCE_PROCESSES,
+				 process->has_threads ? KL_STATUS_INCOMPLETE : KL_STATUS_NOTE,
+				 "%s (pid %d) was still running when the recording ended; have the "
+				 "command wait for it",
+				 name, process->pid);
+	else if (kind == KL_ENDING_KILLED && process->has_threads)
+		kl_health_remark(
+			health, KL_SOURCE_PROCESSES, KL_STATUS_INCOMPLETE,
+			"%s (pid %d) crashed or was killed; its events are kept, with %" PRId64
+			" calls and regions left open",
+			name, process->pid, process->open_calls);
+	else if (kind == KL_ENDING_QUICK_EXIT && process->open_calls)
+		kl_health_remark(health, KL_SOURCE_PROCESSES, KL_STATUS_NOTE,
+				 "%s called _exit; its open calls and regions end there", name);
+	if (process->file.damage)
+		kl_health_remark(health, KL_SOURCE_PROCESSES, KL_STATUS_INCOMPLETE,
+				 "the spool of %s (pid %d) is damaged in %" PRId64
+				 " places, whose events are missing",
+				 name, process->pid, process->file.damage);
+}
+
+void kl_ending_write(const struct kl_follower *process, struct kl_process_header *header,
+		     const struct kl_ending_facts *ending)
+{
+	struct kl_trace *trace = process->trace;
+	header->name[sizeof(header->name) - 1] = 0;
+	header->python_version[sizeof(header->python_version) - 1] = 0;
+	header->command_bytes = KL_MIN(header->command_bytes, sizeof(header->command) - 1);
+	header->command[header->command_bytes] = 0;
+
+	KL_SCOPED(kl_buffer) struct kl_buffer command = { 0 };
+	for (const char *word = header->command; word < header->command + header->command_bytes;
+	     word += strlen(word) + 1) {
+		kl_buffer_add_text(&command, command.count ? " " : "");
+		kl_text_add_shell(&command, word);
+	}
+	kl_trace_check(trace, !command.failed);
+	int64_t start_ns = kl_timebase_convert(&trace->timebase, header->start_ticks);
+	KL_WRITE_ROW(trace->writer, KL_TABLE_PROCESS, 0, kl_integer(header->pid),
+		     kl_integer(header->parent_pid), kl_integer(start_ns),
+		     kl_integer(ending->time_ns), kl_text(header->name),
+		     kl_text(kl_buffer_text(&command)), kl_text(ending->name));
+
+	trace->health.events[KL_SOURCE_PROCESSES]++;
+	trace->fold_ticks = KL_MAX(trace->fold_ticks, header->fold_ticks);
+	remark_on_end(process, header->name, ending->kind);
+	if (trace->wants_python && ending->kind != KL_ENDING_RUNNING)
+		remark_on_python(&trace->health, header);
+}

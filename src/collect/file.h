@@ -1,0 +1,65 @@
+// Reads one process's file in the spool, while it may still be growing. The file is untrusted:
+// every length and index in it is checked before use.
+#ifndef KL_COLLECT_FILE_H
+#define KL_COLLECT_FILE_H
+
+#include "base/vec.h"
+#include "spool/format.h"
+
+struct kl_span {
+	size_t start, end; // Offsets in the file.
+};
+
+// The chunks of one stream, and the place that has been reached in them.
+struct kl_reader {
+	KL_VEC(struct kl_span) chunks;
+	size_t next_chunk;
+	struct kl_span rest; // Of the current chunk.
+};
+
+struct kl_file {
+	char *memory;
+	size_t mapped_bytes, scanned_bytes;
+	int64_t damage; // The number of things that made no sense.
+};
+
+struct kl_chunk {
+	struct kl_chunk_header header;
+	struct kl_span body;
+};
+
+// Maps what the file now has, which moves `memory`. False if it has no header yet.
+bool kl_file_update(struct kl_file *file, int fd);
+
+static inline const struct kl_process_header *kl_file_header(const struct kl_file *file)
+{
+	return (const struct kl_process_header *)file->memory;
+}
+
+// Gives each mapped chunk once.
+bool kl_file_next_chunk(struct kl_file *file, struct kl_chunk *ret);
+
+void kl_file_deinit(struct kl_file *file);
+
+// Moves to the stream's next chunk. False if none is known yet.
+bool kl_reader_advance(struct kl_reader *reader);
+
+struct kl_record {
+	uint64_t head, ticks; // The time is set only for a long record.
+	const void *body;
+	size_t body_bytes, size_bytes;
+};
+
+// Gives the stream's next record without moving past it. False if there is none yet.
+bool kl_reader_peek(struct kl_reader *reader, struct kl_file *file, struct kl_record *ret);
+
+// Copies the fixed part of a body, so that it cannot change after it is checked.
+static inline bool kl_record_read(const struct kl_record *record, void *ret, size_t size_bytes)
+{
+	if (record->body_bytes < size_bytes)
+		return false;
+	memcpy(ret, record->body, size_bytes);
+	return true;
+}
+
+#endif

@@ -1,0 +1,95 @@
+// One thread's call tree: its nodes, as they become known, and their totals at its end.
+#include "collect/thread.h"
+
+static const struct kl_node *node_at(const struct kl_thread_follower *thread, size_t offset)
+{
+	return (const struct kl_node *)(thread->process->file.memory + offset);
+}
+
+static bool read_node(struct kl_thread_follower *thread)
+{
+	struct kl_reader *reader = &thread->node_reader;
+	struct kl_totals *totals = &thread->origin.trace->totals;
+	if (thread->has_ended ||
+	    (reader->rest.start == reader->rest.end && !kl_reader_advance(reader)))
+		return false;
+	struct kl_known_node known = { .offset = reader->rest.start };
+	if (thread->nodes.count) {
+		const struct kl_node *node = node_at(thread, known.offset);
+		uint32_t name = __atomic_load_n(&node->name, __ATOMIC_ACQUIRE),
+			 parent = node->parent;
+		if (!name || kl_name_kind(name) > KL_NAME_RUNTIME ||
+		    parent >= thread->nodes.count ||
+		    !kl_follower_name(thread->process, name, &known.symbol))
+			return false;
+		known.path = kl_totals_path(totals, &totals->paths,
+					    thread->nodes.items[parent].path, known.symbol);
+		known.row = totals->symbols.items[known.symbol].row;
+		known.is_region = kl_name_kind(name) == KL_NAME_REGION;
+	}
+	if (!kl_trace_check(thread->origin.trace, kl_vec_push(&thread->nodes, known)))
+		return false;
+	reader->rest.start += sizeof(struct kl_node);
+	return true;
+}
+
+struct kl_known_node *kl_nodes_find_slowly(struct kl_thread_follower *thread, uint32_t index)
+{
+	while (index >= thread->nodes.count)
+		if (!read_node(thread))
+			return NULL;
+	return index ? &thread->nodes.items[index] : NULL;
+}
+
+uint64_t kl_nodes_stop_ticks(struct kl_thread_follower *thread)
+{
+	kl_nodes_find_slowly(thread, 0);
+	return thread->nodes.count ? node_at(thread, thread->nodes.items[0].offset)->start_ticks
+				   : 0;
+}
+
+// Returns whether the node had an open call.
+static bool finish_node(struct kl_thread_follower *thread, struct kl_known_node *known,
+			int64_t time_ns, const char *reason)
+{
+	struct kl_trace *trace = thread->origin.trace;
+	struct kl_node node = *node_at(thread, known->offset);
+	// Far above any real total, and low enough that damaged ones cannot overflow a sum.
+	const uint64_t mask = (UINT64_C(1) << 56) - 1;
+	int64_t folded_calls = (int64_t)(node.folded[KL_FOLDED_CALLS] & mask);
+	bool is_open = node.entered - (uint32_t)(folded_calls + known->calls) == 1;
+	int64_t start_ns = kl_timebase_convert(&trace->timebase, node.start_ticks);
+	if (is_open && !known->is_region) {
+		kl_nodes_add_call(thread, known, start_ns, KL_MAX(time_ns, start_ns), reason);
+	} else if (is_open) {
+		known->calls++;
+		known->total_ns += node.start_ticks ? KL_MAX(time_ns - start_ns, 0) : 0;
+	}
+
+	struct kl_path *path = &trace->totals.paths.all.items[known->path];
+	path->calls += known->calls + folded_calls;
+	path->total_ns +=
+		known->total_ns +
+		kl_timebase_duration(&trace->timebase, node.folded[KL_FOLDED_TICKS] & mask);
+	// A region is counted as folded when it leaves the tree early, but it keeps its row.
+	path->folded_calls += known->is_region ? 0 : folded_calls;
+	return is_open && !known->is_region;
+}
+
+int64_t kl_nodes_finish(struct kl_thread_follower *thread, int64_t time_ns, const char *reason)
+{
+	kl_nodes_find_slowly(thread, UINT32_MAX);
+	int64_t open_count = 0;
+	// Children first, so that the rows are in order of their ends.
+	for (size_t index = thread->nodes.count; index > 1; index--)
+		open_count += finish_node(thread, &thread->nodes.items[index - 1], time_ns, reason);
+	kl_nodes_deinit(thread);
+	return open_count;
+}
+
+void kl_nodes_deinit(struct kl_thread_follower *thread)
+{
+	kl_vec_each (node, &thread->nodes)
+		free(node->arguments);
+	kl_vec_deinit(&thread->nodes);
+}

@@ -1,0 +1,199 @@
+#include "collect/process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+
+#include "base/cleanup.h"
+#include "collect/ending.h"
+#include "collect/thread.h"
+
+enum {
+	// A number whose file never appears belongs to a process that failed to make it.
+	EAGER_OPENS = 64
+};
+
+struct kl_follower *kl_follower_create(struct kl_trace *trace, uint32_t number)
+{
+	struct kl_follower *process = calloc(1, sizeof(*process));
+	if (process)
+		*process = (struct kl_follower){ trace, number };
+	return process;
+}
+
+static struct kl_thread_follower *find_thread(const struct kl_follower *process, uint32_t number)
+{
+	size_t place = kl_map_get(&process->threads_by_number, number);
+	return place ? process->threads.items[place - 1] : NULL;
+}
+
+static struct kl_reader *find_reader(struct kl_follower *process,
+				     const struct kl_chunk_header *chunk)
+{
+	if (chunk->kind == KL_CHUNK_META)
+		return &process->meta;
+	struct kl_thread_follower *thread = find_thread(process, chunk->thread);
+	if (!thread) {
+		thread = kl_thread_follower_create(process, chunk->thread, chunk->tid);
+		if (!thread || !kl_vec_push(&process->threads, thread)) {
+			kl_thread_follower_destroy(thread);
+			return NULL;
+		}
+		if (!kl_map_set(&process->threads_by_number, chunk->thread, process->threads.count))
+			return NULL;
+		process->has_threads = true;
+	}
+	return chunk->kind == KL_CHUNK_NODES ? &thread->node_reader : &thread->events;
+}
+
+static bool is_alive(const struct kl_follower *process, const struct kl_spool *spool, int fd)
+{
+	if (fd >= 0 && spool->has_locks)
+		return kl_spool_is_locked(fd);
+	return kl_file_header(&process->file)->ending < KL_ENDING_EXEC && process->pid > 0 &&
+	       (!kill(process->pid, 0) || errno != ESRCH);
+}
+
+void kl_follower_check(struct kl_follower *process, const struct kl_spool *spool, bool is_last)
+{
+	if (process->gone_ticks)
+		return;
+	if (!process->file.memory && ++process->failed_opens > EAGER_OPENS &&
+	    process->failed_opens % EAGER_OPENS && !is_last)
+		return;
+	process->checked_ticks = kl_ticks(spool->use_counter);
+	char path[KL_PATH_BYTES + 32];
+	snprintf(path, sizeof(path), "%s/%u.spool", spool->path, process->number);
+	KL_SCOPED(close) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	if (!process->file.memory && !kl_file_update(&process->file, fd))
+		return;
+	process->pid = kl_file_header(&process->file)->pid;
+	// In this order, so that nothing is added to the file of a finished process afterwards.
+	if (kl_file_header(&process->file)->ending == KL_ENDING_DETACHED ||
+	    !is_alive(process, spool, fd))
+		process->gone_ticks = kl_ticks(spool->use_counter);
+	kl_file_update(&process->file, fd);
+
+	for (struct kl_chunk chunk;
+	     process->file.memory && kl_file_next_chunk(&process->file, &chunk);) {
+		struct kl_reader *reader = find_reader(process, &chunk.header);
+		kl_trace_check(process->trace, reader && kl_vec_push(&reader->chunks, chunk.body));
+	}
+}
+
+static bool add_name(struct kl_follower *process, const struct kl_record *record)
+{
+	struct kl_trace *trace = process->trace;
+	KL_SCOPED(free) struct kl_name_record *name = malloc(record->body_bytes + 1);
+	if (!kl_trace_check(trace, name))
+		return true;
+	memcpy(name, record->body, record->body_bytes);
+	uint32_t id = kl_record_high(record->head), meaning;
+	enum kl_name_kind kind = kl_name_kind(id);
+	if (record->body_bytes < sizeof(*name) || kind > KL_NAME_DEVICE ||
+	    (size_t)name->length + name->file_length > record->body_bytes - sizeof(*name))
+		return false;
+	if (kind == KL_NAME_DEVICE)
+		meaning = kl_ops_device(trace, name);
+	else if (kind == KL_NAME_OTHER)
+		meaning = kl_writer_string(trace->writer, name->text, name->length);
+	else
+		meaning = kl_totals_symbol(&trace->totals, kind, name);
+	kl_trace_check(trace, kl_map_set(&process->names, id, (uint64_t)meaning + 1));
+	return true;
+}
+
+static bool add_remote_end(struct kl_follower *process, const struct kl_record *record)
+{
+	struct kl_remote_end end = { record->ticks };
+	if (!kl_record_read(record, &end.range, sizeof(end.range)))
+		return false;
+	struct kl_thread_follower *thread = find_thread(process, kl_record_high(record->head));
+	if (thread)
+		kl_trace_check(process->trace, kl_vec_push(&thread->remote_ends, end));
+	return true;
+}
+
+static void read_meta(struct kl_follower *process)
+{
+	for (struct kl_record record; kl_reader_peek(&process->meta, &process->file, &record);) {
+		enum kl_record_type type = record.body ? kl_record_type(record.head) : 0;
+		// The thread that began the range may not have been seen yet.
+		if (type == KL_RECORD_REMOTE_END && !process->is_complete &&
+		    record.ticks > process->checked_ticks)
+			return;
+		process->meta.rest.start += record.size_bytes;
+		if (type == KL_RECORD_NAME)
+			process->file.damage += !add_name(process, &record);
+		else
+			process->file.damage +=
+				type != KL_RECORD_REMOTE_END || !add_remote_end(process, &record);
+	}
+}
+
+bool kl_follower_name(struct kl_follower *process, uint32_t name, uint32_t *ret)
+{
+	uint64_t meaning = kl_map_get(&process->names, name);
+	if (!meaning) {
+		read_meta(process);
+		meaning = kl_map_get(&process->names, name);
+	}
+	*ret = (uint32_t)(meaning - 1);
+	return meaning;
+}
+
+static void remove_thread(struct kl_follower *process, size_t index)
+{
+	struct kl_thread_follower *thread = process->threads.items[index];
+	struct kl_thread_follower *moved = process->threads.items[--process->threads.count];
+	process->threads.items[index] = moved;
+	kl_map_set(&process->threads_by_number, moved->number, index + 1);
+	kl_map_set(&process->threads_by_number, thread->number, 0);
+	kl_thread_follower_destroy(thread);
+}
+
+static void finish(struct kl_follower *process)
+{
+	struct kl_process_header header;
+	memcpy(&header, kl_file_header(&process->file), sizeof(header));
+	struct kl_ending_facts ending = kl_ending_find(process, &header);
+	kl_vec_each (thread, &process->threads)
+		kl_thread_follower_finish(*thread, ending.time_ns, ending.name);
+	kl_ops_finish(&process->ops, process->trace);
+	kl_ending_write(process, &header, &ending);
+}
+
+bool kl_follower_read(struct kl_follower *process, bool is_last)
+{
+	if (!process->file.memory)
+		return is_last;
+	uint64_t horizon = kl_timebase_horizon(&process->trace->timebase);
+	bool is_done = is_last || (process->gone_ticks && process->gone_ticks <= horizon);
+	process->is_complete = is_done && process->gone_ticks;
+	read_meta(process);
+	// Backwards, since a removal moves the last one forward.
+	for (size_t i = process->threads.count; i--;)
+		if (kl_thread_follower_read(process->threads.items[i],
+					    process->is_complete ? UINT64_MAX : horizon))
+			remove_thread(process, i);
+	kl_ops_flush(&process->ops, process->trace);
+	if (is_done)
+		finish(process);
+	return is_done;
+}
+
+void kl_follower_destroy(struct kl_follower *process)
+{
+	if (!process)
+		return;
+	kl_vec_each (thread, &process->threads)
+		kl_thread_follower_destroy(*thread);
+	kl_vec_deinit(&process->threads);
+	kl_map_deinit(&process->threads_by_number);
+	kl_map_deinit(&process->names);
+	kl_vec_deinit(&process->meta.chunks);
+	kl_ops_deinit(&process->ops);
+	kl_file_deinit(&process->file);
+	free(process);
+}

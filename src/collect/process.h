@@ -1,0 +1,46 @@
+// Follows one process image: its file, its names and its threads.
+#ifndef KL_COLLECT_PROCESS_H
+#define KL_COLLECT_PROCESS_H
+
+#include "collect/file.h"
+#include "collect/ops.h"
+#include "spool/directory.h"
+
+struct kl_follower {
+	struct kl_trace *trace;
+	uint32_t number, failed_opens;
+	int32_t pid;
+	struct kl_file file;
+	struct kl_reader meta;
+	struct kl_map names; // From the process's id to a symbol, a string or a device, plus 1.
+	struct kl_map threads_by_number;
+	KL_VEC(struct kl_thread_follower *) threads; // Those that may still have something to give.
+	struct kl_ops ops;
+	bool has_threads;
+	bool is_complete;	// The file has all that it will ever have.
+	uint64_t checked_ticks; // The chunks that were added before this time are known.
+	uint64_t gone_ticks;	// When the process was found to have ended, or 0.
+	int64_t last_ns;	// The latest time in its events.
+	int64_t open_calls;	// Calls and regions that its end left open.
+};
+
+// Returns NULL when out of memory.
+struct kl_follower *kl_follower_create(struct kl_trace *trace, uint32_t number);
+
+// Finds out whether the process still runs. Call it before sampling the clocks.
+void kl_follower_check(struct kl_follower *process, const struct kl_spool *spool, bool is_last);
+
+static inline bool kl_follower_is_running(const struct kl_follower *process)
+{
+	return process->file.memory && !process->gone_ticks;
+}
+
+// Reads the events up to the timebase's horizon. Returns true once the process is done with.
+bool kl_follower_read(struct kl_follower *process, bool is_last);
+
+// What the name stands for in the trace. False if it is not known yet.
+bool kl_follower_name(struct kl_follower *process, uint32_t name, uint32_t *ret);
+
+void kl_follower_destroy(struct kl_follower *process);
+
+#endif

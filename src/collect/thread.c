@@ -1,0 +1,348 @@
+#include "collect/thread.h"
+
+#include <math.h>
+
+#define STOPPED "stopped"
+
+// A handler returns false, having changed nothing, if the record refers to something unknown. In
+// a file that is still growing, that may only be late.
+typedef bool handler(struct kl_thread_follower *thread, const struct kl_record *record,
+		     int64_t time_ns);
+
+struct kl_thread_follower *kl_thread_follower_create(struct kl_follower *process, uint32_t number,
+						     int32_t tid)
+{
+	struct kl_thread_follower *thread = calloc(1, sizeof(*thread));
+	if (thread)
+		*thread = (struct kl_thread_follower){ process,
+						       { process->trace, process->pid, tid },
+						       number };
+	return thread;
+}
+
+static int64_t to_ns(const struct kl_thread_follower *thread, uint64_t ticks)
+{
+	return kl_timebase_convert(&thread->origin.trace->timebase, ticks);
+}
+
+static uint32_t node_index(const struct kl_record *record)
+{
+	return record->body ? kl_record_high(record->head) : kl_record_middle(record->head);
+}
+
+static struct kl_known_node *find_node(struct kl_thread_follower *thread,
+				       const struct kl_record *record, bool is_region)
+{
+	struct kl_known_node *node = kl_nodes_find(thread, node_index(record));
+	return node && node->is_region == is_region ? node : NULL;
+}
+
+static bool read_text(const struct kl_record *record, struct kl_value *ret)
+{
+	struct kl_text_record fixed;
+	if (!kl_record_read(record, &fixed, sizeof(fixed)) ||
+	    fixed.length > record->body_bytes - sizeof(fixed))
+		return false;
+	*ret = kl_text_n((const char *)record->body + sizeof(fixed), fixed.length);
+	return true;
+}
+
+static bool replace_text(struct kl_thread_follower *thread, const struct kl_record *record,
+			 char **place)
+{
+	struct kl_value text;
+	if (!read_text(record, &text))
+		return false;
+	free(*place);
+	*place = strndup(text.bytes, text.length);
+	kl_trace_check(thread->origin.trace, *place);
+	return true;
+}
+
+static bool on_time(struct kl_thread_follower *thread KL_UNUSED,
+		    const struct kl_record *record KL_UNUSED, int64_t time_ns KL_UNUSED)
+{
+	return true;
+}
+
+static bool on_call(struct kl_thread_follower *thread, const struct kl_record *record,
+		    int64_t time_ns)
+{
+	struct kl_call_record call;
+	struct kl_known_node *node = find_node(thread, record, false);
+	if (!node || !kl_record_read(record, &call, sizeof(call)))
+		return false;
+	int64_t start_ns = to_ns(thread, call.start_ticks);
+	bool is_stopped = kl_record_type(record->head) == KL_RECORD_STOPPED_CALL;
+	kl_nodes_add_call(thread, node, KL_MIN(start_ns, time_ns), time_ns,
+			  is_stopped ? STOPPED : NULL);
+	return true;
+}
+
+static bool on_arguments(struct kl_thread_follower *thread, const struct kl_record *record,
+			 int64_t time_ns KL_UNUSED)
+{
+	struct kl_known_node *node = find_node(thread, record, false);
+	return node && replace_text(thread, record, &node->arguments);
+}
+
+static bool on_begin(struct kl_thread_follower *thread, const struct kl_record *record,
+		     int64_t time_ns)
+{
+	struct kl_range_record range = { 0 };
+	const struct kl_known_node *node = find_node(thread, record, true);
+	if (!node || (record->body && !kl_record_read(record, &range, sizeof(range))))
+		return false;
+	kl_regions_begin(&thread->regions, &thread->origin, range, node->symbol, time_ns);
+	return true;
+}
+
+static bool on_end(struct kl_thread_follower *thread, const struct kl_record *record,
+		   int64_t time_ns)
+{
+	struct kl_range_record range = { 0 };
+	struct kl_known_node *node = find_node(thread, record, true);
+	if ((!node && node_index(record)) ||
+	    (record->body && !kl_record_read(record, &range, sizeof(range))))
+		return false;
+	int64_t duration_ns = kl_regions_end(&thread->regions, &thread->origin, range, time_ns);
+	if (node) {
+		node->calls++;
+		node->total_ns += KL_MAX(duration_ns, 0);
+	}
+	return true;
+}
+
+static bool on_mark(struct kl_thread_follower *thread, const struct kl_record *record,
+		    int64_t time_ns)
+{
+	struct kl_trace *trace = thread->origin.trace;
+	struct kl_value label;
+	if (!read_text(record, &label))
+		return false;
+	uint32_t marker = kl_trace_string(trace, KL_DOMAIN_MARKER);
+	struct kl_api_names names = { marker, marker,
+				      kl_writer_ustring(trace->writer, label.bytes, label.length) };
+	kl_trace_add_row(&thread->origin, &names, time_ns, time_ns, NULL);
+	trace->health.events[KL_SOURCE_MARKS]++;
+	return true;
+}
+
+static bool find_name(struct kl_thread_follower *thread, uint32_t name, enum kl_name_kind kind,
+		      uint32_t *ret)
+{
+	return kl_name_kind(name) == kind && kl_follower_name(thread->process, name, ret);
+}
+
+static bool on_counter(struct kl_thread_follower *thread, const struct kl_record *record,
+		       int64_t time_ns)
+{
+	const struct kl_origin *origin = &thread->origin;
+	struct kl_counter_record counter;
+	uint32_t name_id;
+	if (!kl_record_read(record, &counter, sizeof(counter)) ||
+	    !find_name(thread, kl_record_high(record->head), KL_NAME_OTHER, &name_id))
+		return false;
+	KL_WRITE_ROW(origin->trace->writer, KL_TABLE_COUNTER, 0, kl_integer(origin->pid),
+		     kl_integer(origin->tid), kl_integer(time_ns), kl_integer(name_id),
+		     isnan(counter.value) ? kl_null() : kl_real(counter.value));
+	origin->trace->health.events[KL_SOURCE_COUNTERS]++;
+	return true;
+}
+
+static bool on_launch(struct kl_thread_follower *thread, const struct kl_record *record,
+		      int64_t time_ns)
+{
+	struct kl_trace *trace = thread->origin.trace;
+	struct kl_launch_record launch;
+	struct kl_op op = { .name_id = KL_EMPTY_STRING, .call_end_ns = time_ns };
+	struct kl_known_node *node = find_node(thread, record, false);
+	if (!node || !kl_record_read(record, &launch, sizeof(launch)) ||
+	    launch.kind >= KL_OP_KIND_COUNT ||
+	    !find_name(thread, launch.device, KL_NAME_DEVICE, &op.device) ||
+	    (launch.kind == KL_OP_KIND_KERNEL &&
+	     !find_name(thread, launch.kernel.name, KL_NAME_OTHER, &op.name_id)))
+		return false;
+	op.call_start_ns = to_ns(thread, launch.start_ticks);
+	op.call_start_ns = KL_MIN(op.call_start_ns, time_ns);
+	op.api_id = kl_nodes_add_call(thread, node, op.call_start_ns, time_ns, NULL);
+	op.path = node->path;
+	op.region_chain = kl_regions_chain(&thread->regions, &trace->totals, launch.task);
+	kl_ops_add_launch(&thread->process->ops, trace, &launch, op);
+	return true;
+}
+
+static bool on_op(struct kl_thread_follower *thread, const struct kl_record *record,
+		  int64_t time_ns)
+{
+	struct kl_op_record op;
+	if (!kl_record_read(record, &op, sizeof(op)))
+		return false;
+	kl_ops_add_times(&thread->process->ops, thread->origin.trace, &op, time_ns);
+	return true;
+}
+
+static bool on_stop(struct kl_thread_follower *thread, const struct kl_record *record KL_UNUSED,
+		    int64_t time_ns)
+{
+	kl_regions_cut(&thread->regions, &thread->origin, false, time_ns, STOPPED);
+	return true;
+}
+
+static bool on_thread_name(struct kl_thread_follower *thread, const struct kl_record *record,
+			   int64_t time_ns KL_UNUSED)
+{
+	bool is_own = kl_record_high(record->head);
+	if (thread->has_own_name && !is_own)
+		return true;
+	thread->has_own_name = is_own;
+	return replace_text(thread, record, &thread->name);
+}
+
+// With `only_pushed`, ranges stay open for another thread to end.
+static int64_t close_thread(struct kl_thread_follower *thread, bool only_pushed, int64_t time_ns,
+			    const char *reason)
+{
+	const struct kl_origin *origin = &thread->origin;
+	uint64_t stop_ticks = kl_nodes_stop_ticks(thread);
+	if (stop_ticks) {
+		time_ns = to_ns(thread, KL_MAX(stop_ticks, thread->ticks));
+		reason = STOPPED;
+	}
+	// A runtime's own thread reports ops, and has no calls.
+	if (!thread->has_ended && (thread->has_rows || kl_nodes_find(thread, 1)))
+		KL_WRITE_ROW(origin->trace->writer, KL_TABLE_THREAD, 0, kl_integer(origin->pid),
+			     kl_integer(origin->tid), kl_text(thread->name ? thread->name : ""));
+	int64_t open_count = (int64_t)thread->regions.open_count;
+	open_count += kl_nodes_finish(thread, time_ns, reason);
+	kl_regions_cut(&thread->regions, origin, only_pushed && !stop_ticks, time_ns, reason);
+	thread->has_ended = true;
+	return stop_ticks ? 0 : open_count;
+}
+
+static bool on_thread_end(struct kl_thread_follower *thread,
+			  const struct kl_record *record KL_UNUSED, int64_t time_ns)
+{
+	close_thread(thread, true, time_ns, "thread exit");
+	return true;
+}
+
+static handler *const handlers[KL_RECORD_TYPE_COUNT] = {
+	[KL_RECORD_PUSH] = on_begin,
+	[KL_RECORD_POP] = on_end,
+	[KL_RECORD_TIME] = on_time,
+	[KL_RECORD_CALL] = on_call,
+	[KL_RECORD_STOPPED_CALL] = on_call,
+	[KL_RECORD_ARGUMENTS] = on_arguments,
+	[KL_RECORD_RANGE_BEGIN] = on_begin,
+	[KL_RECORD_RANGE_END] = on_end,
+	[KL_RECORD_MARK] = on_mark,
+	[KL_RECORD_COUNTER] = on_counter,
+	[KL_RECORD_LAUNCH] = on_launch,
+	[KL_RECORD_OP] = on_op,
+	[KL_RECORD_STOP] = on_stop,
+	[KL_RECORD_THREAD_NAME] = on_thread_name,
+	[KL_RECORD_THREAD_END] = on_thread_end,
+};
+
+static void apply_remote_ends(struct kl_thread_follower *thread, uint64_t until_ticks)
+{
+	for (; thread->next_remote_end < thread->remote_ends.count; thread->next_remote_end++) {
+		const struct kl_remote_end *end =
+			&thread->remote_ends.items[thread->next_remote_end];
+		if (end->ticks > until_ticks)
+			return;
+		kl_regions_end(&thread->regions, &thread->origin, end->range,
+			       to_ns(thread, end->ticks));
+	}
+	thread->next_remote_end = thread->remote_ends.count = 0;
+}
+
+// The collector's hot loop: a run of calls in the short form, whose nodes are known.
+static void read_calls(struct kl_thread_follower *thread, uint64_t horizon)
+{
+	struct kl_span *rest = &thread->events.rest;
+	const char *memory = thread->process->file.memory;
+	for (; rest->start < rest->end; rest->start += sizeof(uint64_t)) {
+		uint64_t word =
+			__atomic_load_n((const uint64_t *)(memory + rest->start), __ATOMIC_ACQUIRE);
+		uint64_t ticks = thread->ticks + (word >> (1 + 2 * KL_CALL_FIELD_BITS));
+		if (!(word & 1) || ticks > horizon)
+			return;
+		struct kl_known_node *node = kl_nodes_find(thread, word >> 1 & KL_CALL_FIELD_MASK);
+		if (!node)
+			return;
+		uint64_t duration = word >> (1 + KL_CALL_FIELD_BITS) & KL_CALL_FIELD_MASK;
+		int64_t start_ns = to_ns(thread, ticks - KL_MIN(duration, ticks));
+		kl_nodes_add_call(thread, node, start_ns, to_ns(thread, ticks), NULL);
+		thread->ticks = ticks;
+	}
+}
+
+// Returns false if the thread must wait for the next pass.
+static bool read_record(struct kl_thread_follower *thread, const struct kl_record *record,
+			uint64_t horizon)
+{
+	struct kl_follower *process = thread->process;
+	uint64_t ticks =
+		record->body ? record->ticks : thread->ticks + kl_record_high(record->head);
+	handler *handle = handlers[kl_record_type(record->head) % KL_RECORD_TYPE_COUNT];
+	if (record->head & 1) {
+		size_t before = thread->events.rest.start;
+		read_calls(thread, horizon);
+		if (thread->events.rest.start != before)
+			return true;
+		ticks = thread->ticks + (record->head >> (1 + 2 * KL_CALL_FIELD_BITS));
+		handle = NULL;
+	}
+	if (ticks > horizon)
+		return false;
+	apply_remote_ends(thread, ticks);
+	if (!handle || !handle(thread, record, to_ns(thread, ticks))) {
+		if (!process->is_complete)
+			return false;
+		process->file.damage++;
+	}
+	thread->has_rows |= handle == on_mark || handle == on_counter;
+	thread->ticks = ticks;
+	thread->events.rest.start += record->size_bytes;
+	return true;
+}
+
+bool kl_thread_follower_read(struct kl_thread_follower *thread, uint64_t horizon)
+{
+	struct kl_follower *process = thread->process;
+	struct kl_record record;
+	bool has_record;
+	do
+		has_record = !thread->has_ended &&
+			     kl_reader_peek(&thread->events, &process->file, &record);
+	while (has_record && read_record(thread, &record, horizon));
+	// An unread record may be the beginning that a remote end belongs to.
+	if (!has_record)
+		apply_remote_ends(
+			thread,
+			KL_MIN(horizon, process->is_complete ? horizon : process->checked_ticks));
+	int64_t last_ns = to_ns(thread, thread->ticks);
+	process->last_ns = KL_MAX(process->last_ns, last_ns);
+	return thread->has_ended && !thread->regions.open_count;
+}
+
+void kl_thread_follower_finish(struct kl_thread_follower *thread, int64_t time_ns,
+			       const char *reason)
+{
+	thread->process->open_calls += close_thread(thread, false, time_ns, reason);
+}
+
+void kl_thread_follower_destroy(struct kl_thread_follower *thread)
+{
+	if (!thread)
+		return;
+	kl_vec_deinit(&thread->events.chunks);
+	kl_vec_deinit(&thread->node_reader.chunks);
+	kl_nodes_deinit(thread);
+	kl_regions_deinit(&thread->regions);
+	kl_vec_deinit(&thread->remote_ends);
+	free(thread->name);
+	free(thread);
+}

@@ -1,0 +1,84 @@
+// Turns one thread's records and call tree into rows and totals.
+#ifndef KL_COLLECT_THREAD_H
+#define KL_COLLECT_THREAD_H
+
+#include "collect/process.h"
+#include "collect/regions.h"
+
+// The collector's side of a node.
+struct kl_known_node {
+	struct kl_api_names row;
+	uint32_t path, symbol;
+	bool is_region;
+	int64_t calls, total_ns; // Of the published calls.
+	size_t offset;		 // In the file.
+	char *arguments;	 // Of the open call, if they were recorded.
+};
+
+struct kl_remote_end {
+	uint64_t ticks;
+	struct kl_range_record range;
+};
+
+struct kl_thread_follower {
+	struct kl_follower *process;
+	struct kl_origin origin;
+	uint32_t number;
+	struct kl_reader events, node_reader;
+	uint64_t ticks; // Of the last record.
+	KL_VEC(struct kl_known_node) nodes;
+	struct kl_regions regions;
+	KL_VEC(struct kl_remote_end) remote_ends;
+	size_t next_remote_end;
+	char *name;
+	bool has_own_name, has_rows, has_ended;
+};
+
+// Returns NULL when out of memory.
+struct kl_thread_follower *kl_thread_follower_create(struct kl_follower *process, uint32_t number,
+						     int32_t tid);
+
+// Reads the records up to the horizon. Returns true once the thread is done with.
+bool kl_thread_follower_read(struct kl_thread_follower *thread, uint64_t horizon);
+
+// Ends what the thread left open, because its process has ended.
+void kl_thread_follower_finish(struct kl_thread_follower *thread, int64_t time_ns,
+			       const char *reason);
+
+void kl_thread_follower_destroy(struct kl_thread_follower *thread);
+
+// Reads nodes up to this index. NULL if it is the root's, or is not known yet.
+struct kl_known_node *kl_nodes_find_slowly(struct kl_thread_follower *thread, uint32_t index);
+
+KL_INLINE struct kl_known_node *kl_nodes_find(struct kl_thread_follower *thread, uint32_t index)
+{
+	return kl_likely(index && index < thread->nodes.count)
+		       ? &thread->nodes.items[index]
+		       : kl_nodes_find_slowly(thread, index);
+}
+
+// Writes the row of a call, and counts it. Returns the row's id.
+KL_INLINE int64_t kl_nodes_add_call(struct kl_thread_follower *thread, struct kl_known_node *node,
+				    int64_t start_ns, int64_t end_ns, const char *unfinished)
+{
+	node->calls++;
+	node->total_ns += end_ns - start_ns;
+	int64_t row = kl_trace_add_row(&thread->origin, &node->row, start_ns, end_ns, unfinished);
+	if (kl_unlikely(node->arguments)) {
+		KL_WRITE_ROW(thread->origin.trace->writer, KL_TABLE_ARGUMENTS, row,
+			     kl_text(node->arguments));
+		free(kl_take(node->arguments));
+	}
+	return row;
+}
+
+// When the thread's recording was stopped without its noticing since; or 0.
+uint64_t kl_nodes_stop_ticks(struct kl_thread_follower *thread);
+
+// Ends the open calls, adds the tree to the trace's totals, and forgets it. Returns how many
+// calls were open.
+int64_t kl_nodes_finish(struct kl_thread_follower *thread, int64_t time_ns, const char *reason);
+
+void kl_nodes_deinit(struct kl_thread_follower *thread);
+
+#endif

@@ -1,0 +1,206 @@
+#include "collect/totals.h"
+
+#include "base/buffer.h"
+#include "base/cleanup.h"
+
+// What summing needs to know of a path.
+struct place {
+	uint32_t first_child, next_sibling;
+	uint32_t caller;   // The nearest function above it.
+	bool is_outermost; // Its symbol is not also above it.
+	int64_t children_ns, callees_ns;
+};
+
+static uint32_t fail(struct kl_totals *totals)
+{
+	kl_writer_fail(totals->writer, kl_error_nomem());
+	return 0;
+}
+
+bool kl_totals_init(struct kl_totals *totals, struct kl_writer *writer)
+{
+	totals->writer = writer;
+	return kl_vec_push(&totals->symbols, (struct kl_symbol){ 0 }) &&
+	       kl_vec_push(&totals->paths.all, (struct kl_path){ 0 }) &&
+	       kl_vec_push(&totals->region_chains.all, (struct kl_path){ 0 });
+}
+
+static void deinit_paths(struct kl_paths *paths)
+{
+	kl_vec_deinit(&paths->all);
+	kl_map_deinit(&paths->by_parent_and_symbol);
+}
+
+void kl_totals_deinit(struct kl_totals *totals)
+{
+	kl_vec_deinit(&totals->symbols);
+	for (size_t kind = 0; kind < KL_COUNT(totals->symbols_by_row); kind++)
+		kl_map_deinit(&totals->symbols_by_row[kind]);
+	deinit_paths(&totals->paths);
+	deinit_paths(&totals->region_chains);
+}
+
+static struct kl_api_names name_rows(struct kl_totals *totals, const struct kl_symbol *symbol,
+				     const struct kl_name_record *name)
+{
+	struct kl_writer *writer = totals->writer;
+	if (symbol->kind == KL_NAME_RUNTIME)
+		return (struct kl_api_names){ symbol->name_id, symbol->file_id, KL_EMPTY_STRING };
+	if (symbol->kind == KL_NAME_REGION) {
+		uint32_t marker =
+			kl_writer_string(writer, KL_DOMAIN_MARKER, strlen(KL_DOMAIN_MARKER));
+		return (struct kl_api_names){ marker, marker,
+					      kl_writer_ustring(writer, name->text, name->length) };
+	}
+	KL_SCOPED(kl_buffer) struct kl_buffer place = { 0 };
+	kl_buffer_add(&place, name->text + name->length, name->file_length);
+	kl_buffer_printf(&place, ":%u", name->line);
+	if (place.failed)
+		fail(totals);
+	return (struct kl_api_names){
+		symbol->name_id,
+		kl_writer_string(writer, KL_DOMAIN_PYTHON, strlen(KL_DOMAIN_PYTHON)),
+		kl_writer_ustring(writer, kl_buffer_text(&place), place.count)
+	};
+}
+
+uint32_t kl_totals_symbol(struct kl_totals *totals, enum kl_name_kind kind,
+			  const struct kl_name_record *name)
+{
+	struct kl_symbol symbol = {
+		.kind = kind,
+		.name_id = kl_writer_string(totals->writer, name->text, name->length),
+		.file_id = kl_writer_string(totals->writer, name->text + name->length,
+					    name->file_length),
+		.line = name->line,
+	};
+	symbol.row = name_rows(totals, &symbol, name);
+	struct kl_map *known = &totals->symbols_by_row[kind];
+	uint64_t key = kl_map_key(symbol.name_id,
+				  kind == KL_NAME_RUNTIME ? symbol.file_id : symbol.row.args_id);
+	uint32_t id = (uint32_t)kl_map_get(known, key);
+	if (id)
+		return id;
+	id = (uint32_t)totals->symbols.count;
+	return kl_vec_push(&totals->symbols, symbol) && kl_map_set(known, key, id) ? id
+										   : fail(totals);
+}
+
+uint32_t kl_totals_path(struct kl_totals *totals, struct kl_paths *paths, uint32_t parent,
+			uint32_t symbol)
+{
+	uint64_t key = kl_map_key(parent, symbol);
+	uint32_t id = (uint32_t)kl_map_get(&paths->by_parent_and_symbol, key);
+	if (id)
+		return id;
+	id = (uint32_t)paths->all.count;
+	struct kl_path path = { parent, symbol, parent ? paths->all.items[parent].depth + 1 : 0 };
+	if (!kl_vec_push(&paths->all, path) || !kl_map_set(&paths->by_parent_and_symbol, key, id))
+		return fail(totals);
+	return id;
+}
+
+// Walks depth first, with a count for each symbol of how often it is on the path.
+static void find_outermost(const struct kl_path *paths, struct place *places, uint32_t *counts)
+{
+	for (uint32_t id = places[0].first_child; id;) {
+		places[id].is_outermost = !counts[paths[id].symbol]++;
+		if (places[id].first_child) {
+			id = places[id].first_child;
+			continue;
+		}
+		for (; id && !places[id].next_sibling; id = paths[id].parent)
+			counts[paths[id].symbol]--;
+		if (id) {
+			counts[paths[id].symbol]--;
+			id = places[id].next_sibling;
+		}
+	}
+}
+
+// Also makes gpu_ns include the children's. Returns NULL when out of memory.
+static struct place *survey(const struct kl_totals *totals, struct kl_paths *paths)
+{
+	KL_SCOPED(free) struct place *places = calloc(paths->all.count, sizeof(*places));
+	KL_SCOPED(free) uint32_t *counts = calloc(totals->symbols.count, sizeof(*counts));
+	if (!places || !counts)
+		return NULL;
+	struct kl_path *all = paths->all.items;
+	for (uint32_t id = (uint32_t)paths->all.count; --id;) {
+		struct place *parent = &places[all[id].parent];
+		places[id].next_sibling = parent->first_child;
+		parent->first_child = id;
+		parent->children_ns += all[id].total_ns;
+		all[all[id].parent].gpu_ns += all[id].gpu_ns;
+	}
+	find_outermost(all, places, counts);
+	return kl_take(places);
+}
+
+static bool is_function(const struct kl_totals *totals, uint32_t path)
+{
+	return totals->symbols.items[totals->paths.all.items[path].symbol].kind <= KL_NAME_BUILTIN;
+}
+
+static void sum_calls(struct kl_totals *totals, struct place *places)
+{
+	const struct kl_path *paths = totals->paths.all.items;
+	for (uint32_t id = 1; id < totals->paths.all.count; id++) {
+		uint32_t parent = paths[id].parent;
+		places[id].caller = is_function(totals, parent) ? parent : places[parent].caller;
+		if (is_function(totals, id))
+			places[places[id].caller].callees_ns += paths[id].total_ns;
+	}
+	for (uint32_t id = 1; id < totals->paths.all.count; id++) {
+		const struct kl_path *path = &paths[id];
+		const struct place *place = &places[id];
+		struct kl_symbol *symbol = &totals->symbols.items[path->symbol];
+		if (symbol->kind == KL_NAME_REGION)
+			continue;
+		int64_t inner_ns = is_function(totals, id) ? place->callees_ns : place->children_ns;
+		symbol->calls += path->calls;
+		symbol->self_ns += KL_MAX(path->total_ns - inner_ns, 0);
+		symbol->total_ns += place->is_outermost ? path->total_ns : 0;
+		symbol->gpu_ns += place->is_outermost ? path->gpu_ns : 0;
+	}
+}
+
+static void write_symbol(struct kl_totals *totals, uint32_t id)
+{
+	static const char *const kinds[] = { [KL_NAME_PYTHON] = "python",
+					     [KL_NAME_BUILTIN] = "builtin",
+					     [KL_NAME_REGION] = "region",
+					     [KL_NAME_RUNTIME] = "opencl" };
+	const struct kl_symbol *symbol = &totals->symbols.items[id];
+	KL_WRITE_ROW(
+		totals->writer, KL_TABLE_SYMBOL, id, kl_text(kinds[symbol->kind]),
+		kl_integer(symbol->name_id),
+		kl_integer(symbol->kind == KL_NAME_RUNTIME ? KL_EMPTY_STRING : symbol->file_id),
+		kl_integer(symbol->line), kl_integer(symbol->calls), kl_integer(symbol->total_ns),
+		kl_integer(symbol->self_ns), kl_integer(symbol->gpu_ns));
+}
+
+void kl_totals_write(struct kl_totals *totals)
+{
+	KL_SCOPED(free) struct place *places = survey(totals, &totals->paths);
+	KL_SCOPED(free) struct place *chains = survey(totals, &totals->region_chains);
+	if (!places || !chains) {
+		fail(totals);
+		return;
+	}
+	sum_calls(totals, places);
+	for (uint32_t id = 1; id < totals->region_chains.all.count; id++) {
+		const struct kl_path *chain = &totals->region_chains.all.items[id];
+		totals->symbols.items[chain->symbol].gpu_ns +=
+			chains[id].is_outermost ? chain->gpu_ns : 0;
+	}
+
+	for (uint32_t id = 1; id < totals->symbols.count; id++)
+		write_symbol(totals, id);
+	for (uint32_t id = 1; id < totals->paths.all.count; id++) {
+		const struct kl_path *path = &totals->paths.all.items[id];
+		KL_WRITE_INTEGERS(totals->writer, KL_TABLE_PATH, id, path->parent, path->depth,
+				  path->symbol, path->calls, path->folded_calls, path->total_ns,
+				  KL_MAX(path->total_ns - places[id].children_ns, 0), path->gpu_ns);
+	}
+}

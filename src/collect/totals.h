@@ -1,0 +1,57 @@
+// Exact totals for each symbol and call path, over all threads and processes. Ids start at 1.
+#ifndef KL_COLLECT_TOTALS_H
+#define KL_COLLECT_TOTALS_H
+
+#include "base/map.h"
+#include "base/vec.h"
+#include "spool/control.h"
+#include "store/writer.h"
+
+struct kl_symbol {
+	enum kl_name_kind kind;
+	struct kl_api_names row;
+	uint32_t name_id, file_id, line;
+	int64_t calls, total_ns, self_ns, gpu_ns;
+};
+
+struct kl_path {
+	uint32_t parent, symbol, depth;
+	int64_t calls, folded_calls, total_ns;
+	int64_t gpu_ns; // Until the totals are written, without that of the children.
+};
+
+// Item 0 is the root, which stands for the empty path.
+struct kl_paths {
+	KL_VEC(struct kl_path) all;
+	struct kl_map by_parent_and_symbol;
+};
+
+struct kl_totals {
+	struct kl_writer *writer;
+	KL_VEC(struct kl_symbol) symbols; // Item 0 is unused.
+	struct kl_map symbols_by_row[KL_NAME_RUNTIME + 1];
+	struct kl_paths paths;
+	// The regions that were open at a launch, which the call path lacks if they do not nest.
+	struct kl_paths region_chains;
+};
+
+// Running out of memory fails the writer; the functions then give the id 0, which is safe to use.
+bool kl_totals_init(struct kl_totals *totals, struct kl_writer *writer);
+void kl_totals_deinit(struct kl_totals *totals);
+
+uint32_t kl_totals_symbol(struct kl_totals *totals, enum kl_name_kind kind,
+			  const struct kl_name_record *name);
+uint32_t kl_totals_path(struct kl_totals *totals, struct kl_paths *paths, uint32_t parent,
+			uint32_t symbol);
+
+static inline enum kl_source kl_symbol_source(const struct kl_symbol *symbol)
+{
+	if (symbol->kind == KL_NAME_RUNTIME)
+		return KL_SOURCE_OPENCL;
+	return symbol->kind == KL_NAME_REGION ? KL_SOURCE_REGIONS : KL_SOURCE_PYTHON;
+}
+
+// Sums the paths into the symbols, and writes both tables. Regions keep their own times.
+void kl_totals_write(struct kl_totals *totals);
+
+#endif

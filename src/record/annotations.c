@@ -1,0 +1,270 @@
+// A region has two lives. Its records give its row in the trace. Its node gives it a place in the
+// call tree, for as long as it nests with the calls around it.
+#include "record/annotations.h"
+
+#include "record/lock.h"
+#include "record/names.h"
+#include "record/tree.h"
+
+enum {
+	FIRST_STACK_CAPACITY = 256,
+	SHORT_RECORD_WORDS = 3, // With the time record that may have to go first.
+};
+
+static const char *or_null(const char *text)
+{
+	return text ? text : "(null)";
+}
+
+KL_INLINE void put_short(struct kl_thread *thread, enum kl_record_type type, uint32_t node,
+			 uint64_t ticks)
+{
+	uint64_t gap = ticks - thread->last_ticks;
+	if (kl_unlikely(gap > UINT32_MAX)) {
+		kl_stream_publish_long(&thread->stream, KL_RECORD_TIME, 0, ticks, 0);
+		gap = 0;
+	}
+	thread->last_ticks = ticks;
+	kl_stream_publish(&thread->stream, kl_record_head(type, node, gap), 1);
+}
+
+KL_INLINE void push(struct kl_thread *thread, struct kl_node *node)
+{
+	uint64_t ticks = kl_thread_ticks(thread);
+	put_short(thread, KL_RECORD_PUSH, node->index, ticks);
+	kl_tree_enter(&thread->tree, node, ticks);
+	thread->pushed[thread->pushed_count++] = (struct kl_pushed){ node, node->entered };
+}
+
+static bool grow_stack(struct kl_thread *thread)
+{
+	size_t capacity = KL_MAX(2 * thread->pushed_capacity, FIRST_STACK_CAPACITY);
+	struct kl_pushed *pushed = kl_memory_create_transient(capacity * sizeof(*pushed));
+	if (!pushed)
+		return false;
+	if (thread->pushed)
+		memcpy(pushed, thread->pushed, thread->pushed_count * sizeof(*pushed));
+	kl_memory_destroy(thread->pushed, thread->pushed_capacity * sizeof(*pushed));
+	thread->pushed = pushed;
+	thread->pushed_capacity = capacity;
+	return true;
+}
+
+static KL_NOINLINE void push_slowly(struct kl_thread *thread, uint32_t name)
+{
+	struct kl_node *node = NULL;
+	if (thread->pushed_count == thread->pushed_capacity &&
+	    (thread->unstacked_count || !grow_stack(thread))) {
+		thread->unstacked_count++;
+		kl_session_drop(KL_SOURCE_REGIONS);
+	} else if ((node = kl_tree_child(thread, name)) &&
+		   kl_thread_reserve(thread, SHORT_RECORD_WORDS)) {
+		push(thread, node);
+	} else {
+		thread->pushed[thread->pushed_count++] = (struct kl_pushed){ 0 };
+		kl_session_drop(KL_SOURCE_REGIONS);
+	}
+	kl_thread_release(thread);
+}
+
+KL_INLINE void push_name(uint32_t name)
+{
+	struct kl_thread *thread = kl_thread_claim(KL_SOURCE_REGIONS);
+	if (!thread)
+		return;
+	struct kl_node *node = kl_tree_guess(&thread->tree, name);
+	if (kl_unlikely(!node || thread->pushed_count == thread->pushed_capacity ||
+			!kl_stream_has_room(&thread->stream, SHORT_RECORD_WORDS))) {
+		push_slowly(thread, name);
+		return;
+	}
+	push(thread, node);
+	kl_thread_release(thread);
+}
+
+static uint32_t region_name(const char *name)
+{
+	return kl_name_of(KL_NAME_REGION, or_null(name), strlen(or_null(name)));
+}
+
+void kl_region_push(const char *name)
+{
+	if (kl_session_is_recording())
+		push_name(region_name(name));
+}
+
+void kl_region_push_cached(const char *name, unsigned *cache)
+{
+	uint32_t id = __atomic_load_n(cache, __ATOMIC_ACQUIRE);
+	if (kl_unlikely(!id)) {
+		id = region_name(name);
+		__atomic_store_n(cache, id, __ATOMIC_RELEASE);
+	}
+	push_name(id);
+}
+
+// Whether the region is still in the tree. Its node may have gone on to serve another.
+KL_INLINE bool is_in_tree(const struct kl_pushed *place)
+{
+	return place->node->entered == place->entered && place->node->start_ticks;
+}
+
+// The node that the region's end record names: 0 unless that record also closes it in the tree.
+KL_INLINE uint32_t node_to_close(const struct kl_thread *thread, const struct kl_pushed *place)
+{
+	return place->node == thread->tree.current && is_in_tree(place) ? place->node->index : 0;
+}
+
+// Takes a region out of the tree, unless a record has done so. That waits for any open call in it.
+static KL_NOINLINE void shed(struct kl_thread *thread, const struct kl_pushed *place,
+			     uint64_t ticks)
+{
+	if (!is_in_tree(place))
+		return;
+	place->node->has_ended = true;
+	kl_tree_shed_ended(&thread->tree, ticks);
+}
+
+KL_INLINE void leave(struct kl_thread *thread, const struct kl_pushed *place, bool is_closed,
+		     uint64_t ticks)
+{
+	if (kl_unlikely(!is_closed)) {
+		shed(thread, place, ticks);
+		return;
+	}
+	place->node->start_ticks = 0;
+	kl_tree_leave(&thread->tree, place->node, ticks);
+}
+
+static KL_NOINLINE void pop_nothing(struct kl_thread *thread)
+{
+	if (thread->unstacked_count)
+		thread->unstacked_count--;
+	else if (!kl_session_was_interrupted())
+		kl_session_note(KL_SOURCE_REGIONS, KL_STATUS_NOTE, "",
+				"kl_region_pop was called on a thread with no open region");
+}
+
+KL_INLINE void pop(struct kl_thread *thread)
+{
+	uint64_t ticks = kl_thread_ticks(thread);
+	const struct kl_pushed *place = &thread->pushed[--thread->pushed_count];
+	if (kl_unlikely(!place->node))
+		return;
+	uint32_t node = 0;
+	if (kl_thread_reserve(thread, SHORT_RECORD_WORDS)) {
+		node = node_to_close(thread, place);
+		put_short(thread, KL_RECORD_POP, node, ticks);
+	} else {
+		kl_session_drop(KL_SOURCE_REGIONS);
+	}
+	leave(thread, place, node, ticks);
+}
+
+void kl_region_pop(void)
+{
+	struct kl_thread *thread = kl_thread_claim(KL_SOURCE_NONE);
+	if (!thread)
+		return;
+	if (kl_likely(thread->pushed_count && !thread->unstacked_count))
+		pop(thread);
+	else
+		pop_nothing(thread);
+	kl_thread_release(thread);
+}
+
+struct kl_range kl_range_begin(uint32_t name, uint64_t task)
+{
+	struct kl_range range = { 0 };
+	struct kl_thread *thread = kl_thread_claim(KL_SOURCE_REGIONS);
+	if (!thread)
+		return range;
+	struct kl_node *node = kl_tree_child(thread, name);
+	if (node && kl_thread_reserve(thread, kl_record_words(sizeof(range.record)))) {
+		uint64_t ticks = kl_thread_ticks(thread);
+		range.record = (struct kl_range_record){ ++thread->range_count, task };
+		kl_thread_write(thread, KL_RECORD_RANGE_BEGIN, node->index, ticks, &range.record,
+				sizeof(range.record));
+		kl_tree_enter(&thread->tree, node, ticks);
+		range.place = (struct kl_pushed){ node, node->entered };
+		range.generation = thread->generation;
+		range.thread = thread->number;
+	} else {
+		kl_session_drop(KL_SOURCE_REGIONS);
+	}
+	kl_thread_release(thread);
+	return range;
+}
+
+static void end_remotely(const struct kl_range *range)
+{
+	KL_LOCKED();
+	if (range->generation != kl_process->generation)
+		return;
+	struct kl_range_record *record = kl_process_reserve_meta(sizeof(*record));
+	if (!record) {
+		kl_session_drop(KL_SOURCE_REGIONS);
+		return;
+	}
+	*record = range->record;
+	kl_stream_publish_long(&kl_process->meta, KL_RECORD_REMOTE_END, range->thread,
+			       kl_session_ticks(), sizeof(*record));
+}
+
+void kl_range_end(const struct kl_range *range)
+{
+	if (!range->generation || !kl_session_is_recording())
+		return;
+	if (range->generation != kl_self->generation || range->thread != kl_self->number) {
+		end_remotely(range);
+		return;
+	}
+	struct kl_thread *thread = kl_thread_claim(KL_SOURCE_NONE);
+	if (!thread)
+		return;
+	uint64_t ticks = kl_thread_ticks(thread);
+	uint32_t node = node_to_close(thread, &range->place);
+	if (!kl_thread_write(thread, KL_RECORD_RANGE_END, node, ticks, &range->record,
+			     sizeof(range->record))) {
+		node = 0;
+		kl_session_drop(KL_SOURCE_REGIONS);
+	}
+	leave(thread, &range->place, node, ticks);
+	kl_thread_release(thread);
+}
+
+void kl_mark_text(const char *text, size_t length)
+{
+	struct kl_thread *thread = kl_thread_claim(KL_SOURCE_MARKS);
+	if (!thread)
+		return;
+	if (!kl_thread_write_text(thread, KL_RECORD_MARK, 0, kl_thread_ticks(thread), text, length))
+		kl_session_drop(KL_SOURCE_MARKS);
+	kl_thread_release(thread);
+}
+
+void kl_mark(const char *label)
+{
+	if (kl_session_is_recording())
+		kl_mark_text(or_null(label), strlen(or_null(label)));
+}
+
+void kl_counter_named(uint32_t name, double value)
+{
+	struct kl_thread *thread = kl_thread_claim(KL_SOURCE_COUNTERS);
+	if (!thread)
+		return;
+	struct kl_counter_record record = { value };
+	if (!kl_name_publish(name) ||
+	    !kl_thread_write(thread, KL_RECORD_COUNTER, name, kl_thread_ticks(thread), &record,
+			     sizeof(record)))
+		kl_session_drop(KL_SOURCE_COUNTERS);
+	kl_thread_release(thread);
+}
+
+void kl_counter(const char *name, double value)
+{
+	if (kl_session_is_recording())
+		kl_counter_named(kl_name_of(KL_NAME_OTHER, or_null(name), strlen(or_null(name))),
+				 value);
+}

@@ -1,0 +1,20 @@
+// What a program says about itself: regions, marks and counters. The public header has the rest.
+#ifndef KL_RECORD_ANNOTATIONS_H
+#define KL_RECORD_ANNOTATIONS_H
+
+#include "record/thread.h"
+
+// A region that may end in any order, on any thread. A zeroed one is not being recorded.
+struct kl_range {
+	struct kl_range_record record;
+	struct kl_pushed place;
+	uint32_t generation, thread;
+};
+
+KL_EXPORT struct kl_range kl_range_begin(uint32_t name, uint64_t task);
+KL_EXPORT void kl_range_end(const struct kl_range *range);
+
+KL_EXPORT void kl_mark_text(const char *text, size_t length);
+KL_EXPORT void kl_counter_named(uint32_t name, double value);
+
+#endif

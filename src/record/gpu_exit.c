@@ -1,0 +1,102 @@
+// What is owed to GPU sources when a recording ends: their last results, or a word on their
+// absence.
+#include <errno.h>
+#include <link.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "record/gpu.h"
+#include "record/process.h"
+#include "record/session.h"
+
+enum {
+	// A program may exit with work that can never finish, such as that behind a user event.
+	DRAIN_IDLE_MS = 500,
+	DRAIN_LIMIT_MS = 5000,
+};
+
+static const struct {
+	const char *library;
+	enum kl_source source;
+} drivers[] = {
+	{ "libpocl.", KL_SOURCE_OPENCL },	   { "libamdocl", KL_SOURCE_OPENCL },
+	{ "libnvidia-opencl.", KL_SOURCE_OPENCL }, { "libigdrcl.", KL_SOURCE_OPENCL },
+	{ "libintelocl.", KL_SOURCE_OPENCL },	   { "libRusticlOpenCL.", KL_SOURCE_OPENCL },
+	{ "libMesaOpenCL.", KL_SOURCE_OPENCL },
+};
+
+static _Atomic(const struct kl_gpu_runtime *) runtimes[KL_SOURCE_COUNT];
+
+extern int register_thread_destructor(void (*function)(void *), void *argument,
+				      void *library) __asm__("__cxa_thread_atexit_impl")
+	__attribute__((weak));
+
+void kl_gpu_drain(void)
+{
+	if (!kl_session_is_open())
+		return;
+	int saved_errno = errno;
+	uint64_t wanted = kl_process->launch_count, seen = 0;
+	int64_t start_ns = kl_now_ns(), progress_ns = start_ns;
+	for (uint64_t count; (count = kl_process->op_count) < wanted; seen = count) {
+		int64_t now_ns = kl_now_ns();
+		if (count != seen)
+			progress_ns = now_ns;
+		if (now_ns - progress_ns > DRAIN_IDLE_MS * KL_NS_PER_MS ||
+		    now_ns - start_ns > DRAIN_LIMIT_MS * KL_NS_PER_MS)
+			break;
+		nanosleep(&(struct timespec){ .tv_nsec = KL_NS_PER_MS / 10 }, NULL);
+	}
+	errno = saved_errno;
+}
+
+static void drain_once(void)
+{
+	static atomic_flag is_done;
+	if (!atomic_flag_test_and_set(&is_done))
+		kl_gpu_drain();
+}
+
+static void drain_main_thread(void *unused KL_UNUSED)
+{
+	drain_once();
+}
+
+// exit runs the thread's destructors before all its other handlers. Waiting any later would let the
+// runtime's workers meet objects that are already destroyed, such as those of PoCL's compiler.
+void kl_gpu_drain_at_exit(void)
+{
+	static atomic_flag has_handler, has_destructor;
+	if (!atomic_flag_test_and_set(&has_handler))
+		atexit(drain_once);
+	if (register_thread_destructor && gettid() == getpid() &&
+	    !atomic_flag_test_and_set(&has_destructor))
+		register_thread_destructor(drain_main_thread, NULL, &has_destructor);
+}
+
+bool kl_gpu_claim_runtime(const struct kl_gpu_runtime *runtime)
+{
+	const struct kl_gpu_runtime *found = NULL;
+	return atomic_compare_exchange_strong(&runtimes[runtime->source], &found, runtime) ||
+	       found == runtime;
+}
+
+static int check_library(struct dl_phdr_info *library, size_t size KL_UNUSED, void *data KL_UNUSED)
+{
+	const char *slash = strrchr(library->dlpi_name, '/');
+	for (size_t i = 0; slash && i < KL_COUNT(drivers); i++)
+		if (!strncmp(slash + 1, drivers[i].library, strlen(drivers[i].library)) &&
+		    !runtimes[drivers[i].source])
+			kl_session_note(
+				drivers[i].source, KL_STATUS_UNTRACED, slash + 1,
+				" ran untraced: its loader ignores OPENCL_LAYERS (use ocl-icd "
+				"2.3 or later), or started before `import kernlight`");
+	return 0;
+}
+
+void kl_gpu_report_unhooked(void)
+{
+	if (kl_session_is_open())
+		dl_iterate_phdr(check_library, NULL);
+}

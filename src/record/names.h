@@ -1,0 +1,30 @@
+// The names of this process. An id stays valid for good: through a fork, and from one recording to
+// the next. Finding a known name takes no lock.
+#ifndef KL_RECORD_NAMES_H
+#define KL_RECORD_NAMES_H
+
+#include <string.h>
+
+#include "spool/format.h"
+
+struct kl_name_text {
+	const char *text, *file;
+	size_t length, file_length;
+	uint32_t line;
+};
+
+// Returns the name's id, or 0 if there is no room for it.
+KL_EXPORT uint32_t kl_name_intern(enum kl_name_kind kind, const struct kl_name_text *text);
+
+static inline uint32_t kl_name_of(enum kl_name_kind kind, const char *text, size_t length)
+{
+	return kl_name_intern(kind, &(struct kl_name_text){ text, "", length });
+}
+
+// Makes sure that the spool has the name, as it must before any use. False without space.
+bool kl_name_publish(uint32_t name);
+
+// The part of a text that is kept. A cut is noted in the trace.
+size_t kl_name_limit(size_t length);
+
+#endif

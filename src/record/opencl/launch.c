@@ -1,0 +1,59 @@
+// Calls that give a device work. Each gets an event, whose callback reads the device's times.
+#include "record/opencl/call.h"
+
+static bool read_time(const cl_icd_dispatch *next, cl_event event, cl_profiling_info name,
+		      uint64_t *ret)
+{
+	return next->clGetEventProfilingInfo(event, name, sizeof(*ret), ret, NULL) == CL_SUCCESS;
+}
+
+// Runs on a thread of the runtime's, or within clSetEventCallback.
+static void on_complete(cl_event event, cl_int status, void *data)
+{
+	const cl_icd_dispatch *next = &kl_cl_next[(uintptr_t)data % KL_CL_MAX_LOADERS];
+	struct kl_op_record op = { (uintptr_t)data / KL_CL_MAX_LOADERS };
+	if (status != CL_COMPLETE ||
+	    !read_time(next, event, CL_PROFILING_COMMAND_QUEUED, &op.queued_ns) ||
+	    !read_time(next, event, CL_PROFILING_COMMAND_START, &op.start_ns) ||
+	    !read_time(next, event, CL_PROFILING_COMMAND_END, &op.end_ns))
+		op = (struct kl_op_record){ op.correlation };
+	kl_gpu_op(&op);
+}
+
+static void record_launch(const struct kl_cl_call *call, cl_event event)
+{
+	const cl_icd_dispatch *next = &kl_cl_next[call->loader];
+	struct kl_launch_record launch = { .queue = (uintptr_t)call->arguments[0],
+					   .device = kl_cl_device_name(next, call->arguments[0]) };
+	call->function->describe(call, &launch);
+	uint64_t correlation = kl_gpu_call_launched(&call->function->gpu, &launch);
+	if (!correlation)
+		return;
+	void *data = kl_cl_word((intptr_t)(correlation * KL_CL_MAX_LOADERS + call->loader));
+	if (next->clSetEventCallback(event, CL_COMPLETE, on_complete, data) != CL_SUCCESS)
+		kl_gpu_op(&(struct kl_op_record){ correlation });
+}
+
+kl_word kl_cl_launch(struct kl_cl_call *call)
+{
+	struct kl_cl_function *function = call->function;
+	if (!kl_gpu_call_begin(&function->gpu))
+		return kl_cl_invoke(call);
+
+	// A map returns a pointer, and has its status after the event.
+	bool is_map = function->describe == kl_cl_describe_map;
+	kl_word *event = &call->arguments[function->argument_count - 1 - is_map];
+	cl_event own_event = NULL;
+	if (!*event)
+		*event = &own_event;
+	kl_word result = kl_cl_invoke(call);
+	if (is_map ? result != NULL : kl_cl_status(result) == CL_SUCCESS)
+		record_launch(call, *(cl_event *)*event);
+	else
+		kl_gpu_call_end(&function->gpu);
+	if (own_event)
+		kl_cl_next[call->loader].clReleaseEvent(own_event);
+	if (*event == &own_event)
+		*event = NULL;
+	return result;
+}

@@ -1,0 +1,214 @@
+// Stands in front of the C library's ways to start a program or end this one. A new program gets
+// the variables that make it join the recording, even from a parent that clears the environment,
+// and one that cannot load our library is started without it.
+//
+// All of this may run in the child of a vfork, or in a signal handler.
+#include <alloca.h>
+#include <dlfcn.h>
+#include <errno.h>
+#include <spawn.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "record/session.h"
+#include "spool/environment.h"
+#include "spool/program.h"
+
+enum {
+	MAX_STACK_BYTES = 16 * 1024
+};
+
+static struct {
+	__typeof__(execve) *execve, *execvpe;
+	__typeof__(fexecve) *fexecve;
+	__typeof__(posix_spawn) *spawn, *spawnp;
+	void (*exit)(int);
+} next;
+
+struct start {
+	int (*perform)(const struct start *start, char *const *variables);
+	const char *file;
+	bool search;
+	char *const *arguments;
+	int fd;
+	pid_t *pid;
+	const posix_spawn_file_actions_t *actions;
+	const posix_spawnattr_t *attributes;
+};
+
+// Another library's constructor may start a program before this one has run.
+__attribute__((constructor)) static void find_next(void)
+{
+	if (next.exit)
+		return;
+	next.execve = dlsym(RTLD_NEXT, "execve");
+	next.execvpe = dlsym(RTLD_NEXT, "execvpe");
+	next.fexecve = dlsym(RTLD_NEXT, "fexecve");
+	next.spawn = dlsym(RTLD_NEXT, "posix_spawn");
+	next.spawnp = dlsym(RTLD_NEXT, "posix_spawnp");
+	next.exit = (void (*)(int))dlsym(RTLD_NEXT, "_exit");
+}
+
+static int perform_exec(const struct start *start, char *const *variables)
+{
+	kl_session_set_ending(KL_ENDING_EXEC);
+	if (start->fd >= 0)
+		next.fexecve(start->fd, start->arguments, variables);
+	else
+		(start->search ? next.execvpe : next.execve)(start->file, start->arguments,
+							     variables);
+	kl_session_set_ending(KL_ENDING_NONE);
+	return -1;
+}
+
+static int perform_spawn(const struct start *start, char *const *variables)
+{
+	return (start->search ? next.spawnp : next.spawn)(start->pid, start->file, start->actions,
+							  start->attributes, start->arguments,
+							  variables);
+}
+
+// A nested `kernlight run` has prepared the environment for a recording of its own.
+static bool joins_another(char *const *variables)
+{
+	static const char prefix[] = KL_SPOOL_VARIABLE "=";
+	for (; variables && *variables; variables++)
+		if (!strncmp(*variables, prefix, sizeof(prefix) - 1))
+			return strcmp(*variables + sizeof(prefix) - 1, kl_control->spool) != 0;
+	return false;
+}
+
+static int start_program(const struct start *start, char *const *variables)
+{
+	find_next();
+	if (!kl_control || !kl_control->magic || joins_another(variables))
+		return start->perform(start, variables);
+
+	int saved_errno = errno;
+	struct kl_program program;
+	kl_program_inspect(start->file, start->search, &program);
+	kl_program_report(&program, kl_control);
+	// After a change of user or root, the loader might not find the library, and would say so.
+	char library[KL_PATH_BYTES + sizeof(KL_PRELOAD_FILE)];
+	stpcpy(stpcpy(library, kl_control->package), "/" KL_PRELOAD_FILE);
+	bool preload = !program.rejects_preload && !kl_control->is_closed && !access(library, R_OK);
+	if (!program.obstacle && start->file && !kl_control->is_closed &&
+	    access(kl_control->spool, W_OK) && errno != EMFILE)
+		kl_session_note(KL_SOURCE_PROCESSES, KL_STATUS_UNTRACED, start->file,
+				" could not reach the spool, as after a change of user or root, "
+				"and ran untraced");
+
+	size_t size_bytes = kl_environment_bytes(kl_control, variables, preload);
+	bool is_mapped = size_bytes > MAX_STACK_BYTES;
+	void *memory = is_mapped ? mmap(NULL, size_bytes, PROT_READ | PROT_WRITE,
+					MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
+				 : alloca(size_bytes + 1);
+	if (size_bytes && memory != MAP_FAILED)
+		variables = kl_environment_build(kl_control, variables, preload, memory);
+	errno = saved_errno;
+	int result = start->perform(start, variables);
+	if (is_mapped && memory != MAP_FAILED)
+		munmap(memory, size_bytes);
+	return result;
+}
+
+static int exec_file(const char *file, bool search, char *const *arguments, char *const *variables)
+{
+	return start_program(&(struct start){ perform_exec, file, search, arguments, .fd = -1 },
+			     variables);
+}
+
+KL_EXPORT int execve(const char *path, char *const argv[], char *const envp[])
+{
+	return exec_file(path, false, argv, envp);
+}
+
+KL_EXPORT int execvpe(const char *file, char *const argv[], char *const envp[])
+{
+	return exec_file(file, true, argv, envp);
+}
+
+KL_EXPORT int execv(const char *path, char *const argv[])
+{
+	return exec_file(path, false, argv, environ);
+}
+
+KL_EXPORT int execvp(const char *file, char *const argv[])
+{
+	return exec_file(file, true, argv, environ);
+}
+
+KL_EXPORT int fexecve(int fd, char *const argv[], char *const envp[])
+{
+	find_next();
+	if (fd < 0)
+		return next.fexecve(fd, argv, envp);
+	char path[32] = "/proc/self/fd/", *end = path + strlen(path);
+	for (int unit = 1000000000; unit; unit /= 10)
+		if (fd >= unit || unit == 1)
+			*end++ = (char)('0' + fd / unit % 10);
+	return start_program(&(struct start){ perform_exec, path, false, argv, fd }, envp);
+}
+
+static int exec_list(const char *file, bool search, bool has_variables, const char *first,
+		     va_list rest)
+{
+	size_t count = 0;
+	va_list copy;
+	va_copy(copy, rest);
+	for (const char *word = first; word; word = va_arg(copy, const char *))
+		count++;
+	va_end(copy);
+
+	char **arguments = alloca((count + 1) * sizeof(char *));
+	arguments[0] = (char *)first;
+	for (size_t i = 1; i <= count; i++)
+		arguments[i] = va_arg(rest, char *);
+	return exec_file(file, search, arguments, has_variables ? va_arg(rest, char **) : environ);
+}
+
+#define DEFINE_EXEC_LIST(name, search, has_variables)                                              \
+	KL_EXPORT int name(const char *file, const char *arg, ...)                                 \
+	{                                                                                          \
+		va_list rest;                                                                      \
+		va_start(rest, arg);                                                               \
+		int result = exec_list(file, search, has_variables, arg, rest);                    \
+		va_end(rest);                                                                      \
+		return result;                                                                     \
+	}
+
+DEFINE_EXEC_LIST(execl, false, false)
+DEFINE_EXEC_LIST(execle, false, true)
+DEFINE_EXEC_LIST(execlp, true, false)
+
+#define DEFINE_SPAWN(name, search)                                                                 \
+	KL_EXPORT int name(                                                                        \
+		pid_t *pid, const char *file, const posix_spawn_file_actions_t *actions,           \
+		const posix_spawnattr_t *attributes, char *const argv[], char *const envp[])       \
+	{                                                                                          \
+		struct start start = { perform_spawn, file,    search,	  argv, -1,                \
+				       pid,	      actions, attributes };                       \
+		return start_program(&start, envp);                                                \
+	}
+
+DEFINE_SPAWN(posix_spawn, false)
+DEFINE_SPAWN(posix_spawnp, true)
+
+// Without this, a shell or a multiprocessing worker would seem to have been killed.
+KL_EXPORT void _exit(int status)
+{
+	kl_session_set_ending(KL_ENDING_QUICK_EXIT);
+	if (next.exit)
+		next.exit(status);
+	for (;;)
+		syscall(SYS_exit_group, status);
+}
+
+KL_EXPORT void _Exit(int status)
+{
+	_exit(status);
+}

@@ -1,0 +1,234 @@
+// No descriptor stays open: the program may close them all, or count them.
+#include "record/process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "record/lock.h"
+#include "record/session.h"
+
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23
+#endif
+
+enum {
+	// Larger chunks are no faster, and each one stalls its thread for longer.
+	MAX_CHUNK_BYTES = 256 * 1024,
+	RETRY_MS = 20,
+};
+
+extern const char *Py_GetVersion(void) __attribute__((weak));
+
+struct kl_process *kl_process;
+
+static size_t round_to_pages(size_t size_bytes)
+{
+	return KL_ROUND_UP(size_bytes, (size_t)getpagesize());
+}
+
+static const char *describe_failure(void)
+{
+	switch (errno) {
+	case ENOSPC:
+	case EDQUOT:
+		return "its file system is full; set KERNLIGHT_SPOOL_DIR to one with more space";
+	case EFBIG:
+		return "it reached the file size limit; raise `ulimit -f`";
+	case EMFILE:
+	case ENFILE:
+		return "the program had no file descriptor to spare; raise `ulimit -n`";
+	case ENOMEM:
+		return "the program had no memory to spare";
+	default:
+		return "the program lost access to it, as by changing its user or root";
+	}
+}
+
+static void *fail(void)
+{
+	kl_control_note(kl_control, KL_SOURCE_PROCESSES, KL_STATUS_INCOMPLETE,
+			"the spool could not grow: ", describe_failure());
+	kl_process->retry_ns = kl_clock_ns(CLOCK_MONOTONIC_COARSE) + RETRY_MS * KL_NS_PER_MS;
+	return NULL;
+}
+
+bool kl_process_may_grow(void)
+{
+	int64_t retry_ns = kl_process->retry_ns;
+	return !retry_ns || kl_clock_ns(CLOCK_MONOTONIC_COARSE) >= retry_ns;
+}
+
+// The blocks are reserved first, or a full disk would be a SIGBUS later.
+static void *map_new(int fd, size_t offset, size_t size_bytes)
+{
+	struct rlimit limit;
+	// Growing past the limit would raise SIGXFSZ.
+	if (!getrlimit(RLIMIT_FSIZE, &limit) && offset + size_bytes > limit.rlim_cur)
+		errno = EFBIG;
+	else
+		errno = posix_fallocate(fd, (off_t)offset, (off_t)size_bytes);
+	if (errno)
+		return NULL;
+	void *memory =
+		mmap(NULL, size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, (off_t)offset);
+	if (memory == MAP_FAILED)
+		return NULL;
+	madvise(memory, size_bytes, MADV_DONTFORK);
+	madvise(memory, size_bytes, MADV_POPULATE_WRITE);
+	return memory;
+}
+
+static void *map_and_close(int fd, size_t offset, size_t size_bytes)
+{
+	if (fd < 0)
+		return fail();
+	void *memory = map_new(fd, offset, size_bytes);
+	if (!memory)
+		fail();
+	close(fd);
+	return memory;
+}
+
+static void choose_path(uint32_t number)
+{
+	char digits[16], *first = digits + sizeof(digits) - 1;
+	*first = 0;
+	do
+		*--first = (char)('0' + number % 10);
+	while (number /= 10);
+	stpcpy(stpcpy(stpcpy(stpcpy(kl_process->path, kl_control->spool), "/"), first), ".spool");
+}
+
+static void describe_process(struct kl_process_header *header)
+{
+	header->pid = getpid();
+	header->parent_pid = getppid();
+	header->start_ticks = kl_session_ticks();
+	const char *name = program_invocation_short_name;
+	memcpy(header->name, name, strnlen(name, sizeof(header->name) - 1));
+
+	int fd = open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
+	if (fd >= 0) {
+		ssize_t length = read(fd, header->command, sizeof(header->command));
+		header->command_bytes = (uint32_t)KL_MAX(length, 0);
+		close(fd);
+	}
+}
+
+// Lets the collector name an interpreter that never loads the Python module.
+static void describe_python(struct kl_process_header *header)
+{
+	char path[KL_PATH_BYTES] = { 0 };
+	// Programs that merely link libpython may never start it.
+	if (!Py_GetVersion || readlink("/proc/self/exe", path, sizeof(path) - 1) < 0 ||
+	    !strstr(strrchr(path, '/'), "python"))
+		return;
+	const char *version = Py_GetVersion();
+	memcpy(header->python_version, version,
+	       strnlen(version, sizeof(header->python_version) - 1));
+}
+
+bool kl_process_open(void)
+{
+	static uint32_t generation;
+	if (kl_process->header)
+		return true;
+	if (!kl_session_is_open() || !kl_process_may_grow())
+		return false;
+
+	choose_path(++kl_control->process_count);
+	int fd = open(kl_process->path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	if (fd >= 0)
+		flock(fd, LOCK_EX);
+	size_t size_bytes = round_to_pages(sizeof(struct kl_process_header));
+	struct kl_process_header *header = map_and_close(fd, 0, size_bytes);
+	if (!header) {
+		unlink(kl_process->path);
+		return false;
+	}
+	describe_process(header);
+	// A later file is that of a forked child, or of a recording begun from Python.
+	if (!generation)
+		describe_python(header);
+	header->header_bytes = header->used_bytes = size_bytes;
+	header->magic = KL_PROCESS_MAGIC;
+	kl_process->pid = header->pid;
+	kl_process->header = header;
+	kl_process->generation = ++generation;
+	return true;
+}
+
+void kl_process_close(void)
+{
+	struct kl_process_header *header = kl_process->header;
+	kl_process->generation = 0;
+	kl_process->header = NULL;
+	kl_process->thread_count = 0;
+	kl_process->published_calls = 0;
+	kl_process->retry_ns = 0;
+	kl_stream_deinit(&kl_process->meta);
+	if (!header)
+		return;
+	header->end_ticks = kl_session_ticks();
+	header->ending = KL_ENDING_DETACHED;
+	kl_memory_destroy(header, round_to_pages(sizeof(*header)));
+}
+
+struct kl_chunk_header *kl_process_add_chunk(enum kl_chunk_kind kind, uint32_t thread,
+					     size_t size_bytes)
+{
+	struct kl_process_header *header = kl_process->header;
+	if (!header || !kl_session_is_open() || !kl_process_may_grow())
+		return NULL;
+	size_bytes = round_to_pages(size_bytes);
+	struct kl_chunk_header *chunk = map_and_close(open(kl_process->path, O_RDWR | O_CLOEXEC),
+						      header->used_bytes, size_bytes);
+	if (!chunk)
+		return NULL;
+	*chunk = (struct kl_chunk_header){ .magic = KL_CHUNK_MAGIC,
+					   .kind = kind,
+					   .size_bytes = size_bytes,
+					   .thread = thread,
+					   .tid = gettid() };
+	header->used_bytes += size_bytes;
+	return chunk;
+}
+
+bool kl_stream_grow(struct kl_stream *stream, enum kl_chunk_kind kind, uint32_t thread,
+		    size_t words)
+{
+	size_t needed = sizeof(struct kl_chunk_header) + (words + 1) * sizeof(uint64_t);
+	size_t usual = KL_MIN(2 * stream->chunk_bytes, MAX_CHUNK_BYTES);
+	struct kl_chunk_header *chunk = kl_process_add_chunk(kind, thread, KL_MAX(needed, usual));
+	if (!chunk)
+		return false;
+	if (stream->chunk)
+		kl_stream_publish(stream, kl_record_head(KL_RECORD_NEXT_CHUNK, 0, 0), 1);
+	kl_stream_deinit(stream);
+	stream->chunk = chunk;
+	stream->chunk_bytes = chunk->size_bytes;
+	stream->next = (uint64_t *)(chunk + 1);
+	stream->end = (uint64_t *)chunk + chunk->size_bytes / sizeof(uint64_t) - 1;
+	return true;
+}
+
+void kl_stream_deinit(struct kl_stream *stream)
+{
+	kl_memory_destroy(stream->chunk, stream->chunk_bytes);
+	*stream = (struct kl_stream){ 0 };
+}
+
+void *kl_process_reserve_meta(size_t body_bytes)
+{
+	struct kl_stream *meta = &kl_process->meta;
+	size_t words = kl_record_words(body_bytes);
+	if (!kl_stream_has_room(meta, words) && !kl_stream_grow(meta, KL_CHUNK_META, 0, words))
+		return NULL;
+	return meta->next + 2;
+}

@@ -1,0 +1,183 @@
+#include "record/python/code.h"
+
+#include <dlfcn.h>
+#include <fnmatch.h>
+
+#include "base/buffer.h"
+#include "base/hash.h"
+#include "base/map.h"
+#include "record/names.h"
+#include "record/session.h"
+
+enum {
+	RESUMABLE_FLAGS = 0x20 | 0x80 | 0x200, // CO_GENERATOR, CO_COROUTINE and CO_ASYNC_GENERATOR.
+	// m_ml and m_self of PyCFunctionObject; d_type and d_method of PyMethodDescrObject.
+	FUNCTION_DEFINITION_OFFSET = 16,
+	FUNCTION_SELF_OFFSET = 24,
+	DESCRIPTOR_TYPE_OFFSET = 16,
+	DESCRIPTOR_DEFINITION_OFFSET = 40,
+	HIDDEN_BUILTIN = 1,
+};
+
+struct subject {
+	const char *name, *module, *file;
+};
+
+uint32_t kl_code_plain_tag = 1 << KL_CODE_FLAG_BITS;
+
+static char *own_directory;
+static struct kl_map builtins;
+
+// "forward" matches Net.forward, as do "Net.*" and "model.Net.forward".
+static bool matches_function(const char *pattern, const struct subject *subject)
+{
+	const char *dot = strrchr(subject->name, '.');
+	KL_SCOPED(kl_buffer) struct kl_buffer full = { 0 };
+	kl_buffer_printf(&full, "%s.%s", subject->module, subject->name);
+	return !fnmatch(pattern, subject->name, 0) || (dot && !fnmatch(pattern, dot + 1, 0)) ||
+	       (strchr(pattern, '.') && !fnmatch(pattern, kl_buffer_text(&full), 0));
+}
+
+// A package stands for its modules too. A pattern with a slash is for the file.
+static bool matches_module(const char *pattern, const struct subject *subject)
+{
+	if (strchr(pattern, '/'))
+		return !fnmatch(pattern, subject->file, FNM_LEADING_DIR);
+	KL_SCOPED(kl_buffer) struct kl_buffer within = { 0 };
+	kl_buffer_printf(&within, "%s.*", pattern);
+	if (!fnmatch(pattern, subject->module, 0) ||
+	    !fnmatch(kl_buffer_text(&within), subject->module, 0))
+		return true;
+	// The main script also goes by the name of its file.
+	const char *slash = strrchr(subject->file, '/'), *base = slash ? slash + 1 : subject->file;
+	within.count = 0;
+	kl_buffer_printf(&within, "%s.py", pattern);
+	return (!strcmp(subject->module, "__main__") || !strcmp(subject->module, "__mp_main__")) &&
+	       !fnmatch(kl_buffer_text(&within), base, 0);
+}
+
+static bool passes_filters(const struct subject *subject)
+{
+	bool has_includes = false, is_included = false;
+	for (const char *filter = kl_control->settings.filters; *filter;
+	     filter += strlen(filter) + 1) {
+		bool by_module =
+			*filter == KL_FILTER_INCLUDE_MODULE || *filter == KL_FILTER_EXCLUDE_MODULE;
+		bool includes = *filter == KL_FILTER_INCLUDE || *filter == KL_FILTER_INCLUDE_MODULE;
+		bool matches = (by_module ? matches_module : matches_function)(filter + 1, subject);
+		if (matches && !includes)
+			return false;
+		has_includes |= includes;
+		is_included |= matches;
+	}
+	return is_included || !has_includes;
+}
+
+static bool is_own_file(const char *file)
+{
+	return own_directory && !strncmp(file, own_directory, strlen(own_directory)) &&
+	       file[strlen(own_directory)] == '/';
+}
+
+union kl_code_facts kl_code_study(PyObject *code, PyObject *globals)
+{
+	KL_KEEP_EXCEPTION();
+	KL_SCOPED(kl_utf8)
+	struct kl_utf8 name =
+		kl_utf8_attribute(code, kl_cpython.minor_version > 10 ? "co_qualname" : "co_name");
+	KL_SCOPED(kl_utf8) struct kl_utf8 file = kl_utf8_attribute(code, "co_filename");
+	KL_SCOPED(kl_utf8)
+	struct kl_utf8 module =
+		kl_utf8_of(globals ? PyDict_GetItemString(globals, "__name__") : NULL);
+
+	union kl_code_facts facts = { .tag = kl_code_plain_tag };
+	facts.is_resumable = (kl_integer_attribute(code, "co_flags") & RESUMABLE_FLAGS) != 0;
+	if (!strcmp(module.text, "threading") && strstr(name.text, "_bootstrap_inner"))
+		facts.tag |= KL_CODE_STARTS_THREAD;
+	if (is_own_file(file.text)) {
+		facts.tag |= KL_CODE_OWN | KL_CODE_HIDDEN;
+	} else if (!passes_filters(&(struct subject){ name.text, module.text, file.text })) {
+		facts.tag |= KL_CODE_HIDDEN;
+	} else {
+		struct kl_name_text text = { name.text, file.text, name.length, file.length,
+					     (uint32_t)kl_integer_attribute(code,
+									    "co_firstlineno") };
+		facts.name = kl_name_intern(KL_NAME_PYTHON, &text);
+	}
+	// Facts that cannot be found again at the call's end must not begin one.
+	if (kl_cpython.set_code_extra(code, kl_cpython.extra_index, facts.word) ||
+	    (!facts.name && !(facts.tag & KL_CODE_HIDDEN))) {
+		kl_session_drop(KL_SOURCE_PYTHON);
+		facts.tag |= KL_CODE_HIDDEN;
+		kl_cpython.set_code_extra(code, kl_cpython.extra_index, NULL);
+	}
+	return facts;
+}
+
+bool kl_code_is_own(PyObject *code)
+{
+	union kl_code_facts facts = kl_code_recall(code);
+	if (!kl_code_is_current(facts))
+		facts = kl_code_study(code, PyEval_GetGlobals());
+	return facts.tag & KL_CODE_OWN;
+}
+
+static bool is_own_function(const void *definition)
+{
+	Dl_info own, other;
+	return dladdr(&builtins, &own) && dladdr(definition, &other) &&
+	       own.dli_fbase == other.dli_fbase;
+}
+
+static uint32_t study_builtin(PyObject *callable, const void *definition)
+{
+	KL_KEEP_EXCEPTION();
+	KL_SCOPED(kl_utf8) struct kl_utf8 name = kl_utf8_attribute(callable, "__qualname__");
+	KL_SCOPED(kl_utf8) struct kl_utf8 module = kl_utf8_attribute(callable, "__module__");
+	static const char file[] = "<built-in>";
+	if (is_own_function(definition) ||
+	    !passes_filters(&(struct subject){ name.text, module.text, file }))
+		return HIDDEN_BUILTIN;
+	KL_SCOPED(kl_buffer) struct kl_buffer full = { 0 };
+	if (module.length && strcmp(module.text, "builtins") != 0)
+		kl_buffer_printf(&full, "%s.", module.text);
+	kl_buffer_add_text(&full, name.text);
+	struct kl_name_text text = { kl_buffer_text(&full), file, full.count, sizeof(file) - 1 };
+	return full.failed ? 0 : kl_name_intern(KL_NAME_BUILTIN, &text);
+}
+
+uint32_t kl_code_builtin_name(PyObject *callable)
+{
+	// A method's name includes its type, which the definition alone does not determine.
+	const void *definition, *type;
+	if (Py_TYPE(callable) == &PyMethodDescr_Type) {
+		definition = kl_field(callable, DESCRIPTOR_DEFINITION_OFFSET);
+		type = kl_field(callable, DESCRIPTOR_TYPE_OFFSET);
+	} else if (PyCFunction_Check(callable)) {
+		definition = kl_field(callable, FUNCTION_DEFINITION_OFFSET);
+		PyObject *self = kl_field(callable, FUNCTION_SELF_OFFSET);
+		type = !self || PyType_Check(self) ? (void *)self : Py_TYPE(self);
+	} else {
+		return 0;
+	}
+	uint64_t key = kl_hash_word((uintptr_t)definition) ^ (uintptr_t)type;
+	uint32_t name = (uint32_t)kl_map_get(&builtins, key);
+	if (!name) {
+		name = study_builtin(callable, definition);
+		kl_map_set(&builtins, key, name);
+	}
+	return name == HIDDEN_BUILTIN ? 0 : name;
+}
+
+void kl_code_forget(void)
+{
+	kl_code_plain_tag += 1 << KL_CODE_FLAG_BITS;
+	kl_map_deinit(&builtins);
+}
+
+bool kl_code_set_own_directory(const char *directory)
+{
+	free(own_directory);
+	own_directory = strdup(directory);
+	return own_directory;
+}

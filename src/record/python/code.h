@@ -1,0 +1,53 @@
+// What the tracer knows of a code object or a built-in function: its name id, and how to treat it.
+#ifndef KL_RECORD_PYTHON_CODE_H
+#define KL_RECORD_PYTHON_CODE_H
+
+#include "record/python/cpython.h"
+
+enum {
+	KL_CODE_HIDDEN = 1, // Filtered out, or kernlight's own.
+	KL_CODE_STARTS_THREAD = 2,
+	KL_CODE_OWN = 4,
+	KL_CODE_FLAG_BITS = 3,
+};
+
+// One word, kept in the code object's spare pointer. All zero means not yet seen.
+union kl_code_facts {
+	struct {
+		uint32_t name : 31, is_resumable : 1;
+		uint32_t tag; // The version of the filters that were applied, above the flags.
+	};
+	void *word;
+};
+
+// The tag of ordinary code under the current filters.
+extern uint32_t kl_code_plain_tag;
+
+KL_INLINE union kl_code_facts kl_code_recall(PyObject *code)
+{
+	union kl_code_facts facts = { 0 };
+	kl_cpython.get_code_extra(code, kl_cpython.extra_index, &facts.word);
+	return facts;
+}
+
+static inline bool kl_code_is_current(union kl_code_facts facts)
+{
+	return (facts.tag ^ kl_code_plain_tag) >> KL_CODE_FLAG_BITS == 0;
+}
+
+// Whether the running code is kernlight's own, whose calls into C are not the program's.
+bool kl_code_is_own(PyObject *code);
+
+// Works out the facts and stores them. `globals` names the module.
+union kl_code_facts kl_code_study(PyObject *code, PyObject *globals);
+
+// The name id of a function or method written in C; 0 for one that is hidden, or anything else.
+uint32_t kl_code_builtin_name(PyObject *callable);
+
+// Has everything studied again, under the filters of a new recording.
+void kl_code_forget(void);
+
+// Hides the code of the files in this directory.
+bool kl_code_set_own_directory(const char *directory);
+
+#endif

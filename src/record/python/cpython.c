@@ -1,0 +1,122 @@
+#include "record/python/cpython.h"
+
+#include <dlfcn.h>
+
+enum {
+	CONTEXT_ENTERED_OFFSET = 40, // ctx_entered, in pycore_context.h.
+	// Every supported thread state reaches this far, and has its context before it.
+	MAX_CONTEXT_OFFSET = 272,
+};
+
+// From cpython/frameobject.h of 3.10, and internal/pycore_frame.h of 3.11.
+static const struct kl_frame_layout frame_layouts[] = {
+	[10] = { .code = 32, .globals = 48, .locals = 352 },
+	[11] = { .code = 32, .globals = 8, .locals = 72, .owner = 69 },
+};
+
+struct kl_cpython kl_cpython;
+
+static void *find(const char *name, const char *older_name)
+{
+	void *function = dlsym(RTLD_DEFAULT, name);
+	return function || !older_name ? function : dlsym(RTLD_DEFAULT, older_name);
+}
+
+// The field moves with each version, so a context is entered and looked for.
+static void find_context_offset(void)
+{
+	PyObject *(*create)(void) = find("PyContext_New", NULL);
+	int (*enter)(PyObject *) = find("PyContext_Enter", NULL);
+	int (*leave)(PyObject *) = find("PyContext_Exit", NULL);
+	KL_KEEP_EXCEPTION();
+	KL_OWNED *context = create && enter && leave ? create() : NULL;
+	if (!context || enter(context))
+		return;
+	for (size_t offset = 0; offset <= MAX_CONTEXT_OFFSET && !kl_cpython.context_offset;
+	     offset += sizeof(void *))
+		if (kl_field(PyThreadState_Get(), offset) == context)
+			kl_cpython.context_offset = offset;
+	leave(context);
+}
+
+bool kl_cpython_init(void)
+{
+	struct kl_cpython *python = &kl_cpython;
+	python->minor_version = (int)strtol(Py_GetVersion() + strlen("3."), NULL, 10);
+	if ((size_t)python->minor_version < KL_COUNT(frame_layouts))
+		python->frame = frame_layouts[python->minor_version];
+
+	Py_ssize_t (*request_index)(void *) =
+		find("PyUnstable_Eval_RequestCodeExtraIndex", "_PyEval_RequestCodeExtraIndex");
+	python->get_code_extra = find("PyUnstable_Code_GetExtra", "_PyCode_GetExtra");
+	python->set_code_extra = find("PyUnstable_Code_SetExtra", "_PyCode_SetExtra");
+	python->default_evaluator = find("_PyEval_EvalFrameDefault", NULL);
+	python->get_evaluator = find("_PyInterpreterState_GetEvalFrameFunc", NULL);
+	python->set_evaluator = find("_PyInterpreterState_SetEvalFrameFunc", NULL);
+	python->set_profiler = find("PyEval_SetProfile", NULL);
+	python->get_variable = find("PyFrame_GetVar", NULL);
+	bool has_hooks = python->frame.code ? python->default_evaluator && python->get_evaluator &&
+						      python->set_evaluator && python->set_profiler
+					    : python->get_variable != NULL;
+	if (!request_index || !python->get_code_extra || !python->set_code_extra || !has_hooks ||
+	    (python->extra_index = request_index(NULL)) < 0) {
+		PyErr_SetString(PyExc_ImportError,
+				"this interpreter lacks CPython's tracing hooks");
+		return false;
+	}
+	find_context_offset();
+	return true;
+}
+
+uint64_t kl_cpython_task(void)
+{
+	PyThreadState *state = Py_IsInitialized() ? PyGILState_GetThisThreadState() : NULL;
+	if (!state || !kl_cpython.context_offset)
+		return 0;
+	// A thread's own context appears with the first variable that is set, and is not entered.
+	const char *context = kl_field(state, kl_cpython.context_offset);
+	return context && *(const int *)(context + CONTEXT_ENTERED_OFFSET) ? (uintptr_t)context : 0;
+}
+
+struct kl_utf8 kl_utf8_of(PyObject *string)
+{
+	if (!string || !PyUnicode_Check(string))
+		return (struct kl_utf8){ "" };
+	Py_ssize_t length;
+	const char *text = PyUnicode_AsUTF8AndSize(string, &length);
+	if (text) {
+		Py_IncRef(string);
+		return (struct kl_utf8){ text, (size_t)length, string };
+	}
+	// Lone surrogates mostly stand for the bytes of a file name.
+	static const char *const handlers[] = { "surrogateescape", "backslashreplace" };
+	for (size_t i = 0; i < KL_COUNT(handlers); i++) {
+		PyErr_Clear();
+		PyObject *bytes = PyUnicode_AsEncodedString(string, "utf-8", handlers[i]);
+		if (bytes)
+			return (struct kl_utf8){ PyBytes_AsString(bytes),
+						 (size_t)PyBytes_Size(bytes), bytes };
+	}
+	PyErr_Clear();
+	return (struct kl_utf8){ "" };
+}
+
+PyObject *kl_attribute(PyObject *object, const char *name)
+{
+	PyObject *value = object ? PyObject_GetAttrString(object, name) : NULL;
+	if (!value)
+		PyErr_Clear();
+	return value;
+}
+
+struct kl_utf8 kl_utf8_attribute(PyObject *object, const char *name)
+{
+	KL_OWNED *value = kl_attribute(object, name);
+	return kl_utf8_of(value);
+}
+
+long kl_integer_attribute(PyObject *object, const char *name)
+{
+	KL_OWNED *value = kl_attribute(object, name);
+	return value && PyLong_Check(value) ? PyLong_AsLong(value) : 0;
+}

@@ -1,0 +1,162 @@
+// The hooks of 3.10 and 3.11: a frame evaluator (PEP 523). Unlike a profile function, it leaves the
+// interpreter's loop at full speed, but it turns Python recursion into C recursion.
+#include "record/python/stack.h"
+#include "record/python/tracer.h"
+
+enum {
+	EVENT_C_CALL = 4,
+	EVENT_C_EXCEPTION,
+	EVENT_C_RETURN,
+	// f_lasti of 3.10, which is negative at first, and prev_instr of 3.11.
+	LAST_INSTRUCTION_OFFSET = 96,
+	PREVIOUS_INSTRUCTION_OFFSET = 56,
+	RETURN_GENERATOR = 75,
+	// c_profilefunc, in the thread state.
+	PROFILER_OFFSET_3_10 = 56,
+	PROFILER_OFFSET_3_11 = 64,
+};
+
+struct evaluation {
+	PyThreadState *state;
+	void *frame;
+	int is_throw;
+};
+
+static kl_evaluator *previous, evaluate;
+static bool is_in_chain; // Another tool may have put its evaluator in front of ours.
+
+static int profile_builtins(PyObject *data KL_UNUSED, void *frame, int event, PyObject *callable)
+{
+	if (event < EVENT_C_CALL || event > EVENT_C_RETURN || !kl_control->settings.c_calls)
+		return 0;
+	KL_OWNED *code = (PyObject *)PyFrame_GetCode(frame);
+	if (!kl_code_is_own(code))
+		(event == EVENT_C_CALL ? kl_tracer_enter_builtin
+				       : kl_tracer_exit_builtin)(callable);
+	return 0;
+}
+
+// Calls into C are seen only by a profile function, which each thread must set. One that the
+// program has set is left alone.
+static void update_profiler(PyThreadState *state, bool is_wanted)
+{
+	void *profiler = kl_field(state, kl_cpython.minor_version == 10 ? PROFILER_OFFSET_3_10
+									: PROFILER_OFFSET_3_11);
+	if (is_wanted ? profiler != NULL : profiler != profile_builtins)
+		return;
+	KL_KEEP_EXCEPTION();
+	kl_cpython.set_profiler(is_wanted ? profile_builtins : NULL, NULL);
+}
+
+// 3.11 runs a generator function's frame once just to make the generator.
+KL_INLINE bool is_making_generator(union kl_code_facts facts, const void *frame)
+{
+	return facts.is_resumable && kl_cpython.frame.owner &&
+	       !((const char *)frame)[kl_cpython.frame.owner];
+}
+
+static bool is_resumed(union kl_code_facts facts, const char *frame)
+{
+	if (!facts.is_resumable)
+		return false;
+	if (kl_cpython.minor_version == 10)
+		return *(const int *)(frame + LAST_INSTRUCTION_OFFSET) >= 0;
+	return *(const uint8_t *)kl_field(frame, PREVIOUS_INSTRUCTION_OFFSET) != RETURN_GENERATOR;
+}
+
+static KL_NOINLINE uint32_t enter_slowly(PyThreadState *state, void *frame, PyObject *code,
+					 union kl_code_facts facts)
+{
+	if (!kl_code_is_current(facts))
+		facts = kl_code_study(code, kl_field(frame, kl_cpython.frame.globals));
+	if (is_making_generator(facts, frame))
+		return KL_ENTERED_NOTHING;
+	update_profiler(state, kl_control->settings.c_calls);
+	return kl_tracer_enter(&(struct kl_python_call){ code, frame, is_resumed(facts, frame) },
+			       facts);
+}
+
+static void *evaluate_packed(void *data)
+{
+	const struct evaluation *evaluation = data;
+	return evaluate(evaluation->state, evaluation->frame, evaluation->is_throw);
+}
+
+// greenlet copies slices of one contiguous stack, and would not survive a second one.
+static bool can_switch_stacks(void)
+{
+	KL_KEEP_EXCEPTION();
+	PyObject *modules = PySys_GetObject("modules");
+	return !modules || !PyDict_GetItemString(modules, "greenlet");
+}
+
+// Without an evaluator, the interpreter recurses as it does untraced.
+static PyObject *evaluate_unhooked(const struct evaluation *evaluation)
+{
+	kl_session_note(KL_SOURCE_PYTHON, KL_STATUS_INCOMPLETE, "",
+			"calls were not recorded while recursion was thousands deep, since the "
+			"stack could not be extended; Python 3.12 has no such limit");
+	PyInterpreterState *interpreter = PyInterpreterState_Get();
+	bool is_first = kl_cpython.get_evaluator(interpreter) == evaluate;
+	if (is_first)
+		kl_cpython.set_evaluator(interpreter, previous);
+	PyObject *result = previous(evaluation->state, evaluation->frame, evaluation->is_throw);
+	if (is_first && is_in_chain && kl_cpython.get_evaluator(interpreter) == previous)
+		kl_cpython.set_evaluator(interpreter, evaluate);
+	return result;
+}
+
+static KL_NOINLINE PyObject *evaluate_deep(PyThreadState *state, void *frame, int is_throw)
+{
+	struct evaluation evaluation = { state, frame, is_throw };
+	void *result;
+	if (kl_stack_measure())
+		return evaluate_packed(&evaluation);
+	if (can_switch_stacks() && kl_stack_extend(evaluate_packed, &evaluation, &result))
+		return result;
+	return evaluate_unhooked(&evaluation);
+}
+
+static PyObject *evaluate(PyThreadState *state, void *frame, int is_throw)
+{
+	if (kl_unlikely(kl_stack_is_low()))
+		return evaluate_deep(state, frame, is_throw);
+	PyObject *code = kl_field(frame, kl_cpython.frame.code);
+	union kl_code_facts facts = kl_code_recall(code);
+	uint32_t entered = facts.name;
+	if (is_making_generator(facts, frame) || !kl_tracer_try_enter(facts))
+		entered = enter_slowly(state, frame, code, facts);
+
+	PyObject *result = previous(state, frame, is_throw);
+
+	if (kl_likely(entered > KL_ENTERED_GHOST))
+		kl_tracer_exit_name(entered);
+	else if (entered == KL_ENTERED_GHOST)
+		kl_tracer_exit(entered);
+	return result;
+}
+
+static bool install(void)
+{
+	PyInterpreterState *interpreter = PyInterpreterState_Get();
+	kl_evaluator *first = kl_cpython.get_evaluator(interpreter);
+	if (first != evaluate && (!is_in_chain || first == kl_cpython.default_evaluator)) {
+		previous = first;
+		kl_cpython.set_evaluator(interpreter, evaluate);
+	}
+	is_in_chain = true;
+	update_profiler(PyThreadState_Get(), kl_control->settings.c_calls);
+	return true;
+}
+
+static void uninstall(void)
+{
+	PyInterpreterState *interpreter = PyInterpreterState_Get();
+	update_profiler(PyThreadState_Get(), false);
+	if (kl_cpython.get_evaluator(interpreter) != evaluate)
+		return;
+	kl_cpython.set_evaluator(interpreter, previous);
+	is_in_chain = false;
+}
+
+const struct kl_python_hooks kl_frame_hooks = { install, uninstall };

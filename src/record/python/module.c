@@ -1,0 +1,141 @@
+// kernlight._native: the recorder's functions, for the Python package.
+#include "record/python/region.h"
+#include "record/python/tracer.h"
+
+#include "record/annotations.h"
+#include "record/names.h"
+
+#define FUNCTION(name) (PyCFunction)(void (*)(void))(name)
+
+static PyObject *mark(PyObject *module KL_UNUSED, PyObject *arguments, PyObject *keywords)
+{
+	static char *names[] = { "label", NULL };
+	PyObject *label;
+	if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "U:mark", names, &label))
+		return NULL;
+	KL_SCOPED(kl_utf8) struct kl_utf8 text = kl_utf8_of(label);
+	kl_mark_text(text.text, text.length);
+	return kl_none();
+}
+
+static PyObject *counter(PyObject *module KL_UNUSED, PyObject *arguments, PyObject *keywords)
+{
+	static char *names[] = { "name", "value", NULL };
+	PyObject *name;
+	double value;
+	if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "Ud:counter", names, &name, &value))
+		return NULL;
+	if (kl_session_is_recording()) {
+		KL_SCOPED(kl_utf8) struct kl_utf8 text = kl_utf8_of(name);
+		kl_counter_named(kl_name_of(KL_NAME_OTHER, text.text, text.length), value);
+	}
+	return kl_none();
+}
+
+static PyObject *start(PyObject *module KL_UNUSED, PyObject *unused KL_UNUSED)
+{
+	kl_tracer_set_stopped(false);
+	return kl_none();
+}
+
+static PyObject *stop(PyObject *module KL_UNUSED, PyObject *unused KL_UNUSED)
+{
+	kl_tracer_set_stopped(true);
+	return kl_none();
+}
+
+static PyObject *change_scopes(PyObject *module KL_UNUSED, PyObject *change)
+{
+	kl_tracer_change_scopes(PyLong_AsLong(change) > 0 ? 1 : -1);
+	return PyErr_Occurred() ? NULL : kl_none();
+}
+
+static PyObject *change_mutes(PyObject *module KL_UNUSED, PyObject *change)
+{
+	if (PyLong_AsLong(change) > 0)
+		kl_python_thread.mutes++;
+	else if (kl_python_thread.mutes)
+		kl_python_thread.mutes--;
+	return PyErr_Occurred() ? NULL : kl_none();
+}
+
+static PyObject *begin(PyObject *module KL_UNUSED, PyObject *directory)
+{
+	KL_SCOPED(kl_utf8) struct kl_utf8 text = kl_utf8_of(directory);
+	if (!kl_code_set_own_directory(text.text))
+		return PyErr_NoMemory();
+	kl_tracer_configure();
+	return kl_none();
+}
+
+static PyObject *spool(PyObject *module KL_UNUSED, PyObject *unused KL_UNUSED)
+{
+	return kl_session_is_open() ? PyUnicode_DecodeFSDefault(kl_control->spool) : kl_none();
+}
+
+static PyObject *attach(PyObject *module KL_UNUSED, PyObject *directory)
+{
+	KL_OWNED *path = PyUnicode_EncodeFSDefault(directory);
+	if (!path)
+		return NULL;
+	kl_session_note(KL_SOURCE_PROCESSES, KL_STATUS_NOTE, "",
+			"what ran within kernlight.record is in a trace of its own");
+	bool is_attached = kl_session_attach(PyBytes_AsString(path));
+	kl_tracer_configure();
+	return PyBool_FromLong(is_attached);
+}
+
+static PyObject *finish(PyObject *module KL_UNUSED, PyObject *unused KL_UNUSED)
+{
+	char failure[sizeof(kl_control->failure)];
+	PyThreadState *state = PyEval_SaveThread();
+	bool is_written = kl_session_finish(failure, sizeof(failure));
+	PyEval_RestoreThread(state);
+	kl_tracer_configure();
+	return is_written ? kl_none() : PyUnicode_DecodeFSDefault(failure);
+}
+
+static PyMethodDef functions[] = {
+	{ "mark", FUNCTION(mark), METH_VARARGS | METH_KEYWORDS,
+	  "mark(label)\n--\n\nRecords an instant." },
+	{ "counter", FUNCTION(counter), METH_VARARGS | METH_KEYWORDS,
+	  "counter(name, value)\n--\n\nRecords a sample of a named value." },
+	{ "start", start, METH_NOARGS, "start()\n--\n\nResumes recording in this process." },
+	{ "stop", stop, METH_NOARGS,
+	  "stop()\n--\n\nPauses recording in this process, and ends its open calls and regions." },
+	{ "change_scopes", change_scopes, METH_O },
+	{ "change_mutes", change_mutes, METH_O },
+	{ "begin", begin, METH_O },
+	{ "spool", spool, METH_NOARGS },
+	{ "attach", attach, METH_O },
+	{ "finish", finish, METH_NOARGS },
+	{ 0 },
+};
+
+static int execute(PyObject *module)
+{
+	const char *obstacle = NULL;
+	if (!kl_control)
+		obstacle = "kernlight's recorder had no memory to start";
+	else if (PyInterpreterState_GetID(PyInterpreterState_Get()) != 0)
+		obstacle = "kernlight traces only the main interpreter";
+	if (obstacle) {
+		kl_session_note(KL_SOURCE_PYTHON, KL_STATUS_UNTRACED, "", obstacle);
+		PyErr_SetString(PyExc_ImportError, obstacle);
+		return -1;
+	}
+	if (!kl_cpython.get_code_extra && !kl_cpython_init())
+		return -1;
+	KL_OWNED *region = kl_region_type_create();
+	return region ? PyModule_AddObjectRef(module, "region", region) : -1;
+}
+
+KL_EXPORT PyObject *PyInit__native(void);
+
+PyObject *PyInit__native(void)
+{
+	static PyModuleDef_Slot slots[] = { { Py_mod_exec, execute }, { 0 } };
+	static PyModuleDef definition = { PyModuleDef_HEAD_INIT, "kernlight._native",
+					  .m_methods = functions, .m_slots = slots };
+	return PyModuleDef_Init(&definition);
+}

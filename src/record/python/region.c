@@ -1,0 +1,147 @@
+#include "record/python/region.h"
+
+#include <pthread.h>
+
+#include "base/vec.h"
+#include "record/annotations.h"
+#include "record/names.h"
+
+struct entry {
+	struct kl_range range;
+	pthread_t thread;
+	uint64_t task;
+};
+
+struct region {
+	PyObject_HEAD
+	PyObject *label; // None if a decorated function is to give it.
+	uint32_t name;	 // 0 until the first time that it is recorded.
+	KL_VEC(struct entry) entries;
+};
+
+static PyObject *decorate(PyObject *label, PyObject *function)
+{
+	KL_OWNED *module = PyImport_ImportModule("kernlight._decorators");
+	return module ? PyObject_CallMethod(module, "in_region", "OO", label, function) : NULL;
+}
+
+static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
+{
+	static char *names[] = { "name", NULL };
+	PyObject *label = Py_None;
+	if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "|O:region", names, &label))
+		return NULL;
+	if (label != Py_None && !PyUnicode_Check(label))
+		return decorate(Py_None, label);
+	struct region *region = (struct region *)PyType_GenericAlloc(type, 0);
+	if (region) {
+		Py_IncRef(label);
+		region->label = label;
+	}
+	return (PyObject *)region;
+}
+
+static void destroy(struct region *region)
+{
+	PyObject *type = (PyObject *)Py_TYPE((PyObject *)region);
+	Py_DecRef(region->label);
+	kl_vec_deinit(&region->entries);
+	PyObject_Free(region);
+	Py_DecRef(type);
+}
+
+static PyObject *call(struct region *region, PyObject *arguments, PyObject *keywords)
+{
+	static char *names[] = { "function", NULL };
+	PyObject *function;
+	if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O:region", names, &function))
+		return NULL;
+	return decorate(region->label, function);
+}
+
+static PyObject *enter(struct region *region, PyObject *unused KL_UNUSED)
+{
+	if (region->label == Py_None) {
+		PyErr_SetString(PyExc_TypeError, "a region needs a name: write region(\"name\")");
+		return NULL;
+	}
+	if (!kl_vec_reserve(&region->entries, region->entries.count + 1))
+		return PyErr_NoMemory();
+	struct entry entry = { .thread = pthread_self(), .task = kl_cpython_task() };
+	if (kl_session_is_recording()) {
+		if (!region->name) {
+			KL_SCOPED(kl_utf8) struct kl_utf8 label = kl_utf8_of(region->label);
+			region->name = kl_name_of(KL_NAME_REGION, label.text, label.length);
+		}
+		entry.range = kl_range_begin(region->name, entry.task);
+	}
+	region->entries.items[region->entries.count++] = entry;
+	Py_IncRef((PyObject *)region);
+	return (PyObject *)region;
+}
+
+// The latest entry of this task, or else of this thread, or else of any.
+static size_t find_entry(const struct region *region)
+{
+	size_t count = region->entries.count, best = count - 1;
+	uint64_t task = count > 1 ? kl_cpython_task() : 0;
+	bool is_on_thread = false;
+	for (size_t i = count; count > 1 && i--;) {
+		const struct entry *entry = &region->entries.items[i];
+		if (!pthread_equal(entry->thread, pthread_self()))
+			continue;
+		if (entry->task == task)
+			return i;
+		best = is_on_thread ? best : i;
+		is_on_thread = true;
+	}
+	return best;
+}
+
+static PyObject *leave(struct region *region, PyObject *const *arguments KL_UNUSED,
+		       Py_ssize_t count KL_UNUSED)
+{
+	if (region->entries.count) {
+		size_t index = find_entry(region);
+		kl_range_end(&region->entries.items[index].range);
+		kl_vec_remove(&region->entries, index);
+	}
+	return kl_none();
+}
+
+// Pickling by value, as cloudpickle does with a decorated function, copies only the name.
+static PyObject *reduce(struct region *region, PyObject *unused KL_UNUSED)
+{
+	return Py_BuildValue("O(O)", Py_TYPE((PyObject *)region), region->label);
+}
+
+static PyObject *describe(struct region *region)
+{
+	return PyUnicode_FromFormat("kernlight.region(%R)", region->label);
+}
+
+static PyMethodDef methods[] = {
+	{ "__enter__", (PyCFunction)enter, METH_NOARGS },
+	{ "__exit__", (PyCFunction)(void (*)(void))leave, METH_FASTCALL },
+	{ "__reduce__", (PyCFunction)reduce, METH_NOARGS },
+	{ 0 },
+};
+
+static PyType_Slot slots[] = {
+	{ Py_tp_doc, "region(name=None)\n--\n\n"
+		     "Records a named span of time, as a context manager or a decorator.\n\n"
+		     "As a decorator it may be bare, and then takes the function's name." },
+	{ Py_tp_new, create },
+	{ Py_tp_dealloc, destroy },
+	{ Py_tp_call, call },
+	{ Py_tp_repr, describe },
+	{ Py_tp_methods, methods },
+	{ 0 },
+};
+
+PyObject *kl_region_type_create(void)
+{
+	static PyType_Spec specification = { "kernlight.region", sizeof(struct region), 0,
+					     Py_TPFLAGS_DEFAULT, slots };
+	return PyType_FromSpec(&specification);
+}

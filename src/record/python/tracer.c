@@ -1,0 +1,199 @@
+#include "record/python/tracer.h"
+
+#include "record/python/arguments.h"
+
+enum {
+	NO_TAG = INT32_MAX,
+	// Hooking and unhooking are slow, so hooks that are not needed stay for this many calls.
+	IDLE_CALLS = 4096,
+};
+
+__thread struct kl_python_thread kl_python_thread;
+uint32_t kl_tracer_fast_tag = NO_TAG;
+
+static struct {
+	uint32_t installation, idle_calls;
+	size_t open_scopes; // On all threads.
+	bool is_installed;
+	bool is_stopped; // From Python. C may start again without the GIL, so its stop keeps the
+			 // hooks.
+} tracer;
+
+static const struct kl_python_hooks *hooks(void)
+{
+	return kl_cpython.frame.code ? &kl_frame_hooks : &kl_monitoring_hooks;
+}
+
+static bool needs_hooks(void)
+{
+	enum kl_python_mode mode = kl_control->settings.python_mode;
+	return kl_session_is_open() && (!tracer.is_stopped || kl_session_is_recording()) &&
+	       (mode == KL_PYTHON_ALL || (mode == KL_PYTHON_SCOPED && tracer.open_scopes));
+}
+
+static void remove_hooks(void)
+{
+	if (!tracer.is_installed)
+		return;
+	KL_KEEP_EXCEPTION();
+	tracer.is_installed = false;
+	hooks()->remove();
+}
+
+static void install_if_needed(void)
+{
+	tracer.idle_calls = 0;
+	if (tracer.is_installed || !needs_hooks())
+		return;
+	KL_KEEP_EXCEPTION();
+	tracer.installation++;
+	tracer.is_installed = hooks()->install();
+}
+
+// Ends that came while the hooks were out were not seen.
+static struct kl_python_thread *this_thread(void)
+{
+	struct kl_python_thread *self = &kl_python_thread;
+	if (self->installation != tracer.installation) {
+		self->installation = tracer.installation;
+		self->ghosts = 0;
+	}
+	return self;
+}
+
+static bool is_in_scope(const struct kl_python_thread *self)
+{
+	enum kl_python_mode mode = kl_control->settings.python_mode;
+	return mode == KL_PYTHON_ALL ||
+	       (mode == KL_PYTHON_SCOPED &&
+		(self->scopes || (self->inherits_scope && tracer.open_scopes)));
+}
+
+static uint32_t open_depth(void)
+{
+	const struct kl_thread *thread = kl_self;
+	return thread->is_ready ? thread->tree.current->depth : 0;
+}
+
+static uint32_t enter_name(uint32_t name, const struct kl_python_call *call)
+{
+	struct kl_python_thread *self = this_thread();
+	uint32_t max_depth = kl_control->settings.max_depth;
+	if (!needs_hooks() && ++tracer.idle_calls >= IDLE_CALLS)
+		remove_hooks();
+	if (!kl_session_is_recording() || !is_in_scope(self) || self->mutes) {
+		// With no recorded call open, this one's end cannot be taken for another's.
+		if (!self->ghosts && !open_depth())
+			return KL_ENTERED_NOTHING;
+	} else if (!self->ghosts && (!max_depth || open_depth() < max_depth)) {
+		KL_SCOPED(kl_buffer) struct kl_buffer arguments = { 0 };
+		if (call && !call->is_resumed && kl_control->settings.arguments)
+			kl_arguments_describe(call, &arguments);
+		struct kl_thread *thread = kl_thread_claim(KL_SOURCE_PYTHON);
+		if (!thread)
+			return KL_ENTERED_NOTHING;
+		kl_call_enter(thread, name, KL_SOURCE_PYTHON);
+		const struct kl_node *node = thread->tree.current;
+		if (arguments.count && node->name)
+			kl_thread_write_text(thread, KL_RECORD_ARGUMENTS, node->index,
+					     node->start_ticks, arguments.items, arguments.count);
+		kl_thread_release(thread);
+		return name;
+	}
+	self->ghosts++;
+	return KL_ENTERED_GHOST;
+}
+
+static void start_thread(const struct kl_python_call *call)
+{
+	kl_python_thread.inherits_scope = tracer.open_scopes > 0;
+	if (!is_in_scope(&kl_python_thread))
+		return;
+	KL_KEEP_EXCEPTION();
+	KL_OWNED *object = kl_arguments_first(call);
+	KL_SCOPED(kl_utf8) struct kl_utf8 name = kl_utf8_attribute(object, "_name");
+	struct kl_thread *thread = name.length ? kl_thread_claim(KL_SOURCE_PYTHON) : NULL;
+	if (!thread)
+		return;
+	kl_thread_write_text(thread, KL_RECORD_THREAD_NAME, true, kl_thread_ticks(thread),
+			     name.text, name.length);
+	kl_thread_release(thread);
+}
+
+uint32_t kl_tracer_enter(const struct kl_python_call *call, union kl_code_facts facts)
+{
+	if (facts.tag & KL_CODE_STARTS_THREAD)
+		start_thread(call);
+	return facts.tag & KL_CODE_HIDDEN ? KL_ENTERED_NOTHING : enter_name(facts.name, call);
+}
+
+void kl_tracer_exit(uint32_t name)
+{
+	struct kl_python_thread *self = this_thread();
+	if (self->ghosts)
+		self->ghosts--;
+	else if (name > KL_ENTERED_GHOST)
+		kl_tracer_exit_name(name);
+}
+
+void kl_tracer_enter_builtin(PyObject *callable)
+{
+	uint32_t name = kl_code_builtin_name(callable);
+	if (name)
+		enter_name(name, NULL);
+}
+
+void kl_tracer_exit_builtin(PyObject *callable)
+{
+	uint32_t name = kl_code_builtin_name(callable);
+	if (name)
+		kl_tracer_exit(name);
+}
+
+static int install_later(void *unused KL_UNUSED)
+{
+	install_if_needed();
+	return 0;
+}
+
+static void on_started(void)
+{
+	if (Py_IsInitialized() && !tracer.is_installed)
+		Py_AddPendingCall(install_later, NULL);
+}
+
+void kl_tracer_configure(void)
+{
+	const struct kl_settings *settings = &kl_control->settings;
+	remove_hooks();
+	kl_code_forget();
+	tracer.is_stopped = false;
+	kl_session_hooks = (struct kl_session_hooks){ kl_cpython_task, on_started };
+	bool is_plain = settings->python_mode == KL_PYTHON_ALL && !settings->max_depth &&
+			!settings->arguments && !settings->c_calls && kl_session_is_open();
+	kl_tracer_fast_tag = is_plain ? kl_code_plain_tag : NO_TAG;
+	kl_session_report_python();
+	install_if_needed();
+}
+
+void kl_tracer_set_stopped(bool is_stopped)
+{
+	tracer.is_stopped = is_stopped;
+	install_if_needed();
+	if (is_stopped)
+		kl_stop();
+	else
+		kl_start();
+}
+
+void kl_tracer_change_scopes(int change)
+{
+	if (change > 0 && kl_session_is_open() && !kl_control->has_profiled)
+		kl_control->has_profiled = true;
+	// A generator may begin a scope on one thread and end it on another.
+	if (change > 0 || kl_python_thread.scopes)
+		kl_python_thread.scopes += (uint32_t)change;
+	if (change > 0 || tracer.open_scopes)
+		tracer.open_scopes += (size_t)change;
+	install_if_needed();
+}

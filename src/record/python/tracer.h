@@ -1,0 +1,88 @@
+// Decides which Python calls are recorded, whichever of the interpreter's hooks reports them.
+#ifndef KL_RECORD_PYTHON_TRACER_H
+#define KL_RECORD_PYTHON_TRACER_H
+
+#include "record/calls.h"
+#include "record/python/code.h"
+
+// What entering a call did, which leaving it must undo: one of these, or the call's name id.
+enum {
+	KL_ENTERED_NOTHING,
+	KL_ENTERED_GHOST,
+};
+
+struct kl_python_thread {
+	union {
+		struct {
+			// Open calls that are not recorded, above those that are. The calls that
+			// they make are ghosts too, so an end always belongs to the latest.
+			uint32_t ghosts;
+			uint32_t mutes; // Open `noprofile` scopes.
+		};
+		uint64_t is_unusual;
+	};
+	uint32_t installation; // Of the hooks, when `ghosts` was last valid.
+	uint32_t scopes;       // Open `profile` scopes.
+	bool inherits_scope;   // The thread was started within one.
+};
+
+extern __thread struct kl_python_thread kl_python_thread __attribute__((tls_model("initial-exec")));
+
+// kl_code_plain_tag while no option needs the slow path; otherwise a tag that no code has.
+extern uint32_t kl_tracer_fast_tag;
+
+// One of the two ways to hook the interpreter.
+struct kl_python_hooks {
+	bool (*install)(void); // Also brings installed hooks up to date with the settings.
+	void (*remove)(void);
+};
+extern const struct kl_python_hooks kl_frame_hooks, kl_monitoring_hooks;
+
+// A call that is beginning. The frame is the evaluator's, or NULL under sys.monitoring.
+struct kl_python_call {
+	PyObject *code;
+	void *frame;
+	bool is_resumed;
+};
+
+KL_INLINE bool kl_tracer_is_fast(union kl_code_facts facts)
+{
+	return kl_likely(facts.tag == kl_tracer_fast_tag && !kl_python_thread.is_unusual);
+}
+
+// Returns false, with nothing done, if the slow path is needed.
+KL_INLINE bool kl_tracer_try_enter(union kl_code_facts facts)
+{
+	struct kl_thread *thread = kl_self;
+	if (!kl_tracer_is_fast(facts) || !kl_thread_try_claim(thread))
+		return false;
+	kl_call_enter(thread, facts.name, KL_SOURCE_PYTHON);
+	kl_thread_release(thread);
+	return true;
+}
+
+// The facts must be current.
+uint32_t kl_tracer_enter(const struct kl_python_call *call, union kl_code_facts facts);
+
+KL_INLINE void kl_tracer_exit_name(uint32_t name)
+{
+	struct kl_thread *thread = kl_thread_claim(KL_SOURCE_NONE);
+	if (!thread)
+		return;
+	kl_call_exit(thread, name, KL_SOURCE_PYTHON);
+	kl_thread_release(thread);
+}
+
+// For a hook that does not remember what entering did.
+void kl_tracer_exit(uint32_t name);
+
+void kl_tracer_enter_builtin(PyObject *callable);
+void kl_tracer_exit_builtin(PyObject *callable);
+
+// Takes in the settings of the recording that the process has joined, or the lack of one.
+void kl_tracer_configure(void);
+
+void kl_tracer_set_stopped(bool is_stopped);
+void kl_tracer_change_scopes(int change);
+
+#endif

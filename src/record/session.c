@@ -1,0 +1,193 @@
+#include "record/session.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/cleanup.h"
+#include "record/gpu.h"
+#include "record/lock.h"
+#include "record/thread.h"
+
+int kl_recording;
+struct kl_control *kl_control;
+struct kl_session_hooks kl_session_hooks;
+
+static _Atomic bool was_interrupted;
+static pid_t first_pid;
+
+static void set_recording(bool is_recording)
+{
+	__atomic_store_n(&kl_recording, is_recording, __ATOMIC_SEQ_CST);
+}
+
+void kl_session_note(enum kl_source source, enum kl_status status, const char *subject,
+		     const char *text)
+{
+	if (kl_session_is_open())
+		kl_control_note(kl_control, source, status, subject, text);
+}
+
+bool kl_session_was_interrupted(void)
+{
+	return was_interrupted;
+}
+
+static int open_control(const char *spool)
+{
+	char path[KL_PATH_BYTES + sizeof(KL_CONTROL_FILE)];
+	if (strlen(spool) >= KL_PATH_BYTES)
+		return -1;
+	stpcpy(stpcpy(path, spool), "/" KL_CONTROL_FILE);
+	return open(path, O_RDWR | O_CLOEXEC);
+}
+
+// Each control file takes the same addresses, so a thread that is late never meets a hole.
+static bool map_control(int fd)
+{
+	int flags = MAP_FIXED | (fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED);
+	return mmap(kl_control, sizeof(*kl_control), PROT_READ | PROT_WRITE, flags, fd, 0) !=
+	       MAP_FAILED;
+}
+
+static void leave(void)
+{
+	if (!kl_control->magic)
+		return;
+	was_interrupted = true;
+	set_recording(false);
+	kl_threads_stop();
+	kl_process_close();
+	map_control(-1);
+}
+
+bool kl_session_attach(const char *spool)
+{
+	if (!kl_control)
+		return false;
+	KL_LOCKED();
+	leave();
+	KL_SCOPED(close) int fd = open_control(spool);
+	struct stat file;
+	if (fd < 0 || fstat(fd, &file) || (size_t)file.st_size < sizeof(*kl_control))
+		return false;
+	if (!map_control(fd) || kl_control->magic != KL_CONTROL_MAGIC || kl_control->is_closed) {
+		map_control(-1);
+		return false;
+	}
+	kl_process_open();
+	set_recording(true);
+	return true;
+}
+
+static int close_recording(void)
+{
+	KL_LOCKED();
+	int fd = open_control(kl_control->spool);
+	struct kl_control *control =
+		mmap(NULL, sizeof(*control), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	// The collector must find this process finished when it sees the flag.
+	leave();
+	if (control != MAP_FAILED) {
+		control->is_closed = true;
+		munmap(control, sizeof(*control));
+	}
+	return fd;
+}
+
+bool kl_session_finish(char *failure, size_t failure_bytes)
+{
+	kl_gpu_drain();
+	kl_gpu_report_unhooked();
+	KL_SCOPED(close) int fd = kl_control ? close_recording() : -1;
+	while (flock(fd, LOCK_SH) && errno == EINTR)
+		continue;
+
+	uint32_t has_result = 0;
+	memset(failure, 0, failure_bytes);
+	if (pread(fd, &has_result, sizeof(has_result), offsetof(struct kl_control, has_result)) <
+		    0 ||
+	    !has_result ||
+	    pread(fd, failure, failure_bytes - 1, offsetof(struct kl_control, failure)) < 0)
+		strncpy(failure, "the collector ended before it wrote the trace",
+			failure_bytes - 1);
+	return !*failure;
+}
+
+void kl_session_set_ending(enum kl_ending ending)
+{
+	// The check comes first because the child of a vfork shares the parent's lock.
+	if (!kl_control || kl_process->pid != getpid())
+		return;
+	KL_LOCKED();
+	if (kl_process->header) {
+		kl_process->header->end_ticks = kl_session_ticks();
+		kl_process->header->ending = ending;
+	}
+}
+
+void kl_session_report_python(void)
+{
+	if (!kl_control)
+		return;
+	KL_LOCKED();
+	if (kl_process->header)
+		kl_process->header->has_python_module = true;
+}
+
+void kl_stop(void)
+{
+	if (!kl_session_is_recording())
+		return;
+	KL_LOCKED();
+	was_interrupted = true;
+	set_recording(false);
+	kl_threads_stop();
+}
+
+void kl_start(void)
+{
+	if (!kl_session_is_open() || kl_session_is_recording())
+		return;
+	{
+		KL_LOCKED();
+		set_recording(kl_session_is_open());
+	}
+	if (kl_session_hooks.started)
+		kl_session_hooks.started();
+}
+
+// The child makes its own file with its first event, so a fork and exec costs nothing.
+static void forget_parent(void)
+{
+	was_interrupted = true;
+	memset(kl_process, 0, sizeof(*kl_process));
+	kl_threads_forget();
+}
+
+__attribute__((constructor)) static void start_library(void)
+{
+	kl_process = kl_memory_create_transient(sizeof(*kl_process));
+	if (!kl_process || !kl_threads_init() || pthread_atfork(NULL, NULL, forget_parent))
+		return;
+	first_pid = getpid();
+	kl_control = kl_memory_create(sizeof(*kl_control));
+	const char *spool = secure_getenv(KL_SPOOL_VARIABLE);
+	if (spool && *spool)
+		kl_session_attach(spool);
+}
+
+// Recording goes on: other threads and later destructors may still have events.
+__attribute__((destructor)) static void end_library(void)
+{
+	// A forked child may have been given the loader's lock already taken.
+	if (kl_control && kl_process->pid == first_pid)
+		kl_gpu_report_unhooked();
+	kl_session_set_ending(KL_ENDING_EXIT);
+}

@@ -1,0 +1,216 @@
+#include "record/thread.h"
+
+#include <pthread.h>
+#include <sys/prctl.h>
+
+#include "record/calls.h"
+#include "record/lock.h"
+#include "record/names.h"
+
+enum {
+	// A process's first calls all reach the timeline. Then calls under a threshold are folded,
+	// and the threshold doubles with each further million that are not.
+	UNFOLDED_CALLS = 2000000,
+	CALLS_PER_DOUBLING = 1000000,
+	FIRST_THRESHOLD_US = 10,
+	MAX_DOUBLINGS = 17,
+};
+
+static struct kl_thread stateless;
+static pthread_key_t exit_key;
+
+__thread struct kl_thread *kl_self = &stateless;
+
+static void update_threshold(struct kl_thread *thread)
+{
+	uint64_t calls = kl_process->published_calls += thread->published_calls;
+	thread->published_calls = 0;
+	if (calls < UNFOLDED_CALLS || kl_control->settings.all_calls)
+		return;
+	uint64_t doublings = KL_MIN((calls - UNFOLDED_CALLS) / CALLS_PER_DOUBLING, MAX_DOUBLINGS);
+	thread->fold_ticks = (kl_control->ticks_per_ms * FIRST_THRESHOLD_US / 1000) << doublings;
+	kl_process->header->fold_ticks = thread->fold_ticks;
+}
+
+bool kl_thread_grow(struct kl_thread *thread, size_t words)
+{
+	// A process that outlives its recording stops here.
+	if (!kl_session_is_open())
+		kl_stop();
+	if (!kl_process_may_grow())
+		return false;
+	KL_LOCKED();
+	if (thread->generation != kl_process->generation ||
+	    !kl_stream_grow(&thread->stream, KL_CHUNK_EVENTS, thread->number, words))
+		return false;
+	update_threshold(thread);
+	return true;
+}
+
+bool kl_thread_write_text(struct kl_thread *thread, enum kl_record_type type, uint32_t subject,
+			  uint64_t ticks, const char *text, size_t length)
+{
+	length = kl_name_limit(length);
+	size_t body_bytes = sizeof(struct kl_text_record) + length;
+	if (!kl_thread_reserve(thread, kl_record_words(body_bytes)))
+		return false;
+	struct kl_text_record *record = (struct kl_text_record *)(thread->stream.next + 2);
+	record->length = length;
+	memcpy(record->text, text, length);
+	kl_stream_publish_long(&thread->stream, type, subject, ticks, body_bytes);
+	thread->last_ticks = ticks;
+	return true;
+}
+
+static void write_system_name(struct kl_thread *thread)
+{
+	char name[17] = { 0 };
+	prctl(PR_GET_NAME, name);
+	kl_thread_write_text(thread, KL_RECORD_THREAD_NAME, 0, kl_thread_ticks(thread), name,
+			     strlen(name));
+}
+
+// Needs the lock. Leaves the thread as it was before its first event.
+static void leave_file(struct kl_thread *thread)
+{
+	if (thread->previous)
+		thread->previous->next = thread->next;
+	else if (kl_process->threads == thread)
+		kl_process->threads = thread->next;
+	if (thread->next)
+		thread->next->previous = thread->previous;
+	if (thread->generation == kl_process->generation)
+		kl_process->published_calls += thread->published_calls;
+	kl_stream_deinit(&thread->stream);
+	kl_tree_deinit(&thread->tree);
+	kl_memory_destroy(thread->pushed, thread->pushed_capacity * sizeof(*thread->pushed));
+	*thread = (struct kl_thread){ .is_busy = thread->is_busy };
+}
+
+static bool join_file(struct kl_thread *thread)
+{
+	if (!kl_process_may_grow())
+		return false;
+	KL_LOCKED();
+	leave_file(thread);
+	if (!kl_process_open())
+		return false;
+	thread->number = ++kl_process->thread_count;
+	if (!kl_tree_init(&thread->tree, thread->number) ||
+	    !kl_stream_grow(&thread->stream, KL_CHUNK_EVENTS, thread->number, 0)) {
+		leave_file(thread);
+		return false;
+	}
+	thread->generation = kl_process->generation;
+	thread->use_counter = kl_control->settings.use_counter;
+	thread->next = kl_process->threads;
+	if (thread->next)
+		thread->next->previous = thread;
+	kl_process->threads = thread;
+	update_threshold(thread);
+	write_system_name(thread);
+	return true;
+}
+
+static struct kl_thread *create_state(void)
+{
+	KL_LOCKED();
+	if (kl_self != &stateless)
+		return kl_self;
+	struct kl_thread *thread = kl_memory_create_transient(sizeof(*thread));
+	if (!thread)
+		return NULL;
+	// Busy, in case the C library allocates here and the allocator has regions.
+	thread->is_busy = true;
+	kl_self = thread;
+	pthread_setspecific(exit_key, thread);
+	thread->is_busy = false;
+	return thread;
+}
+
+static bool is_in_file(const struct kl_thread *thread)
+{
+	return thread->generation && thread->generation == kl_process->generation;
+}
+
+static void apply_stop(struct kl_thread *thread)
+{
+	uint64_t *stop = &thread->tree.root->start_ticks;
+	uint64_t ticks = __atomic_load_n(stop, __ATOMIC_SEQ_CST);
+	if (!ticks)
+		return;
+	kl_calls_cut(thread, ticks);
+	__atomic_store_n(stop, 0, __ATOMIC_SEQ_CST);
+}
+
+static bool prepare(struct kl_thread *thread)
+{
+	if (!is_in_file(thread) && !join_file(thread))
+		return false;
+	apply_stop(thread);
+	// A stop from another thread either shows in this check, or clears the flag after it.
+	thread->is_ready = true;
+	if (!__atomic_load_n(&kl_recording, __ATOMIC_SEQ_CST) || !is_in_file(thread) ||
+	    __atomic_load_n(&thread->tree.root->start_ticks, __ATOMIC_SEQ_CST))
+		thread->is_ready = false;
+	return true;
+}
+
+struct kl_thread *kl_thread_claim_slowly(enum kl_source source, bool even_paused)
+{
+	if ((!kl_session_is_recording() && !even_paused) || !kl_session_is_open())
+		return NULL;
+	struct kl_thread *thread = kl_self;
+	// A thread that has recorded nothing has nothing to end.
+	if (source == KL_SOURCE_NONE && !even_paused && !is_in_file(thread))
+		return NULL;
+	if (thread == &stateless)
+		thread = create_state();
+	if (thread && !thread->is_busy) {
+		thread->is_busy = true;
+		atomic_signal_fence(memory_order_seq_cst);
+		if (prepare(thread))
+			return thread;
+		kl_thread_release(thread);
+	}
+	kl_session_drop(source);
+	return NULL;
+}
+
+static void end_thread(void *state)
+{
+	struct kl_thread *thread = state;
+	bool was_busy = thread->is_busy;
+	thread->is_busy = true;
+	atomic_signal_fence(memory_order_seq_cst);
+	if (is_in_file(thread) && !was_busy) {
+		write_system_name(thread);
+		kl_thread_write(thread, KL_RECORD_THREAD_END, 0, kl_thread_ticks(thread), "", 0);
+	}
+	KL_LOCKED();
+	leave_file(thread);
+	kl_self = &stateless;
+	kl_memory_destroy(thread, sizeof(*thread));
+}
+
+bool kl_threads_init(void)
+{
+	return !pthread_key_create(&exit_key, end_thread);
+}
+
+void kl_threads_stop(void)
+{
+	uint64_t now = kl_session_ticks();
+	for (struct kl_thread *thread = kl_process->threads; thread; thread = thread->next) {
+		uint64_t none = 0;
+		__atomic_compare_exchange_n(&thread->tree.root->start_ticks, &none, now, false,
+					    __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
+		thread->is_ready = false;
+	}
+}
+
+void kl_threads_forget(void)
+{
+	if (kl_self != &stateless)
+		memset(kl_self, 0, sizeof(*kl_self));
+}

@@ -1,0 +1,114 @@
+// One thread's state. An event claims it, writes, and releases it. Only the owner touches it,
+// except that a stop clears is_ready from outside.
+#ifndef KL_RECORD_THREAD_H
+#define KL_RECORD_THREAD_H
+
+#include "record/process.h"
+#include "record/session.h"
+
+struct kl_tree {
+	struct kl_node *current;
+	struct kl_node **slots; // A hash table by parent and name. An empty slot holds the root.
+	uint64_t slot_mask;
+	struct kl_node *root;
+	struct kl_node *next_free, *end_free;
+	uint32_t node_count, chunk_count;
+	struct kl_chunk_header *chunks[32];
+	// `current` while within calls for which there was no room. Its `entered` counts them.
+	struct kl_node limbo;
+};
+
+// A region that kl_region_pop will end.
+struct kl_pushed {
+	struct kl_node *node; // NULL if the region was dropped.
+	uint32_t entered;
+};
+
+// Transient memory, so in a forked child it is not ready.
+struct kl_thread {
+	_Atomic uint8_t is_ready;
+	uint8_t is_busy; // Keeps out a signal handler that interrupts an event.
+	bool use_counter;
+	uint32_t generation;
+	uint64_t last_ticks;	  // Of the last record.
+	uint64_t fold_ticks;	  // Calls shorter than this may be folded.
+	uint64_t published_calls; // Since the last chunk.
+	struct kl_pushed *pushed;
+	size_t pushed_count, pushed_capacity;
+	size_t unstacked_count; // Pushes that found no room in `pushed`.
+	struct kl_stream stream;
+	struct kl_tree tree;
+	uint32_t number;
+	uint64_t range_count;
+	struct kl_thread *previous, *next;
+};
+
+// Never NULL: a thread without state has one that is never ready.
+KL_EXPORT extern __thread struct kl_thread *kl_self __attribute__((tls_model("initial-exec")));
+
+// Returns NULL if the event cannot be recorded, and then counts it as dropped if it was wanted.
+// Work that was launched before a stop is wanted `even_paused`.
+KL_EXPORT struct kl_thread *kl_thread_claim_slowly(enum kl_source source, bool even_paused);
+
+KL_INLINE bool kl_thread_try_claim(struct kl_thread *thread)
+{
+	if (kl_unlikely(atomic_load_explicit(&thread->is_ready, memory_order_relaxed) <=
+			thread->is_busy))
+		return false;
+	thread->is_busy = true;
+	atomic_signal_fence(memory_order_seq_cst);
+	return true;
+}
+
+KL_INLINE struct kl_thread *kl_thread_claim(enum kl_source source)
+{
+	struct kl_thread *thread = kl_self;
+	return kl_thread_try_claim(thread) ? thread : kl_thread_claim_slowly(source, false);
+}
+
+KL_INLINE void kl_thread_release(struct kl_thread *thread)
+{
+	atomic_signal_fence(memory_order_seq_cst);
+	thread->is_busy = false;
+}
+
+KL_INLINE uint64_t kl_thread_ticks(const struct kl_thread *thread)
+{
+	return kl_ticks(thread->use_counter);
+}
+
+// Makes room for `words` in the stream. False if there is no space.
+bool kl_thread_grow(struct kl_thread *thread, size_t words);
+
+static inline bool kl_thread_reserve(struct kl_thread *thread, size_t words)
+{
+	return kl_likely(kl_stream_has_room(&thread->stream, words)) ||
+	       kl_thread_grow(thread, words);
+}
+
+// Publishes a long record. False if there is no space.
+static inline bool kl_thread_write(struct kl_thread *thread, enum kl_record_type type,
+				   uint32_t subject, uint64_t ticks, const void *body,
+				   size_t body_bytes)
+{
+	if (!kl_thread_reserve(thread, kl_record_words(body_bytes)))
+		return false;
+	__builtin_memcpy(thread->stream.next + 2, body, body_bytes);
+	kl_stream_publish_long(&thread->stream, type, subject, ticks, body_bytes);
+	thread->last_ticks = ticks;
+	return true;
+}
+
+KL_EXPORT bool kl_thread_write_text(struct kl_thread *thread, enum kl_record_type type,
+				    uint32_t subject, uint64_t ticks, const char *text,
+				    size_t length);
+
+bool kl_threads_init(void);
+
+// Has each thread end its open calls, as of now, when it next records. Needs the lock.
+void kl_threads_stop(void);
+
+// In a forked child: drops the state that came from the parent.
+void kl_threads_forget(void);
+
+#endif

@@ -1,0 +1,53 @@
+// A thread's call tree, whose nodes lie in the spool.
+#ifndef KL_RECORD_TREE_H
+#define KL_RECORD_TREE_H
+
+#include "record/thread.h"
+
+// Needs the lock.
+bool kl_tree_init(struct kl_tree *tree, uint32_t thread);
+void kl_tree_deinit(struct kl_tree *tree);
+
+// The child of the current node with this name, added if new. NULL if there is no room for it.
+struct kl_node *kl_tree_child(struct kl_thread *thread, uint32_t name);
+
+KL_INLINE uint64_t kl_tree_hash(const struct kl_node *parent, uint32_t name)
+{
+	return ((uint64_t)parent->index << 32 | name) * 0x9e3779b97f4a7c15 >> 36;
+}
+
+// The same as kl_tree_child, if the first slot has the node; otherwise NULL.
+KL_INLINE struct kl_node *kl_tree_guess(const struct kl_tree *tree, uint32_t name)
+{
+	struct kl_node *parent = tree->current;
+	struct kl_node *node = tree->slots[kl_tree_hash(parent, name) & tree->slot_mask];
+	return kl_likely(node->up == parent && node->name == name) ? node : NULL;
+}
+
+KL_INLINE void kl_tree_enter(struct kl_tree *tree, struct kl_node *node, uint64_t ticks)
+{
+	tree->current = node;
+	node->start_ticks = ticks;
+	__atomic_store_n(&node->entered, node->entered + 1, __ATOMIC_RELEASE);
+}
+
+KL_INLINE void kl_tree_fold(struct kl_node *node, uint64_t duration_ticks)
+{
+	__typeof__(node->folded) call = { 1, duration_ticks };
+	*(volatile __typeof__(call) *)&node->folded = node->folded + call;
+}
+
+// Closes the current node, a region, in the tree alone: its records go their own way.
+void kl_tree_shed_region(struct kl_tree *tree, uint64_t ticks);
+
+// Closes the regions that were waiting for the node's call to end.
+KL_EXPORT void kl_tree_shed_ended(struct kl_tree *tree, uint64_t ticks);
+
+KL_INLINE void kl_tree_leave(struct kl_tree *tree, const struct kl_node *node, uint64_t ticks)
+{
+	tree->current = node->up;
+	if (kl_unlikely(node->up->has_ended))
+		kl_tree_shed_ended(tree, ticks);
+}
+
+#endif

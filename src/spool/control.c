@@ -1,0 +1,29 @@
+#include "spool/control.h"
+
+#include "base/hash.h"
+
+void kl_control_note(struct kl_control *control, enum kl_source source, enum kl_status status,
+		     const char *subject, const char *text)
+{
+	char line[sizeof(control->notes[0].text)] = { 0 };
+	size_t text_length = strnlen(text, sizeof(line) - 1);
+	// The end of a long path says the most.
+	size_t subject_length = KL_MIN(strlen(subject), sizeof(line) - 1 - text_length);
+	memcpy(line, subject + strlen(subject) - subject_length, subject_length);
+	memcpy(line + subject_length, text, text_length);
+	uint64_t hash = kl_hash_bytes(line, subject_length + text_length, source) | 1;
+
+	for (struct kl_note *note = control->notes; note < control->notes + KL_MAX_NOTES; note++) {
+		uint64_t found = 0;
+		if (atomic_compare_exchange_strong(&note->hash, &found, hash)) {
+			note->source = (uint16_t)source;
+			note->status = (uint16_t)status;
+			memcpy(note->text, line, sizeof(line));
+		} else if (found != hash) {
+			continue;
+		}
+		note->count++;
+		return;
+	}
+	control->lost_notes++;
+}

@@ -1,0 +1,20 @@
+// The variables through which a new program joins a recording. Nothing here allocates, so it can
+// run between vfork and exec.
+#ifndef KL_SPOOL_ENVIRONMENT_H
+#define KL_SPOOL_ENVIRONMENT_H
+
+#include "spool/control.h"
+
+// Files in the package directory.
+#define KL_PRELOAD_FILE "libkernlight-preload.so"
+#define KL_LAYER_FILE "libkernlight-opencl.so"
+#define KL_BOOT_DIRECTORY "_boot"
+
+// The memory that kl_environment_build needs, or 0 if `variables` can be used as they are.
+size_t kl_environment_bytes(const struct kl_control *control, char *const *variables, bool preload);
+
+// Returns `variables` with ours added; without `preload`, our part of LD_PRELOAD is taken out.
+char **kl_environment_build(const struct kl_control *control, char *const *variables, bool preload,
+			    void *memory);
+
+#endif

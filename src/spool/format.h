@@ -1,0 +1,234 @@
+// The file that one process image writes in a spool directory, named N.spool.
+//
+// It is a header and then chunks, each a multiple of the page size. A chunk has one writer, and
+// holds either records or call-tree nodes. The chunks of one kind and thread form a stream, in file
+// order. A fresh chunk is zeroed and no record starts with a zero word; a writer stores a record's
+// first word last, with release order. So the file is consistent at every instant, a kill included.
+//
+// The process holds an exclusive flock on the file through its mapping of the header. The kernel
+// lets go of it at death or exec.
+#ifndef KL_SPOOL_FORMAT_H
+#define KL_SPOOL_FORMAT_H
+
+#include <stdatomic.h>
+
+#include "base/compiler.h"
+
+#define KL_SPOOL_VERSION 1
+#define KL_PROCESS_MAGIC (UINT64_C(0x636f72706c6b00) | (uint64_t)KL_SPOOL_VERSION << 56)
+#define KL_CHUNK_MAGIC UINT32_C(0x6b6e6863)
+
+enum {
+	KL_MAX_NODES = 1 << 24, // For each thread.
+	KL_MAX_NAMES = 1 << 24,
+	KL_MAX_TEXT_BYTES = 1 << 20,
+};
+
+enum kl_ending {
+	KL_ENDING_NONE,
+	KL_ENDING_EXIT,
+	KL_ENDING_QUICK_EXIT,
+	KL_ENDING_EXEC,
+	KL_ENDING_DETACHED,
+	// Only the collector can know these two.
+	KL_ENDING_KILLED,
+	KL_ENDING_RUNNING,
+};
+
+struct kl_process_header {
+	_Atomic uint64_t magic;
+	_Atomic uint64_t used_bytes; // The chunks below it have their headers.
+	uint64_t header_bytes;
+	uint64_t start_ticks, end_ticks;
+	uint64_t fold_ticks; // The highest threshold for folding so far.
+	int32_t pid, parent_pid;
+	_Atomic uint32_t ending;
+	uint32_t has_python_module;
+	char python_version[128]; // Empty unless the program is a Python interpreter.
+	char name[64];
+	uint32_t command_bytes, padding;
+	char command[3832]; // Words, each ended by a NUL. A long command is cut.
+};
+_Static_assert(sizeof(struct kl_process_header) == 4096, "layout");
+
+enum kl_chunk_kind {
+	KL_CHUNK_META = 1, // Records of the whole process.
+	KL_CHUNK_EVENTS,   // Records of one thread.
+	KL_CHUNK_NODES,	   // The call tree of one thread.
+};
+
+struct kl_chunk_header {
+	uint32_t magic, kind;
+	uint64_t size_bytes;
+	uint32_t thread; // Numbered from 1 in each file.
+	int32_t tid;
+	char padding[40];
+};
+_Static_assert(sizeof(struct kl_chunk_header) == 64, "layout");
+
+// One call path of one thread. Nodes are numbered in stream order; 0 is the root, and a parent
+// comes before its children. A path has at most one call open, so the nodes are also the shadow
+// stack: a call is open if `entered` is one more than the folded calls and the published ones.
+struct kl_node {
+	// Totals of the calls that have no record. One store updates both.
+	uint64_t folded __attribute__((vector_size(16)));
+	uint64_t start_ticks; // Of the latest call. In the root: when recording stopped, or 0.
+	uint32_t entered;
+	uint32_t name; // 0 in the root and in unused nodes.
+	uint32_t parent;
+	// The rest is the recorder's own.
+	uint32_t index;
+	struct kl_node *up;
+	uint32_t depth;	    // Python calls on the path.
+	uint32_t has_ended; // A region that was ended under a call which is still open.
+	uint64_t padding;
+};
+_Static_assert(sizeof(struct kl_node) == 64, "layout");
+
+enum {
+	KL_FOLDED_CALLS,
+	KL_FOLDED_TICKS,
+};
+
+// A name's id is its number, from 1, above its kind.
+enum kl_name_kind {
+	KL_NAME_PYTHON,
+	KL_NAME_BUILTIN,
+	KL_NAME_REGION,
+	KL_NAME_RUNTIME, // Its file is the runtime's domain.
+	KL_NAME_OTHER,	 // A counter or a kernel.
+	KL_NAME_DEVICE,	 // Its file is the platform, and its line the index there.
+	KL_NAME_KIND_BITS = 3,
+};
+
+static inline enum kl_name_kind kl_name_kind(uint32_t name)
+{
+	return (enum kl_name_kind)(name & ((1 << KL_NAME_KIND_BITS) - 1));
+}
+
+static inline uint32_t kl_name_number(uint32_t name)
+{
+	return name >> KL_NAME_KIND_BITS;
+}
+
+// A record's first word has one of three forms. Its time is that of its end, and a gap is the
+// time since the thread's previous record.
+//
+//   call     gap:21      duration:21   node:21   1
+//   short    gap:32      node:24       type:7    0
+//   long     subject:32  words:24      type:7    0    then `words` more words, the first a time
+enum kl_record_type {
+	// Short.
+	KL_RECORD_NEXT_CHUNK = 1,
+	KL_RECORD_PUSH,
+	KL_RECORD_POP, // Node 0: the region has already left the call tree.
+	// Long, with the type of the body, and the subject.
+	KL_RECORD_TIME,
+	KL_RECORD_CALL,		// kl_call_record; node
+	KL_RECORD_STOPPED_CALL, // kl_call_record; node
+	KL_RECORD_ARGUMENTS,	// kl_text_record; node
+	KL_RECORD_RANGE_BEGIN,	// kl_range_record; node
+	KL_RECORD_RANGE_END,	// kl_range_record; node, or 0 as for a pop
+	KL_RECORD_MARK,		// kl_text_record
+	KL_RECORD_COUNTER,	// kl_counter_record; name
+	KL_RECORD_LAUNCH,	// kl_launch_record; node
+	KL_RECORD_OP,		// kl_op_record
+	KL_RECORD_STOP,		// Ends the thread's open regions.
+	KL_RECORD_THREAD_NAME,	// kl_text_record; 1 for a name that replaces the system's
+	KL_RECORD_THREAD_END,
+	// Long, in the meta stream.
+	KL_RECORD_NAME,	      // kl_name_record; name
+	KL_RECORD_REMOTE_END, // kl_range_record; the thread that began the range
+	KL_RECORD_TYPE_COUNT,
+};
+
+enum {
+	KL_CALL_FIELD_BITS = 21,
+	KL_CALL_FIELD_MASK = (1 << KL_CALL_FIELD_BITS) - 1,
+};
+
+static inline uint64_t kl_record_call(uint64_t node, uint64_t duration, uint64_t gap)
+{
+	return gap << 43 | duration << 22 | node << 1 | 1;
+}
+
+static inline uint64_t kl_record_head(enum kl_record_type type, uint64_t middle, uint64_t high)
+{
+	return high << 32 | middle << 8 | (uint64_t)type << 1;
+}
+
+static inline enum kl_record_type kl_record_type(uint64_t head)
+{
+	return (enum kl_record_type)(head >> 1 & 0x7f);
+}
+
+static inline uint32_t kl_record_middle(uint64_t head)
+{
+	return head >> 8 & 0xffffff;
+}
+
+static inline uint32_t kl_record_high(uint64_t head)
+{
+	return (uint32_t)(head >> 32);
+}
+
+struct kl_call_record {
+	uint64_t start_ticks;
+};
+
+struct kl_text_record {
+	uint64_t length;
+	char text[];
+};
+
+struct kl_name_record {
+	uint32_t length, file_length, line, padding;
+	char text[]; // The name, then the file.
+};
+
+// Unlike pushed regions, ranges may end in any order.
+struct kl_range_record {
+	uint64_t id;
+	uint64_t task; // Tells apart the tasks that share a thread; 0 outside any.
+};
+
+struct kl_counter_record {
+	double value;
+};
+
+enum kl_op_kind {
+	KL_OP_KIND_KERNEL,
+	KL_OP_KIND_HOST_TO_DEVICE,
+	KL_OP_KIND_DEVICE_TO_HOST,
+	KL_OP_KIND_DEVICE_TO_DEVICE,
+	KL_OP_KIND_COPY, // The runtime does not say in which direction.
+	KL_OP_KIND_FILL,
+	KL_OP_KIND_MAP,
+	KL_OP_KIND_UNMAP,
+	KL_OP_KIND_MIGRATE,
+	KL_OP_KIND_COUNT,
+};
+
+// A runtime call that gave a device work. Its op record can come before or after it, on any thread.
+struct kl_launch_record {
+	uint64_t start_ticks, correlation, task, queue;
+	uint32_t kind, device; // The device is a name.
+	union {
+		struct {
+			uint64_t grid[3];
+			uint32_t workgroup[3], name;
+		} kernel;
+		struct {
+			uint64_t size_bytes, source, destination, is_blocking;
+		} copy;
+	};
+};
+
+// Times are on the device's clock. All are 0 for work that failed or has no times.
+struct kl_op_record {
+	uint64_t correlation;
+	uint64_t queued_ns; // A moment within the launching call.
+	uint64_t start_ns, end_ns;
+};
+
+#endif
