@@ -320,8 +320,10 @@ def test_colour_needs_a_terminal_and_consent(trace):
 
 def test_summary_explains_a_trace_without_events(crafted):
     crafted.add("kl_health", "process", 0, 0, "untraced", "./a.out is static")
-    summary = kernlight("report", crafted.save().path).stdout
+    path = crafted.save().path
+    summary = kernlight("report", path.name, cwd=path.parent).stdout
     assert "No events were recorded" in summary
+    assert summary.endswith("Next: kernlight report crafted.rpd --table health\n")
     assert "process (untraced): ./a.out is static" in summary
 
 

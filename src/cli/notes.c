@@ -121,7 +121,7 @@ static struct kl_error *add_warnings(struct kl_screen *screen, struct kl_trace *
 }
 
 // A command that is cut short is of no use, so a long path gives way to a placeholder.
-static void add_hint(struct kl_screen *screen, const char *path, const char *table)
+static void add_hint(struct kl_screen *screen, const char *path, const char *table, bool has_events)
 {
 	KL_SCOPED(kl_buffer) struct kl_buffer quoted = { 0 }, file = { 0 }, line = { 0 };
 	kl_buffer_add_text(&quoted, *path == '-' ? "./" : "");
@@ -133,7 +133,7 @@ static void add_hint(struct kl_screen *screen, const char *path, const char *tab
 		kl_buffer_add_text(&line, "Next: kernlight ");
 		if (table)
 			kl_buffer_printf(&line, "report %s --table %s", name, table);
-		if (!table || attempt % 2 == 0)
+		if (has_events && (!table || attempt % 2 == 0))
 			kl_buffer_printf(&line, "%sexport %s -o trace.pftrace",
 					 table ? ", or kernlight " : "", name);
 		if (kl_text_width(line.items, line.count) <= screen->width)
@@ -170,6 +170,7 @@ struct kl_error *kl_notes_add_closing(struct kl_screen *screen, struct kl_trace 
 	if (trace->is_own)
 		KL_TRY(add_warnings(screen, trace));
 	if (has_events || trace->is_own)
-		add_hint(screen, kl_store_path(trace->store), has_events ? table : "health");
+		add_hint(screen, kl_store_path(trace->store), has_events ? table : "health",
+			 has_events);
 	return NULL;
 }
