@@ -71,6 +71,13 @@ def find() -> dict[str, Path]:
     return {tag: found[tag] for tag in order}
 
 
+def require(tag):
+    """The interpreter for a test, which is skipped without it."""
+    import pytest
+
+    return find().get(tag) or pytest.skip(f"there is no Python {tag}")
+
+
 if __name__ == "__main__":
     if sys.argv[1:] == ["--missing"]:
         print(*(tag for tag in WANTED if tag not in find()))

@@ -43,3 +43,48 @@ class Trace:
 
     def table(self, name):
         return json.loads(kernlight("report", self.path, "--table", name, "--format=json").stdout)
+
+    def calls(self, name):
+        """The exact count of a function, region or runtime call."""
+        return self.value("SELECT coalesce(sum(calls), 0) FROM symbol WHERE name = ?", name)
+
+    def rows(self, name):
+        """The start and end of each call or region with this name on the timeline."""
+        where = "iif(domain = 'UserMarker', args, apiName) = ?"
+        return self.sql(f"SELECT start, end FROM api WHERE {where} ORDER BY start, end DESC", name)
+
+    def paths(self, root):
+        """Maps each call path from `root` down, as "a > b > c", to its count."""
+        names, counts = {}, {}
+        for key, parent, name, calls in self.sql("SELECT id, parent_id, name, calls FROM path"):
+            if parent in names or name == root:
+                names[key] = f"{names[parent]} > {name}" if parent in names else name
+                counts[names[key]] = counts.get(names[key], 0) + calls
+        return counts
+
+    def unfinished(self):
+        name = "iif(domain = 'UserMarker', args, apiName)"
+        return dict(self.sql(f"SELECT {name}, reason FROM kl_unfinished JOIN api ON id = api_id"))
+
+    def remarks(self):
+        """All of the health table that is not `ok`, as text."""
+        rows = self.sql("SELECT source, status, detail FROM kl_health WHERE status != 'ok'")
+        return "\n".join(": ".join(row) for row in rows)
+
+    def check_nesting(self):
+        """Python calls on a thread nest, and no path has less time than its children."""
+        stacks = {}
+        for *thread, start, end in self.sql(
+            "SELECT pid, tid, start, end FROM api WHERE domain = 'python' ORDER BY start, end DESC"
+        ):
+            stack = stacks.setdefault(tuple(thread), [])
+            while stack and stack[-1] <= start:
+                stack.pop()
+            assert start <= end <= (stack[-1] if stack else end)
+            stack.append(end)
+        # Folded calls are converted at the mean clock rate, hence the slack.
+        assert not self.sql(
+            "SELECT p.id FROM (SELECT parent_id, sum(total_ns) AS inner_ns FROM kl_path"
+            " GROUP BY 1) c JOIN kl_path p ON p.id = c.parent_id"
+            " WHERE inner_ns > p.total_ns * 1.001 + 100"
+        )

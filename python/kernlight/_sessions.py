@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
 _VARIABLE = "KERNLIGHT_SPOOL"
+_IS_INERT = native.__name__.endswith("_inert")
 
 _lock = _thread.RLock()
 # The spools that this process has begun or joined. It records into the last.
@@ -33,7 +34,7 @@ def _join(spool: str | None) -> None:
 
 
 def _begin(path: str, flags: list[str]) -> str:
-    if native.__name__.endswith("_inert"):
+    if _IS_INERT:
         raise Error("this Python is a free-threaded build, which cannot be recorded")
     with _lock:
         spool = os.fsdecode(run("collect", f"--output={path}", *flags, "--", *sys.orig_argv))
@@ -65,7 +66,7 @@ def _end_at_exit(spool: str, owner: int) -> None:
 def ensure_recording() -> None:
     """Starts the recording for `profile`, unless there is one. A failure does not stop the job."""
     global _has_tried_profile  # noqa: PLW0603
-    if _has_tried_profile or native.spool():
+    if _has_tried_profile or native.spool() or (_IS_INERT and os.environ.get(_VARIABLE)):
         return
     with _lock:
         if _has_tried_profile:

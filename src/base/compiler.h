@@ -12,6 +12,8 @@
 #define KL_EXPORT __attribute__((visibility("default")))
 #define KL_INLINE static inline __attribute__((always_inline))
 #define KL_NOINLINE __attribute__((noinline))
+// One load, with no call into the loader. Give it to the declaration and the definition.
+#define KL_FAST_TLS __thread __attribute__((tls_model("initial-exec")))
 #define KL_UNUSED __attribute__((unused))
 #define KL_PRINTF(string, first) __attribute__((format(printf, string, first)))
 

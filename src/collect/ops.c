@@ -168,7 +168,7 @@ static bool has_run(const struct kl_op *op)
 	return op->start_ns && op->end_ns >= op->start_ns;
 }
 
-// Shares the best bound between this op and the last one seen on its device.
+// Shares the best bounds between this op and the last one seen on its device.
 static void tighten(struct kl_ops *ops, struct kl_op *op)
 {
 	struct kl_offset_bound *bound = &ops->bounds.items[op->device];
@@ -177,10 +177,11 @@ static void tighten(struct kl_ops *ops, struct kl_op *op)
 	if (bound->is_known) {
 		int64_t drift_ns = llabs(op->call_start_ns - bound->time_ns) / DRIFT_DIVISOR;
 		op->offset_ns = KL_MAX(op->offset_ns, bound->offset_ns - drift_ns);
+		op->ceiling_ns = KL_MIN(op->ceiling_ns, bound->ceiling_ns + drift_ns);
 	}
 	// If the clocks drift faster than allowed for, the end's report still holds the op back.
 	op->offset_ns = KL_MIN(op->offset_ns, op->report_ns - op->end_ns);
-	*bound = (struct kl_offset_bound){ true, op->offset_ns, op->call_start_ns };
+	*bound = (struct kl_offset_bound){ true, op->offset_ns, op->ceiling_ns, op->call_start_ns };
 }
 
 static void write_op(struct kl_ops *ops, struct kl_trace *trace, const struct kl_op *op)
@@ -201,6 +202,8 @@ static void write_op(struct kl_ops *ops, struct kl_trace *trace, const struct kl
 	trace->totals.paths.all.items[op->path].gpu_ns += duration_ns;
 	trace->totals.region_chains.all.items[op->region_chain].gpu_ns += duration_ns;
 	trace->health.events[KL_SOURCE_GPU]++;
+	int64_t *error_ns = &trace->devices.items[op->device].clock_error_ns;
+	*error_ns = KL_MAX(*error_ns, llabs(op->ceiling_ns - op->offset_ns));
 }
 
 static int compare_ops(const void *a, const void *b)
@@ -210,28 +213,16 @@ static int compare_ops(const void *a, const void *b)
 	return (first > second) - (first < second);
 }
 
-// The true offset is no higher than the call's end or the report allows.
-static void note_error(const struct kl_ops *ops, struct kl_trace *trace, uint32_t device)
-{
-	int64_t error_ns = INT64_MAX;
-	kl_vec_each (op, &ops->joined)
-		if (op->device == device && has_run(op)) {
-			int64_t highest_ns =
-				KL_MIN(op->call_end_ns - op->queued_ns, op->report_ns - op->end_ns);
-			error_ns = KL_MIN(error_ns, llabs(highest_ns - op->offset_ns));
-		}
-	int64_t *worst_ns = &trace->devices.items[device].clock_error_ns;
-	if (error_ns != INT64_MAX)
-		*worst_ns = KL_MAX(*worst_ns, error_ns);
-}
-
 void kl_ops_flush(struct kl_ops *ops, struct kl_trace *trace)
 {
 	if (!ops->joined.count)
 		return;
 	qsort(ops->joined.items, ops->joined.count, sizeof(struct kl_op), compare_ops);
-	kl_vec_each (op, &ops->joined)
+	kl_vec_each (op, &ops->joined) {
 		op->offset_ns = op->call_start_ns - op->queued_ns;
+		op->ceiling_ns =
+			KL_MIN(op->call_end_ns - op->queued_ns, op->report_ns - op->end_ns);
+	}
 	for (size_t i = ops->joined.count; i--;)
 		tighten(ops, &ops->joined.items[i]);
 	kl_vec_each (op, &ops->joined) {
@@ -244,8 +235,6 @@ void kl_ops_flush(struct kl_ops *ops, struct kl_trace *trace)
 		kl_health_remark(&trace->health, KL_SOURCE_GPU, KL_STATUS_INCOMPLETE,
 				 "launched work failed, or the runtime gave no times for it");
 	}
-	for (uint32_t device = 0; device < ops->bounds.count; device++)
-		note_error(ops, trace, device);
 	ops->joined.count = 0;
 }
 

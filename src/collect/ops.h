@@ -15,6 +15,7 @@ struct kl_op {
 	int64_t queued_ns, start_ns, end_ns; // On the device's clock.
 	int64_t report_ns;		     // A time on the host's clock that is after the end.
 	int64_t offset_ns;		     // From the device's clock to the host's.
+	int64_t ceiling_ns;		     // What the true offset cannot exceed.
 };
 
 struct kl_queue {
@@ -22,10 +23,10 @@ struct kl_queue {
 	int64_t device_end_ns, host_end_ns; // Of the last op.
 };
 
-// The best lower bound so far on a device's offset, and when it held.
+// The best bounds so far on a device's offset, and when they held.
 struct kl_offset_bound {
 	bool is_known;
-	int64_t offset_ns, time_ns;
+	int64_t offset_ns, ceiling_ns, time_ns;
 };
 
 // A zeroed one is empty.

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
@@ -21,6 +20,11 @@ struct kl_session_hooks kl_session_hooks;
 
 static _Atomic bool was_interrupted;
 static pid_t first_pid;
+
+// What pthread_atfork calls in glibc. It is weak so that a musl program can load this library.
+extern int register_fork_handlers(void (*before)(void), void (*in_parent)(void),
+				  void (*in_child)(void),
+				  void *library) __asm__("__register_atfork") __attribute__((weak));
 
 static void set_recording(bool is_recording)
 {
@@ -174,7 +178,8 @@ static void forget_parent(void)
 __attribute__((constructor)) static void start_library(void)
 {
 	kl_process = kl_memory_create_transient(sizeof(*kl_process));
-	if (!kl_process || !kl_threads_init() || pthread_atfork(NULL, NULL, forget_parent))
+	if (!kl_process || !kl_threads_init() ||
+	    (register_fork_handlers && register_fork_handlers(NULL, NULL, forget_parent, NULL)))
 		return;
 	first_pid = getpid();
 	kl_control = kl_memory_create(sizeof(*kl_control));

@@ -19,7 +19,7 @@ enum {
 static struct kl_thread stateless;
 static pthread_key_t exit_key;
 
-__thread struct kl_thread *kl_self = &stateless;
+KL_FAST_TLS struct kl_thread *kl_self = &stateless;
 
 static void update_threshold(struct kl_thread *thread)
 {

@@ -44,7 +44,7 @@ struct kl_thread {
 };
 
 // Never NULL: a thread without state has one that is never ready.
-KL_EXPORT extern __thread struct kl_thread *kl_self __attribute__((tls_model("initial-exec")));
+KL_EXPORT extern KL_FAST_TLS struct kl_thread *kl_self;
 
 // Returns NULL if the event cannot be recorded, and then counts it as dropped if it was wanted.
 // Work that was launched before a stop is wanted `even_paused`.

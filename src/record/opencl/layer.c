@@ -1,4 +1,4 @@
-// The OpenCL loader layer: its two entry points, and a dispatch table for each loader that it
+// The OpenCL loader layer: its entry points, and a dispatch table for each loader that it
 // serves.
 #include <string.h>
 
@@ -15,6 +15,11 @@ enum {
 KL_EXPORT cl_int clGetLayerInfo(cl_uint name, size_t size, void *value, size_t *ret_size);
 KL_EXPORT cl_int clInitLayer(cl_uint count, const cl_icd_dispatch *next, cl_uint *ret_count,
 			     const cl_icd_dispatch **ret);
+
+KL_EXPORT cl_int clInitLayerWithProperties(cl_uint count, const cl_icd_dispatch *next,
+					   cl_uint *ret_count, const cl_icd_dispatch **ret,
+					   const cl_ulong *properties);
+KL_EXPORT cl_int clDeinitLayer(void);
 
 cl_icd_dispatch kl_cl_next[KL_CL_MAX_LOADERS];
 
@@ -148,5 +153,18 @@ cl_int clInitLayer(cl_uint count, const cl_icd_dispatch *next, cl_uint *ret_coun
 			*entry = functions[i].entries[loader];
 	}
 	*ret = &tables[loader];
+	return CL_SUCCESS;
+}
+
+// Newer loaders, such as that in pyopencl's wheels, reject a layer that lacks this form.
+cl_int clInitLayerWithProperties(cl_uint count, const cl_icd_dispatch *next, cl_uint *ret_count,
+				 const cl_icd_dispatch **ret, const cl_ulong *properties KL_UNUSED)
+{
+	return clInitLayer(count, next, ret_count, ret);
+}
+
+// The library stays loaded, and its tables valid, for callbacks that come later.
+cl_int clDeinitLayer(void)
+{
 	return CL_SUCCESS;
 }

@@ -136,8 +136,20 @@ static PyObject *evaluate(PyThreadState *state, void *frame, int is_throw)
 	return result;
 }
 
+// Importing the module does the work, once.
+static void expose_getitem(void)
+{
+	KL_OWNED *module = PyImport_ImportModule("kernlight._getitem");
+	if (!module)
+		kl_session_note(KL_SOURCE_PYTHON, KL_STATUS_INCOMPLETE, "",
+				"calls of __getitem__ that Python 3.11 runs inline are missing");
+	PyErr_Clear();
+}
+
 static bool install(void)
 {
+	if (kl_cpython.minor_version == 11 && !previous)
+		expose_getitem();
 	PyInterpreterState *interpreter = PyInterpreterState_Get();
 	kl_evaluator *first = kl_cpython.get_evaluator(interpreter);
 	if (first != evaluate && (!is_in_chain || first == kl_cpython.default_evaluator)) {

@@ -9,7 +9,7 @@
 #define RESERVE_BYTES (16 * MIB)
 #define GUARD_BYTES MIB
 
-__thread struct kl_stack_zone kl_stack_zone = { 0, UINTPTR_MAX };
+KL_FAST_TLS struct kl_stack_zone kl_stack_zone = { 0, UINTPTR_MAX };
 
 // Calls at the boundary would otherwise map and unmap a segment each. The GIL guards it.
 static char *spare_segment;

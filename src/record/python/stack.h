@@ -12,7 +12,7 @@ struct kl_stack_zone {
 	uintptr_t bottom, last;
 };
 
-extern __thread struct kl_stack_zone kl_stack_zone __attribute__((tls_model("initial-exec")));
+extern KL_FAST_TLS struct kl_stack_zone kl_stack_zone;
 
 // Always true until the thread's stack has been measured.
 KL_INLINE bool kl_stack_is_low(void)

@@ -8,7 +8,7 @@ enum {
 	IDLE_CALLS = 4096,
 };
 
-__thread struct kl_python_thread kl_python_thread;
+KL_FAST_TLS struct kl_python_thread kl_python_thread;
 uint32_t kl_tracer_fast_tag = NO_TAG;
 
 static struct {

@@ -26,7 +26,7 @@ struct kl_python_thread {
 	bool inherits_scope;   // The thread was started within one.
 };
 
-extern __thread struct kl_python_thread kl_python_thread __attribute__((tls_model("initial-exec")));
+extern KL_FAST_TLS struct kl_python_thread kl_python_thread;
 
 // kl_code_plain_tag while no option needs the slow path; otherwise a tag that no code has.
 extern uint32_t kl_tracer_fast_tag;

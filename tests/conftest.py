@@ -1,0 +1,103 @@
+"""Fixtures that record small programs with the real command."""
+
+import itertools
+import os
+import shlex
+import sys
+import textwrap
+
+import pytest
+
+import interpreters
+from support import BUILD, PROGRAMS, Trace, execute, kernlight
+
+
+@pytest.fixture(autouse=True)
+def _isolated(tmp_path, tmp_path_factory, monkeypatch):
+    """Gives each test its own directories, and none of the user's settings."""
+    for name in list(os.environ):
+        if name.startswith(("KERNLIGHT_", "PYTHON")) and not name.startswith("KERNLIGHT_TEST"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("KERNLIGHT_SPOOL_DIR", str(tmp_path_factory.mktemp("spool")))
+    monkeypatch.setenv("POCL_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "pocl"))
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def spools():
+    """Lists the spools that exist."""
+    return lambda: os.listdir(os.environ["KERNLIGHT_SPOOL_DIR"])
+
+
+@pytest.fixture(params=interpreters.TRACEABLE)
+def python(request):
+    return interpreters.require(request.param)
+
+
+@pytest.fixture(params=["3.11", "3.13"])
+def either_hook(request):
+    """An interpreter for each of the two ways to hook one."""
+    return interpreters.require(request.param)
+
+
+@pytest.fixture
+def script(tmp_path):
+    def write(source, name="program.py"):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(source).lstrip("\n"))
+        return path
+
+    return write
+
+
+@pytest.fixture
+def record(tmp_path):
+    """Records a command. The trace has the finished process as `result`."""
+    numbers = itertools.count()
+
+    def run(*command, flags=("--quiet",), **options):
+        path = tmp_path / f"recorded-{next(numbers)}.rpd"
+        result = kernlight("run", "-o", path, *flags, "--", *command, **options)
+        trace = Trace(path)
+        trace.result = result
+        return trace
+
+    return run
+
+
+@pytest.fixture
+def record_python(record, script):
+    def run(source, python=sys.executable, flags=(), **options):
+        return record(python, script(source), flags=("--quiet", *flags), **options)
+
+    return run
+
+
+@pytest.fixture
+def plain_python(script):
+    """Runs a script that can import the package, with no launcher."""
+
+    def run(source, python=sys.executable, env=None, **options):
+        env = {**os.environ, "PYTHONPATH": str(BUILD / "lib"), **(env or {})}
+        return execute(python, script(source), env=env, **options)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def build(tmp_path_factory):
+    """Compiles a program of tests/programs, once for each set of flags."""
+    built = {}
+
+    def compile_program(name, *flags, compiler="cc", api=True):
+        key = (name, flags, compiler, api)
+        if key not in built:
+            path = tmp_path_factory.mktemp("built") / name.partition(".")[0]
+            ours = shlex.split(kernlight("config", "--cflags", "--libs").stdout) if api else []
+            common = ["-O1", "-Wall", "-Wextra", "-Werror", "-D_GNU_SOURCE", "-pthread"]
+            execute(compiler, *common, PROGRAMS / name, "-o", path, *flags, *ours)
+            built[key] = path
+        return built[key]
+
+    return compile_program

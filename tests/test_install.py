@@ -1,0 +1,79 @@
+"""Installs work away from the checkout."""
+
+import os
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+from support import BUILD, PROGRAMS, ROOT, Trace, execute
+
+SCRIPT = "import kernlight\nwith kernlight.record('own.rpd'), kernlight.region('r'): pass"
+
+
+def check_command(command):
+    """Records a C program that is built against the install, and an interpreter that lacks it."""
+    flags = shlex.split(execute(command, "config", "--cflags", "--libs").stdout)
+    execute("cc", "-D_GNU_SOURCE", PROGRAMS / "annotated.c", *flags, "-o", "annotated")
+    execute("./annotated", "pairs", 1)
+    both = f"./annotated pairs 2 && {sys.executable} -c 'import kernlight; kernlight.mark(\"m\")'"
+    assert execute(command, "run", "-q", "sh", "-c", both).stderr == ""
+    trace = Trace("trace.rpd")
+    assert (trace.calls("pair"), len(trace.rows("m")), trace.remarks()) == (2, 1, "")
+
+
+def test_pip_install_from_git(tmp_path):
+    source = tmp_path / "source"
+    listing = execute("git", "-C", ROOT, "ls-files", "-z", "-co", "--exclude-standard").stdout
+    for name in filter(lambda name: (ROOT / name).is_file(), listing.split("\0")):
+        (source / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(ROOT / name, source / name)
+    git = ["git", "-C", source, "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    for words in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "Copy"]):
+        execute(*git, *words)
+    execute(sys.executable, "-m", "venv", "venv")
+    execute("venv/bin/pip", "install", f"git+file://{source}", timeout=600)
+    shutil.rmtree(source)
+
+    check_command(tmp_path / "venv/bin/kernlight")
+    execute("venv/bin/python", "-c", SCRIPT)
+    assert Trace("own.rpd").calls("r") == 1
+    version = execute("venv/bin/python", "-c", "import kernlight; print(kernlight.__version__)")
+    assert execute("venv/bin/python", "-m", "kernlight", "--version").stdout == (
+        f"kernlight {version.stdout}"
+    )
+
+
+def test_an_install_can_be_moved_to_an_awkward_place(tmp_path):
+    execute("cmake", "--install", BUILD, "--prefix", tmp_path / "first")
+    prefix = Path("first").rename(tmp_path / "a place [1]")
+    Path("link").symlink_to(prefix / "bin/kernlight")
+    check_command("./link")
+    path = execute("./link", "config", "--python-path").stdout.strip()
+    execute(sys.executable, "-c", SCRIPT, env={**os.environ, "PYTHONPATH": path})
+    assert Trace("own.rpd").calls("r") == 1
+
+
+def test_pkg_config_and_cmake_packages(tmp_path, script):
+    prefix = tmp_path / "prefix"
+    execute("cmake", "--install", BUILD, "--prefix", prefix)
+    env = {**os.environ, "PKG_CONFIG_PATH": f"{prefix}/lib/pkgconfig"}
+    flags = execute("pkg-config", "--cflags", "--libs", "kernlight", env=env).stdout.split()
+    execute("cc", "-D_GNU_SOURCE", PROGRAMS / "annotated.c", *flags, "-o", "first")
+    script(
+        f"""
+        cmake_minimum_required(VERSION 3.16)
+        project(user C)
+        find_package(kernlight 0.1 REQUIRED)
+        add_executable(second {PROGRAMS}/annotated.c)
+        target_compile_definitions(second PRIVATE _GNU_SOURCE)
+        target_link_libraries(second kernlight::kernlight)
+        """,
+        "CMakeLists.txt",
+    )
+    execute("cmake", "-S", ".", "-B", "user", f"-DCMAKE_PREFIX_PATH={prefix}")
+    execute("cmake", "--build", "user")
+    for program in ("./first", "user/second"):
+        execute(program, "pairs", 1)
+        execute(prefix / "bin/kernlight", "run", program, "pairs", 4)
+        assert Trace("trace.rpd").calls("pair") == 4

@@ -1,0 +1,240 @@
+"""Descendants, abrupt endings, and programs that cannot be traced."""
+
+import os
+import platform
+import shutil
+import signal
+import sys
+from pathlib import Path
+
+import pytest
+
+from support import execute
+
+ODD_PROGRAMS = {
+    "static": ("cc", ["-static"], "statically linked"),
+    "static-pie": ("cc", ["-static-pie"], "statically linked"),
+    "32-bit": ("cc", ["-m32"], "32-bit"),
+    "musl": ("musl-gcc", [], "musl"),
+    "asan": ("cc", ["-fsanitize=address"], None),
+    "ubsan": ("cc", ["-fsanitize=undefined"], None),
+    "tsan": ("cc", ["-fsanitize=thread"], None),
+}
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
+def test_multiprocessing(record_python, either_hook, method):
+    trace = record_python(
+        f"""
+        import multiprocessing
+        def leaf(): pass
+        def work():
+            for _ in range(100): leaf()
+        if __name__ == "__main__":
+            work()
+            context = multiprocessing.get_context("{method}")
+            workers = [context.Process(target=work) for _ in range(3)]
+            for worker in workers: worker.start()
+            for worker in workers: worker.join()
+        """,
+        either_hook,
+    )
+    assert trace.column("SELECT count(*) FROM api WHERE apiName = 'leaf' GROUP BY pid") == [100] * 4
+    assert "incomplete" not in trace.remarks()
+    trace.check_nesting()
+
+
+def test_a_forked_child_returns_through_its_parents_calls(record_python, python):
+    trace = record_python(
+        """
+        import os, warnings
+        warnings.simplefilter("error")  # fork warns if there is another thread
+        def leaf(): pass
+        def split(): return os.fork()
+        if split(): os.wait()
+        leaf()
+        """,
+        python,
+    )
+    assert (trace.calls("split"), trace.calls("leaf"), trace.result.stderr) == (1, 2, "")
+    assert trace.remarks() == ""
+
+
+def test_exec_keeps_both_programs(record_python):
+    trace = record_python(
+        """
+        import os, sys
+        def before(): pass
+        def replace():
+            try: os.execv("/no/such/file", ["x"])
+            except OSError: before()
+            os.execv(sys.executable, [sys.executable, "-c", "def after(): pass\\nafter()"])
+        replace()
+        """
+    )
+    assert (trace.calls("before"), trace.calls("after")) == (1, 1)
+    assert trace.unfinished() == {"<module>": "exec", "replace": "exec"}
+    assert trace.column("SELECT ending FROM kl_process ORDER BY start") == ["exec", "exit"]
+    assert trace.remarks() == ""
+
+
+def test_every_way_to_start_a_program_with_an_empty_environment(record, build, script):
+    trace = record(build("starter.c", api=False), sys.executable, script("def f(): pass\nf()"))
+    assert trace.value("SELECT count(DISTINCT pid) FROM api WHERE apiName = 'f'") == 10
+
+
+def test_subprocess_system_and_a_replaced_pythonpath(record_python, script):
+    child = script("def f(): pass\nf()", "child.py")
+    trace = record_python(
+        f"""
+        import os, subprocess, sys
+        command = [sys.executable, "{child}"]
+        subprocess.run(command, check=True)
+        subprocess.run(command, check=True, env={{"PYTHONPATH": "/nowhere"}})
+        subprocess.run(command, check=True, env={{f"V{{i}}": "x" for i in range(5000)}})
+        assert os.system(" ".join(command)) == 0
+        """
+    )
+    assert (trace.calls("f"), trace.remarks()) == (4, "")
+
+
+@pytest.mark.parametrize(
+    ("ending", "status", "reason"),
+    [
+        ("os.kill(os.getpid(), 9)", -signal.SIGKILL, "killed"),
+        ("ctypes.string_at(0)", -signal.SIGSEGV, "killed"),
+        ("os.abort()", -signal.SIGABRT, "killed"),
+        ("os._exit(5)", 5, "_exit"),
+    ],
+)
+def test_an_abrupt_end_keeps_events_names_and_open_calls(
+    record_python, either_hook, ending, status, reason
+):
+    trace = record_python(
+        f"""
+        import ctypes, os, threading, kernlight
+        def leaf(): pass
+        def waiter(): started.set(); threading.Event().wait()
+        def doomed():
+            for _ in range(50_000): leaf()
+            with kernlight.region("last words"):
+                {ending}
+        started = threading.Event()
+        threading.Thread(target=waiter, daemon=True).start()
+        started.wait()
+        doomed()
+        """,
+        either_hook,
+        status=status,
+    )
+    assert trace.calls("leaf") == len(trace.rows("leaf")) == 50_000
+    unfinished = trace.unfinished()
+    assert {unfinished[name] for name in ("<module>", "doomed", "last words", "waiter")} == {reason}
+    assert trace.paths("doomed")["doomed > last words"] == 1
+    assert "processes" in trace.remarks()
+    trace.check_nesting()
+
+
+def test_a_killed_childs_calls_end_when_it_does(record_python):
+    trace = record_python(
+        """
+        import os, time
+        def victim(): os.kill(os.getpid(), 9)
+        def later(): time.sleep(1)
+        if not os.fork(): victim()
+        os.wait()
+        later()
+        """
+    )
+    assert trace.rows("victim")[0][1] < trace.rows("later")[0][1]
+    assert "crashed or was killed" in trace.remarks()
+
+
+def test_a_survivor_is_named_and_goes_on_unharmed(record, script, spools):
+    os.mkfifo("go")
+    os.mkfifo("done")
+    survivor = script(
+        """
+        import subprocess
+        def early(): pass
+        early()
+        print(flush=True)
+        open("go").read()
+        for _ in range(100_000): early()
+        child = subprocess.run(["echo", "fine"], capture_output=True, text=True)
+        open("done", "w").write(child.stdout + child.stderr)
+        """
+    )
+    trace = record("sh", "-c", f"({sys.executable} {survivor} 2>&- &) | head -1")
+    Path("go").write_text("")
+    assert Path("done").read_text() == "fine\n"
+    assert (trace.calls("early"), trace.unfinished()["<module>"], spools()) == (1, "running", [])
+    assert "still running" in trace.remarks()
+
+
+def test_many_processes(record):
+    trace = record("sh", "-c", "for i in $(seq 300); do /bin/true & done; wait")
+    assert trace.value("SELECT count(*) FROM kl_process WHERE name = 'true'") == 300
+    assert trace.remarks() == ""
+
+
+@pytest.mark.parametrize("kind", ODD_PROGRAMS)
+@pytest.mark.parametrize("parent", [[], ["sh", "-c", '"$0"; exit $?']], ids=["direct", "child"])
+def test_odd_programs_run_unchanged(record, build, kind, parent):
+    compiler, flags, cause = ODD_PROGRAMS[kind]
+    if kind == "32-bit" and platform.machine() != "x86_64":
+        pytest.skip("there is no 32-bit compiler")
+    program = build("hello.c", *flags, compiler=compiler, api=False)
+    if execute(program, status=None).returncode != 3:
+        pytest.skip(f"this kernel does not run {kind} programs")
+    trace = record(*parent, program, status=3)
+    assert (trace.result.stdout, trace.result.stderr) == ("hello\n", "")
+    assert (
+        (str(program) in trace.remarks() and cause in trace.remarks())
+        if cause
+        else not trace.remarks()
+    )
+
+
+def test_a_sanitised_program_is_traced(record, build):
+    trace = record(build("annotated.c", "-fsanitize=address,undefined"), "threads", 10)
+    assert (trace.calls("pair"), trace.result.stderr) == (2000, "")
+
+
+def test_the_children_of_a_static_program(record, build):
+    static = build("hello.c", "-static", api=False)
+    assert record(static, build("annotated.c"), "pairs", 2).calls("pair") == 2
+    musl = record(static, build("hello.c", compiler="musl-gcc", api=False), status=3)
+    assert (musl.result.stdout, musl.result.stderr) == ("hello\n", "")
+
+
+def test_a_script_is_judged_by_its_interpreter(record, build, script):
+    interpreter = build("hello.c", "-static", api=False)
+    path = script(f"#!{interpreter} /bin/true\n", "tool")
+    path.chmod(0o755)
+    assert f"{interpreter} is statically linked" in record(path).remarks()
+
+
+def test_a_setuid_program(record, build):
+    if os.getuid():
+        program, words = shutil.which("su"), ["--version"]
+    else:
+        program, words = shutil.copy(build("hello.c", api=False), "setuid"), []
+        os.chown(program, 65534, 65534)
+        os.chmod(program, 0o4755)
+    plain = execute(os.path.abspath(program), *words, status=None)
+    trace = record(os.path.abspath(program), *words, status=plain.returncode)
+    assert (trace.result.stdout, trace.result.stderr) == (plain.stdout, plain.stderr)
+    assert "setuid" in trace.remarks()
+
+
+@pytest.mark.skipif(os.getuid() != 0, reason="only root can change its user")
+def test_a_change_of_user_is_harmless_and_named(record_python):
+    trace = record_python(
+        """
+        import subprocess
+        subprocess.run(["/bin/echo", "fine"], user=65534, check=True)
+        """
+    )
+    assert (trace.result.stdout, trace.result.stderr) == ("fine\n", "")
+    assert "change of user" in trace.remarks()
