@@ -1,0 +1,78 @@
+"""Ways to run a command and measure it, and to print the results against their targets."""
+
+import statistics
+import subprocess
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+Command = Sequence[object]
+
+misses: list[str] = []
+
+
+def output(command: Command) -> str:
+    words = [str(word) for word in command]
+    result = subprocess.run(words, capture_output=True, text=True, check=False)
+    if result.returncode:
+        raise SystemExit(f"{' '.join(words)} failed:\n{result.stderr}")
+    return result.stdout
+
+
+def printed(command: Command) -> float:
+    """The figure that the command measured itself."""
+    return float(output(command).split()[0])
+
+
+def wall_seconds(command: Command) -> float:
+    start = time.perf_counter()
+    output(command)
+    return time.perf_counter() - start
+
+
+def medians(
+    measure: Callable[[Command], float], commands: dict[str, Command], rounds: int
+) -> dict[str, float]:
+    """Takes turns, so that a change in the machine's speed falls on all alike."""
+    figures: dict[str, list[float]] = {name: [] for name in commands}
+    for _ in range(rounds):
+        for name, command in commands.items():
+            figures[name].append(measure(command))
+            # Deleting the last trace is not part of making the next.
+            for old in Path().glob("*.rpd.old"):
+                old.unlink()
+            for trace in Path().glob("trace.rpd"):
+                trace.rename("last.rpd")
+    return {name: statistics.median(values) for name, values in figures.items()}
+
+
+def _anonymous_bytes(pid: int) -> Iterator[int]:
+    try:
+        status = Path(f"/proc/{pid}/status").read_text()
+        children = Path(f"/proc/{pid}/task/{pid}/children").read_text()
+    except OSError:
+        return
+    yield from (1024 * int(line.split()[1]) for line in status.splitlines() if "RssAnon" in line)
+    for child in children.split():
+        yield from _anonymous_bytes(int(child))
+
+
+def peak_anonymous_bytes(command: Command) -> int:
+    """Of the command and its descendants together, sampled every 2 ms."""
+    peak = 0
+    with subprocess.Popen([str(word) for word in command], stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            peak = max(peak, sum(_anonymous_bytes(process.pid)))
+            time.sleep(0.002)
+    return peak
+
+
+def show(name: str, value: float, unit: str = "") -> None:
+    print(f"  {name:52}{value:10.4g} {unit}", flush=True)
+
+
+def judge(name: str, value: float, limit: float, unit: str = "") -> None:
+    verdict = "met" if value <= limit else "MISSED"
+    print(f"  {name:52}{value:10.4g} {unit:6} at most {limit:<6.4g} {verdict}", flush=True)
+    if value > limit:
+        misses.append(name)

@@ -1,0 +1,191 @@
+"""Measures kernlight beside its peers. Arguments choose among the benchmarks by name."""
+
+import os
+import platform
+import shlex
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from measure import (
+    Command,
+    judge,
+    medians,
+    misses,
+    output,
+    peak_anonymous_bytes,
+    printed,
+    show,
+    wall_seconds,
+)
+
+BENCH = Path(__file__).resolve().parent
+ROOT = BENCH.parent
+sys.path.append(str(ROOT / "tests"))
+
+import interpreters  # noqa: E402
+
+KERNLIGHT = ROOT / "build/release/bin/kernlight"
+RUN = [KERNLIGHT, "run", "--quiet"]
+FIB = BENCH / "fib.py"
+FIB_CALLS = {32: 7_049_155, 33: 11_405_773}
+GROUP_BY = "SELECT apiName_id, count(*), sum(end - start) FROM rocpd_api GROUP BY apiName_id"
+
+
+def with_viztracer(tag: str) -> Path | None:
+    """An interpreter of this version, in an environment that has the peer."""
+    base = interpreters.find().get(tag)
+    if not base:
+        print(f"  there is no Python {tag}")
+        return None
+    python = ROOT / "build/bench" / tag / "bin/python"
+    if not (python.parent / "viztracer").exists():
+        output([base, "-m", "venv", "--clear", python.parent.parent])
+        output([python, "-m", "pip", "install", "-c", ROOT / "requirements-dev.txt", "viztracer"])
+    return python
+
+
+def compile_c(name: str, *flags: str) -> str:
+    program = "./" + name + "".join(flags)
+    ours = shlex.split(output([KERNLIGHT, "config", "--cflags", "--libs"]))
+    source = BENCH / f"{name}.c"
+    output(["cc", "-O2", f"-I{ROOT}/src", source, "-o", program, "-Wl,--as-needed", *flags, *ours])
+    return program
+
+
+def require_rows(sql: str, expected: int) -> None:
+    """A fast recording counts only if it is complete."""
+    found = int(output([KERNLIGHT, "query", "--format=csv", "last.rpd", sql]).split()[1])
+    if found != expected:
+        raise SystemExit(f"the trace has {found}, not {expected}, for: {sql}")
+
+
+def calls() -> None:
+    """Time added to each call of fib(32)"""
+    for tag in ("3.11", "3.13"):
+        python = with_viztracer(tag)
+        if not python:
+            continue
+        fib = [python, FIB, 32]
+        commands: dict[str, Command] = {
+            "untraced": fib,
+            "cProfile": [*fib, "cProfile"],
+            "VizTracer": [*fib, "VizTracer"],
+            "kernlight": [*RUN, *fib],
+            "kernlight --all-calls": [*RUN, "--all-calls", *fib],
+        }
+        seconds = medians(printed, commands, 7)
+        require_rows("SELECT count(*) FROM api WHERE apiName = 'fib'", FIB_CALLS[32])
+        untraced = seconds.pop("untraced")
+        added = {name: (value - untraced) / FIB_CALLS[32] * 1e9 for name, value in seconds.items()}
+        for name, value in added.items():
+            show(f"{tag} {name}", value, "ns")
+        for name in ("kernlight", "kernlight --all-calls"):
+            judge(f"{tag} {name} / cProfile", added[name] / added["cProfile"], 0.4)
+            judge(f"{tag} {name} / VizTracer", added[name] / added["VizTracer"], 0.5)
+
+
+def whole() -> None:
+    """fib(33) with --all-calls, from the start of the command to a finished trace"""
+    for tag in ("3.11", "3.13"):
+        python = with_viztracer(tag)
+        if not python:
+            continue
+        ours = [*RUN, "--all-calls", python, FIB, 33]
+        commands: dict[str, Command] = {
+            "untraced": [python, FIB, 33],
+            "python -m cProfile": [python, "-m", "cProfile", "-o", "profile", FIB, 33],
+            "kernlight": ours,
+        }
+        seconds = medians(wall_seconds, commands, 5)
+        require_rows("SELECT count(*) FROM api WHERE apiName = 'fib'", FIB_CALLS[33])
+        for name, value in seconds.items():
+            show(f"{tag} {name}", value, "s")
+        judge(f"{tag} kernlight / cProfile", seconds["kernlight"] / seconds["python -m cProfile"], 1)
+        judge(f"{tag} anonymous memory, all processes", peak_anonymous_bytes(ours) / 1e6, 200, "MB")
+        judge(f"{tag} trace size a call", os.path.getsize("last.rpd") / FIB_CALLS[33], 50, "bytes")
+
+
+def report() -> None:
+    """Reading the trace of fib(33)"""
+    output([*RUN, "--all-calls", "-o", "large.rpd", sys.executable, FIB, 33])
+    commands: dict[str, Command] = {
+        "sqlite3 GROUP BY": ["sqlite3", "large.rpd", GROUP_BY],
+        "report": [KERNLIGHT, "report", "large.rpd"],
+        "report --table functions": [KERNLIGHT, "report", "large.rpd", "--table", "functions"],
+    }
+    seconds = medians(wall_seconds, commands, 3)
+    for name, value in seconds.items():
+        show(name, value * 1e3, "ms")
+    judge("report / GROUP BY", seconds["report"] / seconds["sqlite3 GROUP BY"], 1 / 50)
+
+
+def regions() -> None:
+    """KL_REGION_BEGIN and KL_REGION_END, 5 million times"""
+    count = 5_000_000
+    plain, instrumented = compile_c("regions"), compile_c("regions", "-pg")
+    commands: dict[str, Command] = {
+        "two clock reads": [plain, "clock", count],
+        "uftrace": ["uftrace", "record", "--no-libcall", instrumented, "call", count],
+        "kernlight, not recording": [plain, "region", count],
+        "kernlight": [*RUN, plain, "region", count],
+    }
+    ns = medians(printed, commands, 7)
+    require_rows("SELECT count(*) FROM rocpd_api", count)
+    for name, value in ns.items():
+        show(name, value, "ns")
+    judge("kernlight / two clock reads", ns["kernlight"] / ns["two clock reads"], 1.75)
+    judge("kernlight / uftrace", ns["kernlight"] / ns["uftrace"], 0.5)
+
+
+def start() -> None:
+    """Time added to a command that does nothing"""
+    python = [sys.executable, "-c", "pass"]
+    commands: dict[str, Command] = {
+        "true": ["true"],
+        "run true": [KERNLIGHT, "run", "true"],
+        "python": python,
+        "run python": [KERNLIGHT, "run", *python],
+    }
+    seconds = medians(wall_seconds, commands, 31)
+    judge("kernlight run true", (seconds["run true"] - seconds["true"]) * 1e3, 50, "ms")
+    added_ms = (seconds["run python"] - seconds["python"]) * 1e3
+    show(f"kernlight run python -c pass, on {platform.python_version()}", added_ms, "ms")
+
+
+def launches() -> None:
+    """An OpenCL launch loop"""
+    program = compile_c("launches", "-lOpenCL")
+    for name, count, batch in (("each finished", 20_000, 1), ("batches of 100", 200_000, 100)):
+        loop = [program, count, batch]
+        ns = medians(printed, {"untraced": loop, "kernlight": [*RUN, *loop]}, 15)
+        require_rows("SELECT count(*) FROM rocpd_op", count + 1000)
+        for who, value in ns.items():
+            show(f"{name}, {who}", value / 1e3, "us")
+        if batch == 1:
+            judge(f"{name}, slower by", 100 * (ns["kernlight"] / ns["untraced"] - 1), 15, "%")
+        else:
+            judge(f"{name}, added", (ns["kernlight"] - ns["untraced"]) / 1e3, 1, "us")
+
+
+BENCHMARKS: list[Callable[[], None]] = [calls, whole, report, regions, start, launches]
+
+
+def main() -> None:
+    by_name = {benchmark.__name__: benchmark for benchmark in BENCHMARKS}
+    names = sys.argv[1:] or list(by_name)
+    if not set(names) <= set(by_name):
+        raise SystemExit(f"usage: run.py [{'] ['.join(by_name)}]")
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
+    model = next((line.split(": ")[1] for line in lines if "model name" in line), "")
+    print(f"{model}, {os.cpu_count()} cores, Linux {platform.release()}. Figures are medians.")
+    with tempfile.TemporaryDirectory(dir=ROOT / "build") as directory:
+        os.chdir(directory)
+        for name in names:
+            print(f"\n{name}: {by_name[name].__doc__}")
+            by_name[name]()
+    print(f"\nMissed: {', '.join(misses)}" if misses else "\nAll targets were met.")
+
+
+main()
