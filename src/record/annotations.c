@@ -28,9 +28,8 @@ KL_INLINE void put_short(struct kl_thread *thread, enum kl_record_type type, uin
 	kl_stream_publish(&thread->stream, kl_record_head(type, node, gap), 1);
 }
 
-KL_INLINE void push(struct kl_thread *thread, struct kl_node *node)
+KL_INLINE void push(struct kl_thread *thread, struct kl_node *node, uint64_t ticks)
 {
-	uint64_t ticks = kl_thread_ticks(thread);
 	put_short(thread, KL_RECORD_PUSH, node->index, ticks);
 	kl_tree_enter(&thread->tree, node, ticks);
 	thread->pushed[thread->pushed_count++] = (struct kl_pushed){ node, node->entered };
@@ -59,7 +58,7 @@ static KL_NOINLINE void push_slowly(struct kl_thread *thread, uint32_t name)
 		kl_session_drop(KL_SOURCE_REGIONS);
 	} else if ((node = kl_tree_child(thread, name)) &&
 		   kl_thread_reserve(thread, SHORT_RECORD_WORDS)) {
-		push(thread, node);
+		push(thread, node, kl_thread_ticks(thread));
 	} else {
 		thread->pushed[thread->pushed_count++] = (struct kl_pushed){ 0 };
 		kl_session_drop(KL_SOURCE_REGIONS);
@@ -67,18 +66,29 @@ static KL_NOINLINE void push_slowly(struct kl_thread *thread, uint32_t name)
 	kl_thread_release(thread);
 }
 
-KL_INLINE void push_name(uint32_t name)
+static KL_NOINLINE void push_unclaimed(uint32_t name)
 {
 	struct kl_thread *thread = kl_thread_claim(KL_SOURCE_REGIONS);
-	if (!thread)
+	if (thread)
+		push_slowly(thread, name);
+}
+
+// Every way out but the usual one is a tail call, so the usual one saves no registers.
+KL_INLINE void push_name(uint32_t name)
+{
+	struct kl_thread *thread = kl_self;
+	if (!kl_thread_try_claim(thread)) {
+		push_unclaimed(name);
 		return;
+	}
 	struct kl_node *node = kl_tree_guess(&thread->tree, name);
-	if (kl_unlikely(!node || thread->pushed_count == thread->pushed_capacity ||
+	if (kl_unlikely(!node || !thread->use_counter ||
+			thread->pushed_count == thread->pushed_capacity ||
 			!kl_stream_has_room(&thread->stream, SHORT_RECORD_WORDS))) {
 		push_slowly(thread, name);
 		return;
 	}
-	push(thread, node);
+	push(thread, node, kl_read_counter());
 	kl_thread_release(thread);
 }
 
@@ -93,14 +103,20 @@ void kl_region_push(const char *name)
 		push_name(region_name(name));
 }
 
+static KL_NOINLINE void push_uncached(const char *name, unsigned *cache)
+{
+	uint32_t id = region_name(name);
+	__atomic_store_n(cache, id, __ATOMIC_RELEASE);
+	push_unclaimed(id);
+}
+
 void kl_region_push_cached(const char *name, unsigned *cache)
 {
 	uint32_t id = __atomic_load_n(cache, __ATOMIC_ACQUIRE);
-	if (kl_unlikely(!id)) {
-		id = region_name(name);
-		__atomic_store_n(cache, id, __ATOMIC_RELEASE);
-	}
-	push_name(id);
+	if (kl_likely(id))
+		push_name(id);
+	else
+		push_uncached(name, cache);
 }
 
 // Whether the region is still in the tree. Its node may have gone on to serve another.
@@ -116,8 +132,7 @@ KL_INLINE uint32_t node_to_close(const struct kl_thread *thread, const struct kl
 }
 
 // Takes a region out of the tree, unless a record has done so. That waits for any open call in it.
-static KL_NOINLINE void shed(struct kl_thread *thread, const struct kl_pushed *place,
-			     uint64_t ticks)
+static void shed(struct kl_thread *thread, const struct kl_pushed *place, uint64_t ticks)
 {
 	if (!is_in_tree(place))
 		return;
@@ -125,8 +140,8 @@ static KL_NOINLINE void shed(struct kl_thread *thread, const struct kl_pushed *p
 	kl_tree_shed_ended(&thread->tree, ticks);
 }
 
-KL_INLINE void leave(struct kl_thread *thread, const struct kl_pushed *place, bool is_closed,
-		     uint64_t ticks)
+static void leave(struct kl_thread *thread, const struct kl_pushed *place, bool is_closed,
+		  uint64_t ticks)
 {
 	if (kl_unlikely(!is_closed)) {
 		shed(thread, place, ticks);
@@ -136,7 +151,7 @@ KL_INLINE void leave(struct kl_thread *thread, const struct kl_pushed *place, bo
 	kl_tree_leave(&thread->tree, place->node, ticks);
 }
 
-static KL_NOINLINE void pop_nothing(struct kl_thread *thread)
+static void pop_nothing(struct kl_thread *thread)
 {
 	if (thread->unstacked_count)
 		thread->unstacked_count--;
@@ -145,7 +160,7 @@ static KL_NOINLINE void pop_nothing(struct kl_thread *thread)
 				"kl_region_pop was called on a thread with no open region");
 }
 
-KL_INLINE void pop(struct kl_thread *thread)
+static void pop(struct kl_thread *thread)
 {
 	uint64_t ticks = kl_thread_ticks(thread);
 	const struct kl_pushed *place = &thread->pushed[--thread->pushed_count];
@@ -161,15 +176,39 @@ KL_INLINE void pop(struct kl_thread *thread)
 	leave(thread, place, node, ticks);
 }
 
-void kl_region_pop(void)
+// Takes a claimed thread, or NULL to claim this one.
+static KL_NOINLINE void pop_slowly(struct kl_thread *thread)
 {
-	struct kl_thread *thread = kl_thread_claim(KL_SOURCE_NONE);
+	thread = thread ? thread : kl_thread_claim(KL_SOURCE_NONE);
 	if (!thread)
 		return;
-	if (kl_likely(thread->pushed_count && !thread->unstacked_count))
+	if (thread->pushed_count && !thread->unstacked_count)
 		pop(thread);
 	else
 		pop_nothing(thread);
+	kl_thread_release(thread);
+}
+
+void kl_region_pop(void)
+{
+	struct kl_thread *thread = kl_self;
+	if (!kl_thread_try_claim(thread)) {
+		pop_slowly(NULL);
+		return;
+	}
+	struct kl_node *node = thread->tree.current;
+	size_t count = thread->pushed_count;
+	if (kl_unlikely(!count || thread->unstacked_count || !thread->use_counter ||
+			thread->pushed[count - 1].node != node ||
+			thread->pushed[count - 1].entered != node->entered || node->up->has_ended ||
+			!kl_stream_has_room(&thread->stream, SHORT_RECORD_WORDS))) {
+		pop_slowly(thread);
+		return;
+	}
+	put_short(thread, KL_RECORD_POP, node->index, kl_read_counter());
+	thread->pushed_count = count - 1;
+	node->start_ticks = 0;
+	thread->tree.current = node->up;
 	kl_thread_release(thread);
 }
 

@@ -20,6 +20,7 @@
 enum {
 	// Larger chunks are no faster, and each one stalls its thread for longer.
 	MAX_CHUNK_BYTES = 256 * 1024,
+	ZERO_BYTES = 128 * 1024,
 	RETRY_MS = 20,
 };
 
@@ -64,16 +65,29 @@ bool kl_process_may_grow(void)
 	return !retry_ns || kl_clock_ns(CLOCK_MONOTONIC_COARSE) >= retry_ns;
 }
 
-// The blocks are reserved first, or a full disk would be a SIGBUS later.
-static void *map_new(int fd, size_t offset, size_t size_bytes)
+// Writing reserves the space, or a full disk would be a SIGBUS later. On ext4 it also makes the
+// pages five times faster than fallocate and page faults do.
+static bool write_zeros(int fd, size_t offset, size_t end)
 {
+	static char zeros[ZERO_BYTES];
 	struct rlimit limit;
 	// Growing past the limit would raise SIGXFSZ.
-	if (!getrlimit(RLIMIT_FSIZE, &limit) && offset + size_bytes > limit.rlim_cur)
-		errno = EFBIG;
-	else
-		errno = posix_fallocate(fd, (off_t)offset, (off_t)size_bytes);
-	if (errno)
+	errno = EFBIG;
+	if (!getrlimit(RLIMIT_FSIZE, &limit) && end > limit.rlim_cur)
+		return false;
+	while (offset < end) {
+		ssize_t written =
+			pwrite(fd, zeros, KL_MIN(end - offset, sizeof(zeros)), (off_t)offset);
+		if (written <= 0)
+			return false;
+		offset += (size_t)written;
+	}
+	return true;
+}
+
+static void *map_new(int fd, size_t offset, size_t size_bytes)
+{
+	if (!write_zeros(fd, offset, offset + size_bytes))
 		return NULL;
 	void *memory =
 		mmap(NULL, size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, (off_t)offset);

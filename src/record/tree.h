@@ -16,12 +16,18 @@ KL_INLINE uint64_t kl_tree_hash(const struct kl_node *parent, uint32_t name)
 	return ((uint64_t)parent->index << 32 | name) * 0x9e3779b97f4a7c15 >> 36;
 }
 
-// The same as kl_tree_child, if the first slot has the node; otherwise NULL.
+// The same as kl_tree_child, if it is the child that was found last or is in its first slot;
+// otherwise NULL. The first guess is ready a few nanoseconds sooner than the second.
 KL_INLINE struct kl_node *kl_tree_guess(const struct kl_tree *tree, uint32_t name)
 {
-	struct kl_node *parent = tree->current;
-	struct kl_node *node = tree->slots[kl_tree_hash(parent, name) & tree->slot_mask];
-	return kl_likely(node->up == parent && node->name == name) ? node : NULL;
+	struct kl_node *parent = tree->current, *node = parent->last_child;
+	if (kl_likely(node && node->name == name))
+		return node;
+	node = tree->slots[kl_tree_hash(parent, name) & tree->slot_mask];
+	if (kl_unlikely(node->up != parent || node->name != name))
+		return NULL;
+	parent->last_child = node;
+	return node;
 }
 
 KL_INLINE void kl_tree_enter(struct kl_tree *tree, struct kl_node *node, uint64_t ticks)

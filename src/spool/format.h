@@ -79,9 +79,9 @@ struct kl_node {
 	// The rest is the recorder's own.
 	uint32_t index;
 	struct kl_node *up;
-	uint32_t depth;	    // Python calls on the path.
-	uint32_t has_ended; // A region that was ended under a call which is still open.
-	uint64_t padding;
+	uint32_t depth;		    // Python calls on the path.
+	uint32_t has_ended;	    // A region that was ended under a call which is still open.
+	struct kl_node *last_child; // Or NULL.
 };
 _Static_assert(sizeof(struct kl_node) == 64, "layout");
 
