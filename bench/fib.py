@@ -1,4 +1,4 @@
-"""Prints the seconds that recursive fib(N) takes. A peer's name as the second argument turns it on."""
+"""Prints the seconds that recursive fib(N) takes. A second argument names a peer to turn on."""
 
 import sys
 import time

@@ -1,4 +1,5 @@
-// Launches a small kernel COUNT times, finishing after every BATCH, and prints the nanoseconds each.
+// Launches a small kernel COUNT times, finishing after every BATCH, and prints the nanoseconds
+// each.
 #define CL_TARGET_OPENCL_VERSION 300
 #include <CL/cl.h>
 #include <stdio.h>

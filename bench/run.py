@@ -75,7 +75,7 @@ def calls() -> None:
             "kernlight": [*RUN, *fib],
             "kernlight --all-calls": [*RUN, "--all-calls", *fib],
         }
-        seconds = medians(printed, commands, 7)
+        seconds = medians(printed, commands, 11)
         require_rows("SELECT count(*) FROM api WHERE apiName = 'fib'", FIB_CALLS[32])
         untraced = seconds.pop("untraced")
         added = {name: (value - untraced) / FIB_CALLS[32] * 1e9 for name, value in seconds.items()}
@@ -102,7 +102,9 @@ def whole() -> None:
         require_rows("SELECT count(*) FROM api WHERE apiName = 'fib'", FIB_CALLS[33])
         for name, value in seconds.items():
             show(f"{tag} {name}", value, "s")
-        judge(f"{tag} kernlight / cProfile", seconds["kernlight"] / seconds["python -m cProfile"], 1)
+        judge(
+            f"{tag} kernlight / cProfile", seconds["kernlight"] / seconds["python -m cProfile"], 1
+        )
         judge(f"{tag} anonymous memory, all processes", peak_anonymous_bytes(ours) / 1e6, 200, "MB")
         judge(f"{tag} trace size a call", os.path.getsize("last.rpd") / FIB_CALLS[33], 50, "bytes")
 

@@ -6,8 +6,8 @@ find_path(OPENCL_HEADERS CL/cl_icd.h REQUIRED)
 
 function(add_recorder_library target type)
   add_library(${target} ${type} ${ARGN})
-  # Fortified functions and stack protection need symbols that only glibc has. A musl program
-  # that gets these libraries from a static parent must still start.
+  # Fortified functions need symbols that only glibc has. A musl program that gets these
+  # libraries from a static parent must still start.
   target_compile_options(${target} PRIVATE -U_FORTIFY_SOURCE -fno-plt -fno-semantic-interposition)
   # Handlers and thread destructors point into these libraries, so they are never unloaded.
   target_link_options(${target} PRIVATE LINKER:-z,nodelete LINKER:-z,now LINKER:--as-needed)

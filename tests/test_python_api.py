@@ -237,7 +237,8 @@ def test_decorated_functions_behave_as_before(plain_python, either_hook, decorat
             @classmethod
             def make(cls): return cls()
 
-        assert (plain(1, b=2), plain.__doc__, str(inspect.signature(plain))) == (3, "Text.", "(a, b=1)")
+        assert (plain(1, b=2), plain.__doc__) == (3, "Text.")
+        assert str(inspect.signature(plain)) == "(a, b=1)"
         assert pickle.loads(pickle.dumps(plain)) is plain
         assert type(pickle.loads(pickle.dumps(decorate))) is type(decorate)
         assert isinstance(Thing.make().method(), Thing)

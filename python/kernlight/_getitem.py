@@ -14,15 +14,20 @@ class _Subject:
         pass
 
 
+def _use_up_for_each_site(subject: _Subject, method: object) -> None:
+    """Its code is replaced."""
+
+
 def _use_up_small_versions() -> None:
     # A fresh copy of the code warms up in the loop, and then specialises each site at once.
     source = (
         "def run(x, f):\n for _ in range(9): pass\n" + " x[0]; f.__defaults__ = None\n" * _SITES
     )
-    function_type = type(_use_up_small_versions)
+
     code = compile(source, __file__, "exec").co_consts[0]
     for _ in range(_SMALL_VERSIONS // _SITES):
-        function_type(code.replace(), {})(_Subject(), _Subject.__getitem__)
+        _use_up_for_each_site.__code__ = code.replace()
+        _use_up_for_each_site(_Subject(), _Subject.__getitem__)
 
 
 def _renumber_existing_methods() -> None:

@@ -90,7 +90,7 @@ def _after_fork() -> None:
 os.register_at_fork(after_in_child=_after_fork)
 
 
-class record:  # noqa: N801
+class record:
     """Records all threads of this process within a `with` block, and leaves a finished trace.
 
     The options are those of `kernlight run`, such as `all_calls=True`, `max_depth=8` or

@@ -46,8 +46,8 @@ static void find_processes(struct kl_collector *collector)
 {
 	uint32_t count = collector->spool->control->process_count;
 	while (collector->process_count < count && collector->processes.count < MAX_NEW_PROCESSES) {
-		struct kl_follower *process =
-			kl_follower_create(&collector->trace, ++collector->process_count);
+		struct kl_follower *process = kl_follower_create(
+			&collector->trace, collector->spool, ++collector->process_count);
 		if (!kl_trace_check(&collector->trace,
 				    process && kl_vec_push(&collector->processes, process)))
 			kl_follower_destroy(process);
@@ -59,7 +59,7 @@ static bool pass(struct kl_collector *collector, bool is_last)
 {
 	find_processes(collector);
 	kl_vec_each (process, &collector->processes)
-		kl_follower_check(*process, collector->spool, is_last);
+		kl_follower_check(*process, is_last);
 	kl_trace_check(&collector->trace, sample_clocks(collector, is_last));
 
 	bool is_running = false;

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "base/cleanup.h"
 #include "collect/ending.h"
@@ -11,14 +12,18 @@
 
 enum {
 	// A number whose file never appears belongs to a process that failed to make it.
-	EAGER_OPENS = 64
+	EAGER_OPENS = 64,
+	// More than the fastest thread fills between two passes.
+	MAX_SUPPLY_BYTES = 8 << 20,
+	MIN_SUPPLY_BYTES = 128 << 10,
 };
 
-struct kl_follower *kl_follower_create(struct kl_trace *trace, uint32_t number)
+struct kl_follower *kl_follower_create(struct kl_trace *trace, const struct kl_spool *spool,
+				       uint32_t number)
 {
 	struct kl_follower *process = calloc(1, sizeof(*process));
 	if (process)
-		*process = (struct kl_follower){ trace, number };
+		*process = (struct kl_follower){ trace, spool, number };
 	return process;
 }
 
@@ -55,17 +60,42 @@ static bool is_alive(const struct kl_follower *process, const struct kl_spool *s
 	       (!kill(process->pid, 0) || errno != ESRCH);
 }
 
-void kl_follower_check(struct kl_follower *process, const struct kl_spool *spool, bool is_last)
+static int open_file(const struct kl_follower *process, int flags)
 {
+	char path[KL_PATH_BYTES + 32];
+	snprintf(path, sizeof(path), "%s/%u.spool", process->spool->path, process->number);
+	return open(path, flags | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW);
+}
+
+// New pages cost a thread up to as much as its events do. An append cannot overwrite anything, so
+// this needs no agreement with the process, which makes its own pages when it finds none.
+void kl_follower_supply(struct kl_follower *process)
+{
+	static char zeros[MIN_SUPPLY_BYTES];
+	size_t used_bytes = kl_file_header(&process->file)->used_bytes;
+	if (process->gone_ticks || used_bytes < 2 * sizeof(zeros) ||
+	    used_bytes == process->supplied_at_bytes)
+		return;
+	process->supplied_at_bytes = used_bytes;
+	KL_SCOPED(close) int fd = open_file(process, O_WRONLY | O_APPEND);
+	size_t wanted_bytes = used_bytes + KL_MIN(used_bytes, MAX_SUPPLY_BYTES);
+	struct stat file;
+	while (!fstat(fd, &file) && (size_t)file.st_size >= used_bytes &&
+	       (size_t)file.st_size < wanted_bytes &&
+	       write(fd, zeros, sizeof(zeros) - (size_t)file.st_size % sizeof(zeros)) > 0)
+		continue;
+}
+
+void kl_follower_check(struct kl_follower *process, bool is_last)
+{
+	const struct kl_spool *spool = process->spool;
 	if (process->gone_ticks)
 		return;
 	if (!process->file.memory && ++process->failed_opens > EAGER_OPENS &&
 	    process->failed_opens % EAGER_OPENS && !is_last)
 		return;
 	process->checked_ticks = kl_ticks(spool->use_counter);
-	char path[KL_PATH_BYTES + 32];
-	snprintf(path, sizeof(path), "%s/%u.spool", spool->path, process->number);
-	KL_SCOPED(close) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	KL_SCOPED(close) int fd = open_file(process, O_RDONLY);
 	if (!process->file.memory && !kl_file_update(&process->file, fd))
 		return;
 	process->pid = kl_file_header(&process->file)->pid;
@@ -171,6 +201,7 @@ bool kl_follower_read(struct kl_follower *process, bool is_last)
 	uint64_t horizon = kl_timebase_horizon(&process->trace->timebase);
 	bool is_done = is_last || (process->gone_ticks && process->gone_ticks <= horizon);
 	process->is_complete = is_done && process->gone_ticks;
+	kl_follower_supply(process);
 	read_meta(process);
 	// Backwards, since a removal moves the last one forward.
 	for (size_t i = process->threads.count; i--;)

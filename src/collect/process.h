@@ -8,7 +8,9 @@
 
 struct kl_follower {
 	struct kl_trace *trace;
+	const struct kl_spool *spool;
 	uint32_t number, failed_opens;
+	size_t supplied_at_bytes;
 	int32_t pid;
 	struct kl_file file;
 	struct kl_reader meta;
@@ -25,10 +27,14 @@ struct kl_follower {
 };
 
 // Returns NULL when out of memory.
-struct kl_follower *kl_follower_create(struct kl_trace *trace, uint32_t number);
+struct kl_follower *kl_follower_create(struct kl_trace *trace, const struct kl_spool *spool,
+				       uint32_t number);
 
 // Finds out whether the process still runs. Call it before sampling the clocks.
-void kl_follower_check(struct kl_follower *process, const struct kl_spool *spool, bool is_last);
+void kl_follower_check(struct kl_follower *process, bool is_last);
+
+// Extends the file of a busy process ahead of its need.
+void kl_follower_supply(struct kl_follower *process);
 
 static inline bool kl_follower_is_running(const struct kl_follower *process)
 {

@@ -2,22 +2,20 @@
 
 static struct kl_lane *find_lane(const struct kl_regions *regions, uint64_t task)
 {
-	size_t index = task ? kl_map_get(&regions->lanes_by_task, task) : 0;
-	return index < regions->lanes.count && (index || !task) ? &regions->lanes.items[index]
-								: NULL;
+	if (!task)
+		return regions->lanes.count ? regions->lanes.items : NULL;
+	size_t index = kl_map_get(&regions->lanes_by_task, task);
+	return index ? &regions->lanes.items[index] : NULL;
 }
 
 static struct kl_lane *add_lane(struct kl_regions *regions, uint64_t task)
 {
-	if (!regions->lanes.count && !kl_vec_push(&regions->lanes, (struct kl_lane){ 0 }))
-		return NULL;
-	if (!task)
-		return regions->lanes.items;
-	size_t index = regions->lanes.count;
-	if (regions->free_lanes.count)
+	size_t index = task ? KL_MAX(regions->lanes.count, 1) : 0;
+	if (task && regions->free_lanes.count)
 		index = regions->free_lanes.items[--regions->free_lanes.count];
-	else if (!kl_vec_push(&regions->lanes, (struct kl_lane){ 0 }))
-		return NULL;
+	while (regions->lanes.count <= index)
+		if (!kl_vec_push(&regions->lanes, (struct kl_lane){ 0 }))
+			return NULL;
 	regions->lanes.items[index].task = task;
 	return kl_map_set(&regions->lanes_by_task, task, index) ? &regions->lanes.items[index]
 								: NULL;

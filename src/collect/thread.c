@@ -314,10 +314,15 @@ bool kl_thread_follower_read(struct kl_thread_follower *thread, uint64_t horizon
 	struct kl_follower *process = thread->process;
 	struct kl_record record;
 	bool has_record;
-	do
+	for (size_t chunk = thread->events.next_chunk;; chunk = thread->events.next_chunk) {
 		has_record = !thread->has_ended &&
 			     kl_reader_peek(&thread->events, &process->file, &record);
-	while (has_record && read_record(thread, &record, horizon));
+		// A pass lasts long when the collector is behind.
+		if (chunk != thread->events.next_chunk)
+			kl_follower_supply(process);
+		if (!has_record || !read_record(thread, &record, horizon))
+			break;
+	}
 	// An unread record may be the beginning that a remote end belongs to.
 	if (!has_record)
 		apply_remote_ends(

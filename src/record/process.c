@@ -7,6 +7,7 @@
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -75,6 +76,10 @@ static bool write_zeros(int fd, size_t offset, size_t end)
 	errno = EFBIG;
 	if (!getrlimit(RLIMIT_FSIZE, &limit) && end > limit.rlim_cur)
 		return false;
+	// The collector appends zeros ahead of a busy process.
+	struct stat file;
+	if (!fstat(fd, &file))
+		offset = KL_MAX(offset, (size_t)file.st_size);
 	while (offset < end) {
 		ssize_t written =
 			pwrite(fd, zeros, KL_MIN(end - offset, sizeof(zeros)), (off_t)offset);
@@ -170,7 +175,8 @@ bool kl_process_open(void)
 	// A later file is that of a forked child, or of a recording begun from Python.
 	if (!generation)
 		describe_python(header);
-	header->header_bytes = header->used_bytes = size_bytes;
+	header->header_bytes = size_bytes;
+	header->used_bytes = size_bytes;
 	header->magic = KL_PROCESS_MAGIC;
 	kl_process->pid = header->pid;
 	kl_process->header = header;

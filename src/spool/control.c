@@ -9,8 +9,8 @@ void kl_control_note(struct kl_control *control, enum kl_source source, enum kl_
 	size_t text_length = strnlen(text, sizeof(line) - 1);
 	// The end of a long path says the most.
 	size_t subject_length = KL_MIN(strlen(subject), sizeof(line) - 1 - text_length);
-	memcpy(line, subject + strlen(subject) - subject_length, subject_length);
-	memcpy(line + subject_length, text, text_length);
+	subject += strlen(subject) - subject_length;
+	memcpy(stpcpy(line, subject), text, text_length);
 	uint64_t hash = kl_hash_bytes(line, subject_length + text_length, source) | 1;
 
 	for (struct kl_note *note = control->notes; note < control->notes + KL_MAX_NOTES; note++) {

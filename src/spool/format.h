@@ -5,6 +5,8 @@
 // order. A fresh chunk is zeroed and no record starts with a zero word; a writer stores a record's
 // first word last, with release order. So the file is consistent at every instant, a kill included.
 //
+// The file may go on in zeros after its last chunk. The collector only ever appends those.
+//
 // The process holds an exclusive flock on the file through its mapping of the header. The kernel
 // lets go of it at death or exec.
 #ifndef KL_SPOOL_FORMAT_H

@@ -7,6 +7,10 @@ the `sitecustomize` that it has hidden.
 import os
 import sys
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
 _BOOT = os.path.dirname(os.path.abspath(__file__))
 
 
@@ -45,9 +49,9 @@ def _main():
     # type: () -> None
     sys.path[:] = [path for path in sys.path if not _is_boot_directory(path)]
     sys.path_importer_cache.pop(_BOOT, None)
-    finder = _Finder()
+    finder = _Finder()  # type: Any
     if sys.hexversion >= 0x030A0000:
-        sys.meta_path.insert(0, finder)  # type: ignore[arg-type]
+        sys.meta_path.insert(0, finder)
     # Python 2 clears a module's names once nothing refers to it.
     own = sys.modules.pop("sitecustomize")
     try:
@@ -58,7 +62,7 @@ def _main():
     finally:
         sys.modules.setdefault("sitecustomize", own)
         _start_tracing()
-        if finder in sys.meta_path:  # type: ignore[comparison-overlap]
+        if finder in sys.meta_path:
             sys.meta_path.remove(finder)
 
 

@@ -171,7 +171,7 @@ static int exec_list(const char *file, bool search, bool has_variables, const ch
 	return exec_file(file, search, arguments, has_variables ? va_arg(rest, char **) : environ);
 }
 
-#define DEFINE_EXEC_LIST(name, search, has_variables)                                              \
+#define DEFINE_EXEC_LIST(name, file, search, has_variables)                                        \
 	KL_EXPORT int name(const char *file, const char *arg, ...)                                 \
 	{                                                                                          \
 		va_list rest;                                                                      \
@@ -181,22 +181,23 @@ static int exec_list(const char *file, bool search, bool has_variables, const ch
 		return result;                                                                     \
 	}
 
-DEFINE_EXEC_LIST(execl, false, false)
-DEFINE_EXEC_LIST(execle, false, true)
-DEFINE_EXEC_LIST(execlp, true, false)
+DEFINE_EXEC_LIST(execl, path, false, false)
+DEFINE_EXEC_LIST(execle, path, false, true)
+DEFINE_EXEC_LIST(execlp, file, true, false)
 
-#define DEFINE_SPAWN(name, search)                                                                 \
-	KL_EXPORT int name(                                                                        \
-		pid_t *pid, const char *file, const posix_spawn_file_actions_t *actions,           \
-		const posix_spawnattr_t *attributes, char *const argv[], char *const envp[])       \
+#define DEFINE_SPAWN(name, file, search)                                                           \
+	KL_EXPORT int name(pid_t *pid, const char *file,                                           \
+			   const posix_spawn_file_actions_t *actions,                              \
+			   const posix_spawnattr_t *attrp, char *const argv[], char *const envp[]) \
 	{                                                                                          \
-		struct start start = { perform_spawn, file,    search,	  argv, -1,                \
-				       pid,	      actions, attributes };                       \
+		struct start start = {                                                             \
+			perform_spawn, file, search, argv, -1, pid, actions, attrp                 \
+		};                                                                                 \
 		return start_program(&start, envp);                                                \
 	}
 
-DEFINE_SPAWN(posix_spawn, false)
-DEFINE_SPAWN(posix_spawnp, true)
+DEFINE_SPAWN(posix_spawn, path, false)
+DEFINE_SPAWN(posix_spawnp, file, true)
 
 // Without this, a shell or a multiprocessing worker would seem to have been killed.
 KL_EXPORT void _exit(int status)

@@ -91,7 +91,7 @@ void kl_arguments_describe(const struct kl_python_call *call, struct kl_buffer *
 	long count = kl_integer_attribute(call->code, "co_argcount") +
 		     kl_integer_attribute(call->code, "co_kwonlyargcount") +
 		     !!(flags & HAS_VARARGS) + !!(flags & HAS_VARKEYWORDS);
-	bool has_run = kl_cpython.frame.owner && kl_code_recall(call->code).is_resumable;
+	bool has_run = kl_cpython.frame.owner && kl_code_recall(call->code).is_resumable != 0U;
 	for (long i = 0; names && i < count; i++) {
 		KL_OWNED *value = get_argument(call, names, i, has_run);
 		PyErr_Clear();

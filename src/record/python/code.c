@@ -73,6 +73,13 @@ static bool passes_filters(const struct subject *subject)
 	return is_included || !has_includes;
 }
 
+union kl_code_facts kl_code_recall_slowly(PyObject *code)
+{
+	union kl_code_facts facts = { 0 };
+	kl_cpython.get_code_extra(code, kl_cpython.extra_index, &facts.word);
+	return facts;
+}
+
 static bool is_own_file(const char *file)
 {
 	return own_directory && !strncmp(file, own_directory, strlen(own_directory)) &&

@@ -23,11 +23,19 @@ union kl_code_facts {
 // The tag of ordinary code under the current filters.
 extern uint32_t kl_code_plain_tag;
 
+union kl_code_facts kl_code_recall_slowly(PyObject *code);
+
 KL_INLINE union kl_code_facts kl_code_recall(PyObject *code)
 {
-	union kl_code_facts facts = { 0 };
-	kl_cpython.get_code_extra(code, kl_cpython.extra_index, &facts.word);
-	return facts;
+	if (kl_unlikely(!kl_cpython.extra_offset))
+		return kl_code_recall_slowly(code);
+	const struct {
+		Py_ssize_t count;
+		void *words[];
+	} *extra = kl_field(code, kl_cpython.extra_offset);
+	bool is_set = kl_likely(extra && kl_cpython.extra_index < extra->count);
+	return (union kl_code_facts){ .word = is_set ? extra->words[kl_cpython.extra_index]
+						     : NULL };
 }
 
 static inline bool kl_code_is_current(union kl_code_facts facts)

@@ -14,6 +14,9 @@ static const struct kl_frame_layout frame_layouts[] = {
 	[11] = { .code = 32, .globals = 8, .locals = 72, .owner = 69 },
 };
 
+// From cpython/code.h. A later version gets by with the function that reads the field.
+static const size_t extra_offsets[] = { [10] = 144, 176, 184, 192, 200, 200 };
+
 struct kl_cpython kl_cpython;
 
 static void *find(const char *name, const char *older_name)
@@ -45,6 +48,9 @@ bool kl_cpython_init(void)
 	python->minor_version = (int)strtol(Py_GetVersion() + strlen("3."), NULL, 10);
 	if ((size_t)python->minor_version < KL_COUNT(frame_layouts))
 		python->frame = frame_layouts[python->minor_version];
+
+	if ((size_t)python->minor_version < KL_COUNT(extra_offsets))
+		python->extra_offset = extra_offsets[python->minor_version];
 
 	Py_ssize_t (*request_index)(void *) =
 		find("PyUnstable_Eval_RequestCodeExtraIndex", "_PyEval_RequestCodeExtraIndex");

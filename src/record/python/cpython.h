@@ -22,6 +22,7 @@ struct kl_cpython {
 	int minor_version;
 	struct kl_frame_layout frame;
 	Py_ssize_t extra_index;
+	size_t extra_offset;   // Of co_extra in a code object; 0 if unknown.
 	size_t context_offset; // In a thread's state; 0 if unknown.
 
 	int (*get_code_extra)(PyObject *code, Py_ssize_t index, void **ret);

@@ -1,0 +1,55 @@
+#include "base/buffer.h"
+#include "spool/environment.h"
+#include "support.h"
+
+#define PRELOAD "/p/" KL_PRELOAD_FILE
+#define SPOOL "KERNLIGHT_SPOOL=/s"
+#define OTHERS "OPENCL_LAYERS=/p/" KL_LAYER_FILE "|ASAN_OPTIONS=verify_asan_link_order=0"
+
+static struct kl_control control = { .spool = "/s", .package = "/p" };
+
+// The memory is exactly as large as was asked for, so that ASan sees any overrun.
+static void check(char *const *variables, bool preload, const char *expected)
+{
+	KL_SCOPED(free) void *memory = malloc(kl_environment_bytes(&control, variables, preload));
+	char **result = kl_environment_build(&control, variables, preload, memory);
+	KL_SCOPED(kl_buffer) struct kl_buffer text = { 0 };
+	for (char **variable = result; *variable; variable++)
+		kl_buffer_printf(&text, "%s%s", text.count ? "|" : "", *variable);
+	assert_string_equal(kl_buffer_text(&text), expected);
+	assert_int_equal(kl_environment_bytes(&control, result, preload), 0);
+}
+
+static void adds_ours_to_the_users(KL_UNUSED void **state)
+{
+	check(NULL, true, SPOOL "|LD_PRELOAD=" PRELOAD "|PYTHONPATH=/p/_boot|" OTHERS);
+	check((char *[]){ "LD_PRELOAD=a b", "A=1", "PYTHONPATH=", NULL }, true,
+	      "A=1|" SPOOL "|LD_PRELOAD=a b:" PRELOAD "|PYTHONPATH=/p/_boot|" OTHERS);
+	check((char *[]){ "PYTHONPATH=x:/p/_boot::/p/_boots", "LD_PRELOAD=" PRELOAD " a", NULL },
+	      true, "LD_PRELOAD=" PRELOAD " a|" SPOOL "|PYTHONPATH=/p/_boot:x::/p/_boots|" OTHERS);
+}
+
+static void takes_out_only_our_preload(KL_UNUSED void **state)
+{
+	check((char *[]){ "LD_PRELOAD=" PRELOAD, NULL }, false,
+	      SPOOL "|PYTHONPATH=/p/_boot|" OTHERS);
+	check((char *[]){ "LD_PRELOAD=a:" PRELOAD " b", NULL }, false,
+	      SPOOL "|LD_PRELOAD=a b|PYTHONPATH=/p/_boot|" OTHERS);
+}
+
+static void adds_nothing_once_closed(KL_UNUSED void **state)
+{
+	control.is_closed = true;
+	check((char *[]){ "LD_PRELOAD=" PRELOAD ":a", NULL }, false, "LD_PRELOAD=a");
+	control.is_closed = false;
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(adds_ours_to_the_users),
+		cmocka_unit_test(takes_out_only_our_preload),
+		cmocka_unit_test(adds_nothing_once_closed),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
