@@ -56,7 +56,9 @@ static bool finish_node(struct kl_thread_follower *thread, struct kl_known_node 
 	struct kl_node node = *node_at(thread, known->offset);
 	// Far above any real total, and low enough that damaged ones cannot overflow a sum.
 	const uint64_t mask = (UINT64_C(1) << 56) - 1;
-	int64_t folded_calls = (int64_t)(node.folded[KL_FOLDED_CALLS] & mask);
+	// A call that a greenlet resumes takes one off, since it has several rows.
+	int64_t folded_calls = (int64_t)(node.folded[KL_FOLDED_CALLS] << 8) >> 8;
+	folded_calls = KL_MAX(folded_calls, -known->calls - 1);
 	bool is_open = node.entered - (uint32_t)(folded_calls + known->calls) == 1;
 	int64_t start_ns = kl_timebase_convert(&trace->timebase, node.start_ticks);
 	if (is_open && !known->is_region) {
@@ -67,12 +69,12 @@ static bool finish_node(struct kl_thread_follower *thread, struct kl_known_node 
 	}
 
 	struct kl_path *path = &trace->totals.paths.all.items[known->path];
-	path->calls += known->calls + folded_calls;
+	path->calls += KL_MAX(known->calls + folded_calls, 0);
 	path->total_ns +=
 		known->total_ns +
 		kl_timebase_duration(&trace->timebase, node.folded[KL_FOLDED_TICKS] & mask);
 	// A region is counted as folded when it leaves the tree early, but it keeps its row.
-	path->folded_calls += known->is_region ? 0 : folded_calls;
+	path->folded_calls += known->is_region ? 0 : KL_MAX(folded_calls, 0);
 	return is_open && !known->is_region;
 }
 

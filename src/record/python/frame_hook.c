@@ -1,5 +1,8 @@
 // The hooks of 3.10 and 3.11: a frame evaluator (PEP 523). Unlike a profile function, it leaves the
 // interpreter's loop at full speed, but it turns Python recursion into C recursion.
+#include <dlfcn.h>
+
+#include "record/python/greenlets.h"
 #include "record/python/stack.h"
 #include "record/python/tracer.h"
 
@@ -23,7 +26,9 @@ struct evaluation {
 };
 
 static kl_evaluator *previous, evaluate;
-static bool is_in_chain; // Another tool may have put its evaluator in front of ours.
+static bool is_in_chain;	      // Another tool may have put its evaluator in front of ours.
+static size_t unhooked_count;	      // Calls for which ours has stepped aside.
+static _Thread_local PyObject *probe; // Code that is being run to see whether it gets here.
 
 static int profile_builtins(PyObject *data KL_UNUSED, void *frame, int event, PyObject *callable)
 {
@@ -36,12 +41,24 @@ static int profile_builtins(PyObject *data KL_UNUSED, void *frame, int event, Py
 	return 0;
 }
 
+static void note_other_profiler(void)
+{
+	static _Thread_local uint32_t noted_tag;
+	if (noted_tag != kl_code_plain_tag)
+		kl_session_note(KL_SOURCE_PYTHON, KL_STATUS_INCOMPLETE, "",
+				"another profiler held sys.setprofile on a thread, so --c-calls "
+				"recorded nothing there meanwhile; Python 3.12 has room for both");
+	noted_tag = kl_code_plain_tag;
+}
+
 // Calls into C are seen only by a profile function, which each thread must set. One that the
 // program has set is left alone.
 static void update_profiler(PyThreadState *state, bool is_wanted)
 {
 	void *profiler = kl_field(state, kl_cpython.minor_version == 10 ? PROFILER_OFFSET_3_10
 									: PROFILER_OFFSET_3_11);
+	if (is_wanted && profiler && profiler != profile_builtins)
+		note_other_profiler();
 	if (is_wanted ? profiler != NULL : profiler != profile_builtins)
 		return;
 	KL_KEEP_EXCEPTION();
@@ -64,30 +81,75 @@ static bool is_resumed(union kl_code_facts facts, const char *frame)
 	return *(const uint8_t *)kl_field(frame, PREVIOUS_INSTRUCTION_OFFSET) != RETURN_GENERATOR;
 }
 
-static KL_NOINLINE uint32_t enter_slowly(PyThreadState *state, void *frame, PyObject *code,
-					 union kl_code_facts facts)
+static bool frames_get_here(void)
 {
-	if (!kl_code_is_current(facts))
+	KL_KEEP_EXCEPTION();
+	KL_OWNED *code = Py_CompileString("None", "<kernlight>", Py_eval_input);
+	KL_OWNED *globals = code ? PyDict_New() : NULL;
+	probe = globals ? code : NULL;
+	if (probe)
+		Py_DecRef(PyEval_EvalCode(code, globals, globals));
+	return !kl_take(probe);
+}
+
+// Notes an evaluator in front of ours that does not pass frames on. Each is tried once in a row.
+static void check_chain(void)
+{
+	static kl_evaluator *last_tried;
+	static uint32_t last_tag;
+	kl_evaluator *first = kl_cpython.get_evaluator(PyInterpreterState_Get());
+	if (!is_in_chain || first == evaluate || unhooked_count ||
+	    (first == last_tried && last_tag == kl_code_plain_tag))
+		return;
+	last_tried = first;
+	last_tag = kl_code_plain_tag;
+	Dl_info library = { "an unknown library" };
+	dladdr(first, &library);
+	// TorchDynamo passes frames on, and would take the probe for the function to compile.
+	if (strstr(library.dli_fname, "libtorch_python") || frames_get_here())
+		return;
+	kl_session_note(
+		KL_SOURCE_PYTHON, KL_STATUS_INCOMPLETE,
+		first == kl_cpython.default_evaluator ? "another tool" : library.dli_fname,
+		" replaced kernlight's frame evaluator (PEP 523), so Python calls are missing "
+		"from then on; Python 3.12 has room for both");
+}
+
+static KL_NOINLINE PyObject *evaluate_slowly(PyThreadState *state, void *frame, int is_throw,
+					     union kl_code_facts facts)
+{
+	PyObject *code = kl_field(frame, kl_cpython.frame.code);
+	bool is_new = !kl_code_is_current(facts);
+	if (is_new && code == probe) {
+		probe = NULL;
+		return previous(state, frame, is_throw);
+	}
+	if (is_new)
 		facts = kl_code_study(code, kl_field(frame, kl_cpython.frame.globals));
+	if (is_new || (facts.tag & KL_CODE_STARTS_THREAD))
+		kl_greenlets_watch();
 	if (is_making_generator(facts, frame))
-		return KL_ENTERED_NOTHING;
+		return previous(state, frame, is_throw);
 	update_profiler(state, kl_control->settings.c_calls);
-	return kl_tracer_enter(&(struct kl_python_call){ code, frame, is_resumed(facts, frame) },
-			       facts);
+	uint32_t entered = kl_tracer_enter(
+		&(struct kl_python_call){ code, frame, is_resumed(facts, frame) }, facts);
+
+	PyObject *result = previous(state, frame, is_throw);
+
+	if (entered > KL_ENTERED_GHOST)
+		kl_tracer_exit_name(entered);
+	else if (entered == KL_ENTERED_GHOST)
+		kl_tracer_exit(entered);
+	// A tool installs itself in code that runs for the first time, as does the main module.
+	if (is_new)
+		check_chain();
+	return result;
 }
 
 static void *evaluate_packed(void *data)
 {
 	const struct evaluation *evaluation = data;
 	return evaluate(evaluation->state, evaluation->frame, evaluation->is_throw);
-}
-
-// greenlet copies slices of one contiguous stack, and would not survive a second one.
-static bool can_switch_stacks(void)
-{
-	KL_KEEP_EXCEPTION();
-	PyObject *modules = PySys_GetObject("modules");
-	return !modules || !PyDict_GetItemString(modules, "greenlet");
 }
 
 // Without an evaluator, the interpreter recurses as it does untraced.
@@ -100,7 +162,9 @@ static PyObject *evaluate_unhooked(const struct evaluation *evaluation)
 	bool is_first = kl_cpython.get_evaluator(interpreter) == evaluate;
 	if (is_first)
 		kl_cpython.set_evaluator(interpreter, previous);
+	unhooked_count++;
 	PyObject *result = previous(evaluation->state, evaluation->frame, evaluation->is_throw);
+	unhooked_count--;
 	if (is_first && is_in_chain && kl_cpython.get_evaluator(interpreter) == previous)
 		kl_cpython.set_evaluator(interpreter, evaluate);
 	return result;
@@ -112,7 +176,8 @@ static KL_NOINLINE PyObject *evaluate_deep(PyThreadState *state, void *frame, in
 	void *result;
 	if (kl_stack_measure())
 		return evaluate_packed(&evaluation);
-	if (can_switch_stacks() && kl_stack_extend(evaluate_packed, &evaluation, &result))
+	// greenlet copies slices of one contiguous stack, and would not survive a second one.
+	if (!kl_greenlets_are_imported() && kl_stack_extend(evaluate_packed, &evaluation, &result))
 		return result;
 	return evaluate_unhooked(&evaluation);
 }
@@ -123,16 +188,10 @@ static PyObject *evaluate(PyThreadState *state, void *frame, int is_throw)
 		return evaluate_deep(state, frame, is_throw);
 	PyObject *code = kl_field(frame, kl_cpython.frame.code);
 	union kl_code_facts facts = kl_code_recall(code);
-	uint32_t entered = facts.name;
 	if (is_making_generator(facts, frame) || !kl_tracer_try_enter(facts))
-		entered = enter_slowly(state, frame, code, facts);
-
+		return evaluate_slowly(state, frame, is_throw, facts);
 	PyObject *result = previous(state, frame, is_throw);
-
-	if (kl_likely(entered > KL_ENTERED_GHOST))
-		kl_tracer_exit_name(entered);
-	else if (entered == KL_ENTERED_GHOST)
-		kl_tracer_exit(entered);
+	kl_tracer_exit_name(facts.name);
 	return result;
 }
 
@@ -165,6 +224,7 @@ static void uninstall(void)
 {
 	PyInterpreterState *interpreter = PyInterpreterState_Get();
 	update_profiler(PyThreadState_Get(), false);
+	check_chain();
 	if (kl_cpython.get_evaluator(interpreter) != evaluate)
 		return;
 	kl_cpython.set_evaluator(interpreter, previous);

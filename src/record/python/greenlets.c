@@ -1,0 +1,148 @@
+#include "record/python/greenlets.h"
+
+#include "base/map.h"
+#include "record/python/tracer.h"
+
+struct suspension {
+	struct kl_node *node; // The innermost open call, or the root.
+	uint32_t generation, thread, ghosts, installation;
+};
+
+static struct kl_map suspensions; // By greenlet.
+static _Thread_local bool is_watched;
+
+static bool is_region(const struct kl_node *node)
+{
+	return kl_name_kind(node->name) == KL_NAME_REGION;
+}
+
+static void remember(PyObject *greenlet, struct suspension suspension)
+{
+	struct suspension *copy = malloc(sizeof(*copy));
+	if (copy && kl_map_set(&suspensions, (uintptr_t)greenlet, (uintptr_t)copy)) {
+		*copy = suspension;
+		return;
+	}
+	free(copy);
+	kl_session_drop(KL_SOURCE_PYTHON);
+}
+
+static struct suspension recall(PyObject *greenlet)
+{
+	union {
+		uint64_t word;
+		struct suspension *copy;
+	} found = { kl_map_get(&suspensions, (uintptr_t)greenlet) };
+	if (!found.copy)
+		return (struct suspension){ 0 };
+	struct suspension suspension = *found.copy;
+	kl_map_set(&suspensions, (uintptr_t)greenlet, 0);
+	free(found.copy);
+	return suspension;
+}
+
+// Closes all that is open, and returns the innermost call.
+static struct kl_node *suspend(struct kl_thread *thread)
+{
+	struct kl_tree *tree = &thread->tree;
+	struct kl_node *innermost = tree->current;
+	while (innermost != tree->root && (innermost == &tree->limbo || is_region(innermost)))
+		innermost = innermost->up;
+	while (tree->current != tree->root) {
+		if (is_region(tree->current)) {
+			tree->current->has_ended = true;
+			kl_tree_shed_ended(tree, kl_thread_ticks(thread));
+		} else {
+			kl_call_exit_slowly(thread, tree->current->name, KL_SOURCE_PYTHON,
+					    kl_thread_ticks(thread));
+		}
+	}
+	return innermost;
+}
+
+// Each call was counted when it was suspended, and will be again, so one is taken off. A region
+// stays only for as long as the call within it, like any that has outlived its place in the tree.
+static void resume(struct kl_thread *thread, struct kl_node *innermost)
+{
+	uint64_t ticks = kl_thread_ticks(thread);
+	for (struct kl_node *node = innermost; node != thread->tree.root; node = node->up) {
+		node->start_ticks = ticks;
+		node->has_ended = is_region(node);
+		atomic_signal_fence(memory_order_seq_cst);
+		node->folded[KL_FOLDED_CALLS]--;
+	}
+	thread->tree.current = innermost;
+}
+
+static void switch_calls(PyObject *origin, PyObject *target)
+{
+	struct kl_python_thread *self = &kl_python_thread;
+	recall(origin); // One that died with its thread may have had the same address.
+	struct suspension next = recall(target);
+	struct kl_thread *thread = kl_thread_claim(KL_SOURCE_NONE);
+	if (!thread)
+		return;
+	struct suspension last = { suspend(thread), thread->generation, thread->number,
+				   self->ghosts, self->installation };
+	if (last.node != thread->tree.root || last.ghosts)
+		remember(origin, last);
+	bool is_valid = next.node && next.generation == last.generation &&
+			next.thread == last.thread && next.installation == last.installation;
+	if (is_valid)
+		resume(thread, next.node);
+	self->ghosts = is_valid ? next.ghosts : 0;
+	kl_thread_release(thread);
+}
+
+// `outer` is a list that holds the trace function which ours replaced, or None.
+static PyObject *on_switch(PyObject *outer, PyObject *arguments)
+{
+	PyObject *event, *origin, *target;
+	if (!PyArg_ParseTuple(arguments, "O(OO)", &event, &origin, &target))
+		return NULL;
+	switch_calls(origin, target);
+	PyObject *function = PyList_GetItem(outer, 0);
+	return function == Py_None ? kl_none() : PyObject_CallObject(function, arguments);
+}
+
+// The first greenlet may be running already, and then the open calls are its parent's.
+static void catch_up(PyObject *module)
+{
+	KL_OWNED *current = PyObject_CallMethod(module, "getcurrent", NULL);
+	KL_OWNED *parent = kl_attribute(current, "parent");
+	if (parent && parent != Py_None)
+		switch_calls(parent, current);
+}
+
+static PyObject *find_module(void)
+{
+	PyObject *modules = PySys_GetObject("modules");
+	return modules ? PyDict_GetItemString(modules, "greenlet._greenlet") : NULL;
+}
+
+bool kl_greenlets_are_imported(void)
+{
+	KL_KEEP_EXCEPTION();
+	return find_module();
+}
+
+void kl_greenlets_watch(void)
+{
+	static PyMethodDef definition = { "kernlight_switch", on_switch, METH_VARARGS };
+	if (is_watched)
+		return;
+	KL_KEEP_EXCEPTION();
+	PyObject *module = find_module();
+	if (!module)
+		return;
+	is_watched = true;
+	KL_OWNED *outer = Py_BuildValue("[N]", PyObject_CallMethod(module, "gettrace", NULL));
+	KL_OWNED *function = outer ? PyCFunction_NewEx(&definition, outer, NULL) : NULL;
+	KL_OWNED *result = function ? PyObject_CallMethod(module, "settrace", "O", function) : NULL;
+	if (result)
+		catch_up(module);
+	else
+		kl_session_note(KL_SOURCE_PYTHON, KL_STATUS_INCOMPLETE, "",
+				"greenlet refused a trace function, so the call paths of greenlets "
+				"are mixed up");
+}
