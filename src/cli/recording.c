@@ -24,6 +24,7 @@ const struct kl_option kl_recording_options[] = {
 	{ "max-depth", 0, "N", "Leave out Python calls more than N deep", true },
 	{ "c-calls", 0, NULL, "Also record calls from Python into C", true },
 	{ "args", 0, NULL, "Also record the arguments of Python calls", true },
+	{ "torch-ops", 0, NULL, "Also record PyTorch's operators, with their shapes", true },
 	{ 0 },
 };
 
@@ -92,6 +93,7 @@ static struct kl_error *read_settings(const struct kl_arguments *arguments, stru
 	ret->all_calls = kl_arguments_has(arguments, "all-calls");
 	ret->c_calls = kl_arguments_has(arguments, "c-calls");
 	ret->arguments = kl_arguments_has(arguments, "args");
+	ret->torch_ops = kl_arguments_has(arguments, "torch-ops");
 	return read_filters(arguments, ret);
 }
 

@@ -51,11 +51,13 @@ void kl_regions_begin(struct kl_regions *regions, const struct kl_origin *origin
 	struct kl_trace *trace = origin->trace;
 	struct kl_lane *lane = find_lane(regions, range.task);
 	lane = lane ? lane : add_lane(regions, range.task);
+	regions->newest = NULL;
 	if (!kl_trace_check(trace, lane && kl_vec_reserve(&lane->open, lane->open.count + 1)))
 		return;
 	time_ns = advance(lane, trace, time_ns);
 	lane->open.items[lane->open.count++] =
 		(struct kl_open_region){ range.id, symbol, 0, time_ns };
+	regions->newest = &kl_vec_last(&lane->open);
 	// Measured from the start of the recording, so that many open regions cannot overflow it.
 	if (!count_open(regions, trace, lane, symbol, 1))
 		trace->totals.symbols.items[symbol].total_ns -=
@@ -69,6 +71,7 @@ static int64_t end_at(struct kl_regions *regions, const struct kl_origin *origin
 	time_ns = advance(lane, trace, time_ns);
 	struct kl_open_region region = lane->open.items[index];
 	kl_vec_remove(&lane->open, index);
+	regions->newest = NULL;
 	lane->chained_count = KL_MIN(lane->chained_count, index);
 
 	struct kl_symbol *symbol = &trace->totals.symbols.items[region.symbol];
@@ -76,6 +79,9 @@ static int64_t end_at(struct kl_regions *regions, const struct kl_origin *origin
 	if (count_open(regions, trace, lane, region.symbol, -1) == 1)
 		symbol->total_ns += time_ns - trace->timebase.samples.items[0].ns;
 	int64_t row = kl_trace_add_row(origin, &symbol->row, region.start_ns, time_ns, unfinished);
+	if (region.arguments)
+		KL_WRITE_ROW(trace->writer, KL_TABLE_ARGUMENTS, row, kl_text(region.arguments));
+	free(region.arguments);
 	uint32_t track = (uint32_t)(lane - regions->lanes.items);
 	if (track)
 		KL_WRITE_INTEGERS(trace->writer, KL_TABLE_TRACK, row, track);
@@ -128,8 +134,11 @@ uint32_t kl_regions_chain(struct kl_regions *regions, struct kl_totals *totals, 
 
 void kl_regions_deinit(struct kl_regions *regions)
 {
-	kl_vec_each (lane, &regions->lanes)
+	kl_vec_each (lane, &regions->lanes) {
+		kl_vec_each (region, &lane->open)
+			free(region->arguments);
 		kl_vec_deinit(&lane->open);
+	}
 	kl_vec_deinit(&regions->lanes);
 	kl_vec_deinit(&regions->free_lanes);
 	kl_map_deinit(&regions->lanes_by_task);

@@ -12,6 +12,7 @@ struct kl_open_region {
 	uint64_t id; // 0 for a pushed region.
 	uint32_t symbol, chain;
 	int64_t start_ns;
+	char *arguments; // Or NULL.
 };
 
 struct kl_lane {
@@ -30,6 +31,7 @@ struct kl_regions {
 	struct kl_map lanes_by_task;
 	struct kl_map open_counts; // By lane and symbol.
 	size_t open_count;
+	struct kl_open_region *newest; // The one just begun, until the next begins or any ends.
 };
 
 // An id of 0 stands for a push, or the latest of them.

@@ -82,7 +82,10 @@ static bool on_call(struct kl_thread_follower *thread, const struct kl_record *r
 static bool on_arguments(struct kl_thread_follower *thread, const struct kl_record *record,
 			 int64_t time_ns KL_UNUSED)
 {
-	struct kl_known_node *node = find_node(thread, record, false);
+	struct kl_known_node *node = kl_nodes_find(thread, node_index(record));
+	struct kl_open_region *region = thread->regions.newest;
+	if (node && node->is_region)
+		return !region || replace_text(thread, record, &region->arguments);
 	return node && replace_text(thread, record, &node->arguments);
 }
 

@@ -50,7 +50,7 @@ enum {
 };
 
 struct kl_settings {
-	uint32_t use_counter, all_calls, python_mode, c_calls, arguments;
+	uint32_t use_counter, all_calls, python_mode, c_calls, arguments, torch_ops;
 	uint32_t max_depth; // 0 for none.
 	char filters[8192];
 };
@@ -80,7 +80,7 @@ struct kl_control {
 	_Atomic uint32_t has_result;
 	char failure[1020];
 };
-_Static_assert(sizeof(struct kl_control) == 31552, "layout");
+_Static_assert(sizeof(struct kl_control) == 31560, "layout");
 
 // Adds a line to the trace's health table. Equal lines are counted. Async-signal-safe.
 void kl_control_note(struct kl_control *control, enum kl_source source, enum kl_status status,

@@ -1,5 +1,6 @@
 // kernlight._native: the recorder's functions, for the Python package.
 #include "record/python/region.h"
+#include "record/python/torch.h"
 #include "record/python/tracer.h"
 
 #include "record/annotations.h"
@@ -109,6 +110,7 @@ static PyMethodDef functions[] = {
 	{ "spool", spool, METH_NOARGS },
 	{ "attach", attach, METH_O },
 	{ "finish", finish, METH_NOARGS },
+	{ "observe_torch", kl_torch_observe, METH_O },
 	{ 0 },
 };
 

@@ -1,6 +1,7 @@
 #include "record/python/tracer.h"
 
 #include "record/python/arguments.h"
+#include "record/python/torch.h"
 
 enum {
 	NO_TAG = INT32_MAX,
@@ -167,6 +168,7 @@ void kl_tracer_configure(void)
 	const struct kl_settings *settings = &kl_control->settings;
 	remove_hooks();
 	kl_code_forget();
+	kl_torch_configure();
 	tracer.is_stopped = false;
 	kl_session_hooks = (struct kl_session_hooks){ kl_cpython_task, on_started };
 	bool is_plain = settings->python_mode == KL_PYTHON_ALL && !settings->max_depth &&
