@@ -5,7 +5,7 @@ RELEASE := build/release
 PYTHON := build/venv/bin/python
 KERNLIGHT := $(RELEASE)/bin/kernlight
 
-.PHONY: all install demo test lint format bench clean help
+.PHONY: all install demo test test-full lint format bench clean help
 # The goals share build directories, and Ninja uses every core by itself.
 .NOTPARALLEL:
 
@@ -32,6 +32,11 @@ test: ## Run the C tests, also under ASan and UBSan, and the Python tests
 	@scripts/setup test
 	@$(PYTHON) scripts/run_tests.py
 
+test-full: ## Run real programs with and without kernlight: CPython's tests, PyTorch and more
+	@scripts/setup test-full
+	@scripts/build $(RELEASE)
+	$(PYTHON) -m pytest --numprocesses=auto tests/full
+
 lint: ## Check warnings, formatting, clang-tidy, ruff, mypy and shellcheck
 	@scripts/setup lint
 	@scripts/lint
@@ -49,4 +54,4 @@ clean: ## Remove all that was built or downloaded into this directory
 	rm -rf build dist .hypothesis .mypy_cache .pytest_cache .ruff_cache
 
 help: ## Show this list
-	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-8s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-9s %s\n", $$1, $$2 }' Makefile

@@ -71,6 +71,11 @@ def find() -> dict[str, Path]:
     return {tag: found[tag] for tag in order}
 
 
+def find_all(tag):
+    """Every interpreter with this tag."""
+    return (path for path in _candidates() if _tag(path) == tag)
+
+
 def require(tag):
     """The interpreter for a test, which is skipped without it."""
     import pytest

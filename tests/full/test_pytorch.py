@@ -1,0 +1,105 @@
+"""PyTorch on the CPU, with and without --torch-ops."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from support import ROOT, Trace, execute
+
+TRAIN = Path(__file__).with_name("train.py")
+SHAPES = "SELECT arguments FROM api JOIN kl_arguments ON id = api_id WHERE args = ? ORDER BY start"
+
+
+@pytest.fixture(params=["torch", "torch-3.13"])
+def torch_python(request, monkeypatch, tmp_path_factory):
+    """An interpreter with PyTorch for each of the two ways to hook one."""
+    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "inductor"))
+    monkeypatch.setenv("TORCHINDUCTOR_COMPILE_THREADS", "1")
+    monkeypatch.setenv("CXX", os.environ.get("CXX", "g++"))
+    path = ROOT / "build" / request.param / "bin" / "python"
+    return path if path.exists() else pytest.skip(f"there is no PyTorch in build/{request.param}")
+
+
+def outside(trace, inner, outer):
+    """The rows of `inner` that no row of `outer` encloses."""
+    around = trace.rows(outer)
+    return [(a, b) for a, b in trace.rows(inner) if not any(c <= a <= b <= d for c, d in around)]
+
+
+@pytest.mark.parametrize(
+    ("backend", "flags"),
+    [("none", []), ("none", ["--torch-ops"]), ("aot_eager", []), ("inductor", ["--torch-ops"])],
+)
+def test_training(record, torch_python, backend, flags):
+    plain = execute(torch_python, TRAIN, backend, timeout=600)
+    trace = record(torch_python, TRAIN, backend, flags=["--quiet", *flags], timeout=600)
+    assert trace.result.stdout == plain.stdout
+    assert trace.result.stderr.count("\n") <= plain.stderr.count("\n")
+    assert ("'unique_graphs': 2" in plain.stdout) == (backend != "none")
+    assert [trace.calls(name) for name in ("Net.forward", "uncompiled", "after_step")] == [6, 6, 6]
+    assert trace.calls("Samples.__getitem__") == 24
+    assert not trace.sql("SELECT * FROM kl_health WHERE status IN ('incomplete', 'untraced')")
+    assert trace.calls("aten::mse_loss") == (6 if flags else 0)
+    trace.check_nesting()
+    if flags:
+        assert trace.calls("aten::sin") == 24
+        assert trace.value("SELECT count(DISTINCT pid) FROM api WHERE args = 'aten::sin'") == 2
+        assert trace.column(SHAPES, "aten::mse_loss") == ["[4, 1], [4, 1]"] * 6
+    if flags and backend == "none":
+        layers = ["[16], [4, 8], [8, 16]", "[1], [4, 16], [16, 1]"]
+        assert trace.column(SHAPES, "aten::addmm") == layers * 6
+        assert trace.paths("Linear.forward")["Linear.forward > aten::linear > aten::addmm"] == 12
+        assert trace.calls("AddmmBackward0") == 12
+        assert not outside(trace, "AddmmBackward0", "Tensor.backward")
+
+
+def test_unusual_tensors_threads_and_torchs_own_profiler(record_python, script, torch_python):
+    source = """
+        import threading, warnings, torch
+        warnings.simplefilter("ignore")
+        torch.ones(1, 2, 1, 2, 1, 2, 3).cos()
+        torch.ones(()).cos()
+        torch.ones(0, 4).cos()
+        torch.nested.nested_tensor([torch.ones(2), torch.ones(3)]).tanh()
+        torch.nested.nested_tensor([torch.ones(2), torch.ones(3)], layout=torch.jagged).sinh()
+        try:
+            torch.ones(2, 3).mm(torch.ones(4, 5))
+        except RuntimeError as error:
+            print(error)
+        thread = threading.Thread(target=lambda: torch.ones(9).exp())
+        thread.start(); thread.join()
+        with torch.profiler.profile() as profile, torch.profiler.record_function("mine"):
+            torch.ones(6).log()
+        print([event.name for event in profile.events()])
+        torch.ones(7).log()
+        def double(x): return x.erf() * x.shape[0]
+        double = torch.compile(double, backend="aot_eager", dynamic=True, fullgraph=True)
+        print(double(torch.ones(5)))
+    """
+    trace = record_python(source, torch_python, ["--torch-ops", "--no-python"])
+    assert trace.result.stdout == execute(torch_python, script(source)).stdout
+    assert "Exception" not in trace.result.stderr
+    assert trace.column(SHAPES, "aten::cos") == ["[1, 2, 1, 2, 1, 2, 3]", "[]", "[0, 4]"]
+    assert trace.column(SHAPES, "aten::tanh")[0] == trace.column(SHAPES, "aten::sinh")[0] == "[?]"
+    assert trace.column(SHAPES, "aten::mm") == ["[2, 3], [4, 5]"]
+    assert trace.column(SHAPES, "aten::log") == ["[6]", "[7]"]
+    assert set(trace.column(SHAPES, "aten::erf")) == {"[?]", "[5]"}
+    assert trace.column("SELECT pid = tid FROM api WHERE args = 'aten::exp'") == [0]
+    assert len(outside(trace, "aten::log", "mine")) == 1
+    assert not trace.unfinished()
+
+
+def test_recordings_that_the_program_starts(plain_python, torch_python):
+    plain_python(
+        """
+        import kernlight, torch
+        for name, torch_ops in ("first", True), ("second", False), ("third", True):
+            with kernlight.record(name, torch_ops=torch_ops):
+                torch.ones(2, 3).cos()
+        """,
+        torch_python,
+    )
+    shapes = [Trace(name).column(SHAPES, "aten::cos") for name in ("first", "second", "third")]
+    assert shapes == [["[2, 3]"], [], ["[2, 3]"]]
+    assert Trace("first").calls("aten::equal") == 0
