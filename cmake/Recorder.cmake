@@ -25,7 +25,8 @@ endfunction()
 
 file(GLOB recorder_sources CONFIGURE_DEPENDS src/record/*.c)
 set(version_script ${PROJECT_SOURCE_DIR}/src/record/libkernlight.map)
-add_recorder_library(kernlight SHARED ${recorder_sources} src/spool/control.c)
+add_recorder_library(kernlight SHARED ${recorder_sources}
+                     src/spool/control.c src/spool/pace.c src/spool/switch.c)
 target_link_options(kernlight PRIVATE LINKER:--version-script=${version_script} LINKER:-z,defs)
 target_include_directories(kernlight INTERFACE $<INSTALL_INTERFACE:include>)
 set_target_properties(kernlight PROPERTIES

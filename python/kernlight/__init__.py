@@ -6,6 +6,7 @@ by every recorded interpreter, so it loads next to nothing until it is used.
 
 from __future__ import annotations
 
+import atexit
 import os
 
 from ._backend import native as _native
@@ -35,4 +36,10 @@ counter = _native.counter
 start = _native.start
 stop = _native.stop
 
+os.register_at_fork(
+    before=_native.before_fork,
+    after_in_parent=_native.after_fork,
+    after_in_child=_native.after_fork,
+)
+atexit.register(_native.before_exit)
 _native.begin(os.path.dirname(__file__))

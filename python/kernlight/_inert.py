@@ -32,3 +32,4 @@ def _nothing(*_arguments: object, **_keywords: object) -> None:
 
 mark = counter = start = stop = _nothing
 change_scopes = change_mutes = begin = spool = attach = finish = _nothing
+before_fork = after_fork = before_exit = _nothing

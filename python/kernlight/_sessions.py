@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import _thread
+import atexit
 import os
 import sys
 
@@ -71,8 +72,6 @@ def ensure_recording() -> None:
     with _lock:
         if _has_tried_profile:
             return
-        import atexit
-
         try:
             path = os.environ.get("KERNLIGHT_OUTPUT") or "trace.rpd"
             spool = _begin(path, ["--python=scoped", "--if-profiled"])
@@ -102,7 +101,7 @@ class record:
     def __init__(
         self,
         path: str | os.PathLike[str] = "trace.rpd",
-        **options: bool | int | str | Iterable[str] | None,
+        **options: bool | float | str | Iterable[str] | None,
     ) -> None:
         self.path = os.fsdecode(path)
         self._open: list[tuple[str, int]] = []
@@ -114,7 +113,7 @@ class record:
             elif value is None or isinstance(value, bool):
                 self._flags += [flag] if value else []
             else:
-                values = [value] if isinstance(value, int | str) else value
+                values = [value] if isinstance(value, int | float | str) else value
                 self._flags += [f"{flag}={each}" for each in values]
 
     def __enter__(self) -> Self:

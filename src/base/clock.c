@@ -43,3 +43,13 @@ struct kl_clock_pair kl_clock_sample(bool use_counter)
 	}
 	return best;
 }
+
+uint64_t kl_clock_measure_rate(bool use_counter)
+{
+	struct kl_clock_pair first = kl_clock_sample(use_counter), last;
+	do
+		last = kl_clock_sample(use_counter);
+	while (last.ns - first.ns < KL_NS_PER_MS / 10);
+	return (uint64_t)((double)(last.ticks - first.ticks) * KL_NS_PER_MS /
+			  (double)(last.ns - first.ns));
+}

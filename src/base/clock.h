@@ -52,4 +52,7 @@ bool kl_clock_counter_is_steady(void);
 
 struct kl_clock_pair kl_clock_sample(bool use_counter);
 
+// Ticks in a millisecond, to about 0.1%. It takes 0.1 ms.
+uint64_t kl_clock_measure_rate(bool use_counter);
+
 #endif

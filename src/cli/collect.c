@@ -24,7 +24,7 @@ static void follow(struct kl_recording *recording, const struct kl_arguments *ar
 		kl_collector_follow(recording->collector);
 	struct kl_error *err = NULL;
 	if (control->has_profiled || !kl_arguments_has(arguments, "if-profiled"))
-		err = kl_recording_finish(recording, arguments->operands.items, NULL);
+		err = kl_recording_finish(recording);
 	if (err)
 		snprintf(control->failure, sizeof(control->failure), "%s", err->message);
 	kl_error_destroy(err);
@@ -51,6 +51,7 @@ static struct kl_error *collect(const struct kl_arguments *arguments, int *exit_
 	if (pid)
 		_exit(0);
 	setsid();
+	recording.spool->control->origin.collector_pid = getpid();
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
 		kl_release_descriptor(fd);
 	follow(&recording, arguments, owner, owner_fd);

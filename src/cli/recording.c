@@ -1,9 +1,13 @@
 #include "cli/recording.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 
 #include "base/cleanup.h"
 #include "cli/install.h"
+#include "cli/quantity.h"
+
+#define DEFAULT_MAX_BYTES INT64_C(2000000000)
 
 const struct kl_option kl_recording_options[] = {
 	{ "output", 'o', "FILE",
@@ -25,6 +29,18 @@ const struct kl_option kl_recording_options[] = {
 	{ "c-calls", 0, NULL, "Also record calls from Python into C", true },
 	{ "args", 0, NULL, "Also record the arguments of Python calls", true },
 	{ "torch-ops", 0, NULL, "Also record PyTorch's operators, with their shapes", true },
+	{ "min-duration", 0, "TIME",
+	  "Put calls shorter than TIME, such as 50us, only\ninto the totals", true },
+	{ "profile-only", 0, NULL, "Put all calls only into the totals", true },
+	{ "max-size", 0, "SIZE",
+	  "Do so once the trace has this size (default: 2G,\nor none with --all-calls)", true },
+	{ "paused", 0, NULL, "Record only after `kernlight ctl start` or\nkernlight.start()",
+	  true },
+	{ "delay", 0, "TIME", "Start recording after TIME, such as 30s", true },
+	{ "duration", 0, "TIME", "Stop recording TIME after each start", true },
+	{ "capture-range", 0, "NAME", "Record only while a region of this name is open", true },
+	{ "capture-skip", 0, "N", "Leave out the first N of those regions", true },
+	{ "capture-count", 0, "N", "Record only N of them", true },
 	{ 0 },
 };
 
@@ -70,6 +86,51 @@ static struct kl_error *read_filters(const struct kl_arguments *arguments, struc
 	return NULL;
 }
 
+static struct kl_error *read_budget(const struct kl_arguments *arguments, struct kl_settings *ret)
+{
+	ret->profile_only = kl_arguments_has(arguments, "profile-only");
+	if (ret->profile_only && (ret->all_calls || ret->arguments))
+		return kl_error_new(KL_ERR_USAGE,
+				    "--profile-only keeps no rows for %s; leave one out",
+				    ret->all_calls ? "--all-calls" : "--args");
+	KL_TRY(kl_quantity_duration(arguments, "min-duration", true, &ret->min_duration_ns));
+	ret->max_bytes = ret->all_calls ? KL_UNLIMITED_BYTES : DEFAULT_MAX_BYTES;
+	KL_TRY(kl_quantity_size(arguments, "max-size", &ret->max_bytes));
+	struct rlimit limit;
+	if (!getrlimit(RLIMIT_FSIZE, &limit) && limit.rlim_cur < (uint64_t)ret->max_bytes)
+		ret->max_bytes = (int64_t)limit.rlim_cur / 4 * 3;
+	return NULL;
+}
+
+static struct kl_error *read_aim(const struct kl_arguments *arguments, struct kl_settings *ret)
+{
+	int64_t skip = 0, count = INT64_MAX;
+	KL_TRY(kl_quantity_count(arguments, "capture-skip", 0, &skip));
+	KL_TRY(kl_quantity_count(arguments, "capture-count", 1, &count));
+	KL_TRY(kl_quantity_duration(arguments, "delay", false, &ret->delay_ns));
+	KL_TRY(kl_quantity_duration(arguments, "duration", false, &ret->duration_ns));
+	if (!ret->duration_ns && kl_arguments_has(arguments, "duration"))
+		return kl_error_new(KL_ERR_USAGE,
+				    "--duration is 0; to record nothing yet, use --paused");
+	const char *name = kl_arguments_value(arguments, "capture-range", "");
+	if (strlen(name) >= sizeof(ret->capture_name))
+		return kl_error_new(
+			KL_ERR_USAGE,
+			"--capture-range is longer than %zu bytes; give the region a shorter name",
+			sizeof(ret->capture_name) - 1);
+	if (!*name && (skip || count != INT64_MAX))
+		return kl_error_new(KL_ERR_USAGE,
+				    "there is no range to skip or count; add --capture-range NAME");
+	if (*name && ret->delay_ns)
+		return kl_error_new(KL_ERR_USAGE, "--delay and --capture-range both say when to "
+						  "start; use --capture-skip to start later");
+	memcpy(ret->capture_name, name, strlen(name) + 1);
+	ret->capture_skip = (uint64_t)skip;
+	ret->capture_count = (uint64_t)count;
+	ret->is_paused = kl_arguments_has(arguments, "paused") || ret->delay_ns || *name;
+	return NULL;
+}
+
 static struct kl_error *read_settings(const struct kl_arguments *arguments, struct kl_settings *ret)
 {
 	static const char *const modes[] = {
@@ -83,17 +144,15 @@ static struct kl_error *read_settings(const struct kl_arguments *arguments, stru
 			return kl_error_new(KL_ERR_USAGE,
 					    "--python is '%s'; give all, scoped or off", mode);
 
-	const char *depth = kl_arguments_value(arguments, "max-depth", NULL);
-	char *end = NULL;
-	long long number = depth ? strtoll(depth, &end, 10) : 0;
-	if (depth && (*end || number < 1))
-		return kl_error_new(KL_ERR_USAGE, "--max-depth is '%s'; give a number of 1 or more",
-				    depth);
-	ret->max_depth = (uint32_t)KL_MIN(number, KL_MAX_NODES);
+	int64_t depth = 0;
+	KL_TRY(kl_quantity_count(arguments, "max-depth", 1, &depth));
+	ret->max_depth = (uint32_t)KL_MIN(depth, KL_MAX_NODES);
 	ret->all_calls = kl_arguments_has(arguments, "all-calls");
 	ret->c_calls = kl_arguments_has(arguments, "c-calls");
 	ret->arguments = kl_arguments_has(arguments, "args");
 	ret->torch_ops = kl_arguments_has(arguments, "torch-ops");
+	KL_TRY(read_budget(arguments, ret));
+	KL_TRY(read_aim(arguments, ret));
 	return read_filters(arguments, ret);
 }
 
@@ -117,17 +176,18 @@ struct kl_error *kl_recording_init(const struct kl_arguments *arguments, struct 
 	fill_closed_descriptors();
 	ret->output = kl_arguments_value(arguments, "output", "trace.rpd");
 	KL_TRY(kl_spool_create(&settings, install.package, &ret->spool));
-	return kl_collector_open(ret->spool, ret->output, &ret->collector);
+	return kl_collector_open(ret->spool, ret->output, arguments->operands.items,
+				 &ret->collector);
 }
 
-struct kl_error *kl_recording_finish(struct kl_recording *recording, char *const *command,
-				     const char *outcome)
+struct kl_error *kl_recording_finish(struct kl_recording *recording)
 {
-	struct kl_error *err = kl_collector_finish(recording->collector, command, outcome);
+	struct kl_error *err = kl_collector_finish(recording->collector);
 	if (!err)
 		return NULL;
 	recording->keeps_spool = true;
-	return kl_error_wrap(err, "the events are kept in %s", recording->spool->path);
+	return kl_error_wrap(err, "the events are kept, for `kernlight recover %s -o FILE`",
+			     recording->spool->path);
 }
 
 void kl_recording_cleanup(struct kl_recording *recording)

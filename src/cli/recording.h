@@ -18,8 +18,7 @@ struct kl_recording {
 struct kl_error *kl_recording_init(const struct kl_arguments *arguments, struct kl_recording *ret);
 
 // Writes the trace. If that fails, the spool is kept.
-struct kl_error *kl_recording_finish(struct kl_recording *recording, char *const *command,
-				     const char *outcome);
+struct kl_error *kl_recording_finish(struct kl_recording *recording);
 
 // Removes the spool, and lets go of its lock.
 void kl_recording_cleanup(struct kl_recording *recording);

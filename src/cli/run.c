@@ -7,6 +7,7 @@
 #include "cli/summary.h"
 #include "spool/environment.h"
 #include "spool/program.h"
+#include "spool/stale.h"
 
 static struct kl_error *start(struct kl_control *control, char *const *command, int *exit_status)
 {
@@ -23,6 +24,17 @@ static struct kl_error *start(struct kl_control *control, char *const *command, 
 			      exit_status);
 }
 
+static void mention_stale_spools(void)
+{
+	KL_SCOPED(kl_vec) struct kl_stale_spools spools = { 0 };
+	kl_error_destroy(kl_stale_find(NULL, &spools));
+	if (spools.count)
+		kl_print_error(kl_error_new(
+			KL_ERR_IO,
+			"an earlier run left its spool %s%s; `kernlight recover` makes its trace",
+			spools.items[0].path, spools.count > 1 ? ", among others" : ""));
+}
+
 static struct kl_error *record(const struct kl_arguments *arguments, int *exit_status,
 			       int *ret_signal)
 {
@@ -34,26 +46,28 @@ static struct kl_error *record(const struct kl_arguments *arguments, int *exit_s
 	kl_release_descriptor(STDOUT_FILENO);
 
 	int status = 0;
-	while (!kl_child_wait(KL_COLLECTOR_INTERVAL_MS, &status))
+	do
 		kl_collector_follow(recording.collector);
+	while (!kl_child_wait(KL_COLLECTOR_INTERVAL_MS, &status));
 
-	char outcome[96];
+	struct kl_origin_facts *origin = &recording.spool->control->origin;
 	if (WIFSIGNALED(status)) {
 		*ret_signal = WTERMSIG(status);
 		*exit_status = 128 + *ret_signal;
-		snprintf(outcome, sizeof(outcome), "signal %d (%s)", *ret_signal,
+		snprintf(origin->outcome, sizeof(origin->outcome), "signal %d (%s)", *ret_signal,
 			 strsignal(*ret_signal));
 	} else {
 		*exit_status = WEXITSTATUS(status);
-		snprintf(outcome, sizeof(outcome), "exit status %d", *exit_status);
+		snprintf(origin->outcome, sizeof(origin->outcome), "exit status %d", *exit_status);
 	}
-	KL_TRY(kl_recording_finish(&recording, command, outcome));
+	KL_TRY(kl_recording_finish(&recording));
 	if (kl_arguments_has(arguments, "quiet"))
 		return NULL;
 	// The trace is written, so the command's status stands whatever becomes of the summary.
 	struct kl_error *err = kl_summary_print(recording.output, stderr);
 	if (err)
 		kl_print_error(err);
+	mention_stale_spools();
 	return NULL;
 }
 
@@ -88,7 +102,9 @@ const struct kl_command kl_command_run = {
 		"variable, such as KERNLIGHT_ALL_CALLS=1 or KERNLIGHT_OUTPUT=FILE.",
 	.examples = "  kernlight run python train.py --epochs 2\n"
 		    "  kernlight run -o solver.rpd --quiet -- ./solver input.dat\n"
-		    "  kernlight run --include-module train,model --max-depth 8 python train.py\n",
+		    "  kernlight run --include-module train,model --max-depth 8 python train.py\n"
+		    "  kernlight run --capture-range step --capture-skip 100 --capture-count 6 "
+		    "python train.py\n",
 	.options = { kl_recording_options, options },
 	.min_operands = 1,
 	.max_operands = SIZE_MAX,

@@ -1,9 +1,15 @@
 #include "collect/collector.h"
 
+#include <stdio.h>
 #include <sys/utsname.h>
 
+#include "base/cleanup.h"
+#include "base/file.h"
 #include "base/text.h"
+#include "collect/account.h"
+#include "collect/clockwork.h"
 #include "collect/process.h"
+#include "spool/journal.h"
 
 enum {
 	// Helpers, such as multiprocessing's resource tracker, end just after their parent.
@@ -14,29 +20,77 @@ enum {
 
 struct kl_collector {
 	struct kl_spool *spool;
-	struct kl_trace trace;
+	struct kl_draft draft;
+	struct kl_clockwork clockwork;
 	KL_VEC(struct kl_follower *) processes;
 	uint32_t process_count;
+	int journal;
 };
+
+// Only a recovery reads the journal, and it makes do without the entries that a full disk loses.
+static void write_journal(struct kl_collector *collector, struct kl_journal_entry entry)
+{
+	if (collector->journal >= 0 &&
+	    !kl_write_all(collector->journal, &entry, sizeof(entry), -1)) {
+		close(collector->journal);
+		collector->journal = -1;
+	}
+}
 
 static bool sample_clocks(struct kl_collector *collector, bool is_last)
 {
+	struct kl_timebase *timebase = &collector->draft.timebase;
 	struct kl_clock_pair sample = kl_clock_sample(collector->spool->use_counter);
-	return kl_timebase_add(&collector->trace.timebase, sample, is_last);
+	size_t count = timebase->samples.count;
+	if (!kl_timebase_add(timebase, sample, is_last))
+		return false;
+	if (timebase->samples.count != count)
+		write_journal(collector, (struct kl_journal_entry){
+						 KL_JOURNAL_CLOCKS, (uint32_t)sample.error_ns,
+						 sample.ticks, (uint64_t)sample.ns });
+	return true;
 }
 
-struct kl_error *kl_collector_open(struct kl_spool *spool, const char *output,
+static struct kl_error *describe_origin(struct kl_origin_facts *origin, const char *output,
+					char *const *command)
+{
+	KL_SCOPED(kl_buffer) struct kl_buffer text = { 0 };
+	for (; *command && text.count < sizeof(origin->command); command++) {
+		kl_text_add_shell(&text, *command);
+		kl_buffer_add_text(&text, command[1] ? " " : "");
+	}
+	if (text.failed)
+		return kl_error_nomem();
+	char *end = origin->command + sizeof(origin->command) - sizeof("...");
+	strncpy(origin->command, kl_buffer_text(&text), sizeof(origin->command) - 1);
+	if (*end)
+		memcpy(end, "...", sizeof("..."));
+
+	KL_SCOPED(free) char *here = *output == '/' ? NULL : getcwd(NULL, 0);
+	if (snprintf(origin->output, sizeof(origin->output), "%s%s%s", here ? here : "",
+		     here ? "/" : "", output) >= (int)sizeof(origin->output))
+		*origin->output = 0;
+	struct utsname system;
+	if (!uname(&system))
+		memcpy(origin->host, system.nodename, sizeof(system.nodename));
+	origin->realtime_offset_ns = kl_clock_ns(CLOCK_REALTIME) - kl_now_ns();
+	return NULL;
+}
+
+struct kl_error *kl_collector_open(struct kl_spool *spool, const char *output, char *const *command,
 				   struct kl_collector **ret)
 {
 	KL_SCOPED(kl_collector_close)
 	struct kl_collector *collector = calloc(1, sizeof(*collector));
 	if (!collector)
 		return kl_error_nomem();
-	struct kl_trace *trace = &collector->trace;
 	collector->spool = spool;
-	trace->wants_python = spool->control->settings.python_mode != KL_PYTHON_OFF;
-	KL_TRY(kl_writer_open(output, &trace->writer));
-	if (!kl_totals_init(&trace->totals, trace->writer) || !sample_clocks(collector, false))
+	collector->journal =
+		kl_spool_open_file(spool, KL_JOURNAL_FILE, O_WRONLY | O_CREAT | O_APPEND);
+	KL_TRY(kl_draft_init(&collector->draft, spool->control, output));
+	KL_TRY(describe_origin(&spool->control->origin, output, command));
+	KL_TRY(kl_clockwork_init(&collector->clockwork, spool->control, output));
+	if (!sample_clocks(collector, false))
 		return kl_error_nomem();
 	*ret = kl_take(collector);
 	return NULL;
@@ -47,11 +101,28 @@ static void find_processes(struct kl_collector *collector)
 	uint32_t count = collector->spool->control->process_count;
 	while (collector->process_count < count && collector->processes.count < MAX_NEW_PROCESSES) {
 		struct kl_follower *process = kl_follower_create(
-			&collector->trace, collector->spool, ++collector->process_count);
-		if (!kl_trace_check(&collector->trace,
+			&collector->draft, collector->spool, ++collector->process_count);
+		if (!kl_draft_check(&collector->draft,
 				    process && kl_vec_push(&collector->processes, process)))
 			kl_follower_destroy(process);
 	}
+}
+
+// Returns whether the process is done with.
+static bool read_process(struct kl_collector *collector, struct kl_follower *process, bool is_last)
+{
+	uint64_t horizon = kl_timebase_horizon(&collector->draft.timebase);
+	process->is_complete = process->gone_ticks && (is_last || process->gone_ticks <= horizon);
+	if (process->file.memory && !is_last)
+		kl_follower_supply(process);
+	kl_follower_read(process, process->is_complete ? UINT64_MAX : horizon);
+	if (process->is_complete)
+		write_journal(collector,
+			      (struct kl_journal_entry){ KL_JOURNAL_GONE, 0, process->gone_ticks,
+							 process->number });
+	if (process->is_complete || is_last)
+		kl_follower_finish(process);
+	return process->is_complete || is_last;
 }
 
 // Returns whether any process is still running.
@@ -60,125 +131,61 @@ static bool pass(struct kl_collector *collector, bool is_last)
 	find_processes(collector);
 	kl_vec_each (process, &collector->processes)
 		kl_follower_check(*process, is_last);
-	kl_trace_check(&collector->trace, sample_clocks(collector, is_last));
+	kl_draft_check(&collector->draft, sample_clocks(collector, is_last));
+	kl_vec_each (process, &collector->processes)
+		if (is_last)
+			kl_follower_freeze(*process);
 
 	bool is_running = false;
 	size_t kept = 0;
+	uint32_t folding_count = 0;
 	kl_vec_each (process, &collector->processes) {
-		is_running |= kl_follower_is_running(*process);
-		if (kl_follower_read(*process, is_last))
+		if (kl_follower_is_running(*process)) {
+			is_running = true;
+			folding_count += kl_file_header(&(*process)->file)->fold_ticks != 0;
+		}
+		if (read_process(collector, *process, is_last))
 			kl_follower_destroy(*process);
 		else
 			collector->processes.items[kept++] = *process;
 	}
 	collector->processes.count = kept;
+	if (collector->spool->control->folding_count != folding_count)
+		collector->spool->control->folding_count = folding_count;
+	collector->clockwork.written_bytes = kl_writer_size_bytes(collector->draft.writer);
 	return is_running;
 }
 
 void kl_collector_follow(struct kl_collector *collector)
 {
+	kl_clockwork_start(&collector->clockwork);
 	pass(collector, false);
 }
 
-static void remark_on_clock(struct kl_collector *collector)
+struct kl_error *kl_collector_finish(struct kl_collector *collector)
 {
-	struct kl_trace *trace = &collector->trace;
-	KL_SCOPED(kl_buffer) struct kl_buffer text = { 0 };
-	if (collector->spool->use_counter) {
-		kl_buffer_add_text(&text, "the processor's counter, within ");
-		kl_text_add_duration(&text, trace->timebase.error_ns);
-		kl_buffer_add_text(&text, " of ");
-	}
-	kl_buffer_add_text(&text, "CLOCK_MONOTONIC");
-	kl_vec_each (device, &trace->devices) {
-		kl_buffer_printf(&text, "; GPU %td within ", device - trace->devices.items);
-		kl_text_add_duration(&text, device->clock_error_ns);
-	}
-	trace->health.events[KL_SOURCE_CLOCK] = (int64_t)trace->timebase.samples.count;
-	kl_health_remark(&trace->health, KL_SOURCE_CLOCK, KL_STATUS_OK, "%s",
-			 kl_buffer_text(&text));
-}
-
-static void remark_on_folding(struct kl_trace *trace)
-{
-	int64_t folded[KL_SOURCE_COUNT] = { 0 };
-	kl_vec_each (path, &trace->totals.paths.all)
-		folded[kl_symbol_source(&trace->totals.symbols.items[path->symbol])] +=
-			path->folded_calls;
-	for (enum kl_source source = 0; source < KL_SOURCE_COUNT && trace->fold_ticks; source++) {
-		if (!folded[source])
-			continue;
-		KL_SCOPED(kl_buffer) struct kl_buffer text = { 0 };
-		kl_text_add_count(&text, folded[source]);
-		kl_buffer_add_text(&text, " calls under ");
-		kl_text_add_duration(&text,
-				     kl_timebase_duration(&trace->timebase, trace->fold_ticks));
-		kl_health_remark(
-			&trace->health, source, KL_STATUS_NOTE,
-			"%s are in the totals but not on the timeline; --all-calls keeps them",
-			kl_buffer_text(&text));
-	}
-}
-
-static void write_metadata(struct kl_trace *trace, char *const *command, const char *outcome)
-{
-	KL_SCOPED(kl_buffer) struct kl_buffer text = { 0 };
-	for (; *command; command++) {
-		kl_text_add_shell(&text, *command);
-		kl_buffer_add_text(&text, command[1] ? " " : "");
-	}
-	kl_trace_check(trace, !text.failed);
-	struct kl_writer *writer = trace->writer;
-	kl_writer_metadata(writer, "command", kl_buffer_text(&text));
-	if (outcome)
-		kl_writer_metadata(writer, "outcome", outcome);
-	struct utsname system;
-	if (!uname(&system))
-		kl_writer_metadata(writer, "host", system.nodename);
-	kl_writer_metadata_integer(writer, "start_ns", trace->timebase.samples.items[0].ns);
-	kl_writer_metadata_integer(writer, "end_ns", kl_vec_last(&trace->timebase.samples).ns);
-	kl_writer_metadata_integer(writer, "realtime_offset_ns",
-				   kl_clock_ns(CLOCK_REALTIME) - kl_now_ns());
-}
-
-struct kl_error *kl_collector_finish(struct kl_collector *collector, char *const *command,
-				     const char *outcome)
-{
-	struct kl_trace *trace = &collector->trace;
+	struct kl_draft *draft = &collector->draft;
 	struct kl_control *control = collector->spool->control;
 	int64_t deadline_ns = kl_now_ns() + GRACE_MS * KL_NS_PER_MS;
 	while (pass(collector, false) && kl_now_ns() < deadline_ns && !control->is_closed)
 		nanosleep(&(struct timespec){ .tv_nsec = KL_NS_PER_MS }, NULL);
+	kl_clockwork_deinit(&collector->clockwork);
 	control->is_closed = true;
 	pass(collector, true);
-
-	kl_totals_write(&trace->totals);
-	kl_vec_each (symbol, &trace->totals.symbols)
-		trace->health.events[kl_symbol_source(symbol)] += symbol->calls;
-	kl_ops_write_devices(trace);
-	remark_on_clock(collector);
-	remark_on_folding(trace);
-	kl_health_write(&trace->health, control, trace->writer);
-	write_metadata(trace, command, outcome);
-	return kl_writer_finish(trace->writer);
+	draft->end_ns = kl_vec_last(&draft->timebase.samples).ns;
+	kl_account_write(draft, collector->spool);
+	return kl_writer_finish(draft->writer);
 }
 
 void kl_collector_close(struct kl_collector *collector)
 {
 	if (!collector)
 		return;
-	struct kl_trace *trace = &collector->trace;
+	kl_clockwork_deinit(&collector->clockwork);
 	kl_vec_each (process, &collector->processes)
 		kl_follower_destroy(*process);
 	kl_vec_deinit(&collector->processes);
-	kl_vec_each (device, &trace->devices) {
-		free(device->name);
-		free(device->platform);
-	}
-	kl_vec_deinit(&trace->devices);
-	kl_vec_deinit(&trace->timebase.samples);
-	kl_totals_deinit(&trace->totals);
-	kl_health_deinit(&trace->health);
-	kl_writer_close(trace->writer);
+	kl_draft_cleanup(&collector->draft);
+	close_cleanup(&collector->journal);
 	free(collector);
 }

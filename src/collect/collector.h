@@ -10,16 +10,16 @@
 struct kl_collector;
 
 // Fails at once if `output` cannot be written. The spool must outlive the collector.
-struct kl_error *kl_collector_open(struct kl_spool *spool, const char *output,
+// `command` ends with NULL.
+struct kl_error *kl_collector_open(struct kl_spool *spool, const char *output, char *const *command,
 				   struct kl_collector **ret);
 
 // Takes in what has been recorded so far. A failure is kept for kl_collector_finish.
 void kl_collector_follow(struct kl_collector *collector);
 
 // Waits a moment for processes that are about to end, closes the spool, and puts the trace in
-// place. `command` ends with NULL. `outcome` may be NULL.
-struct kl_error *kl_collector_finish(struct kl_collector *collector, char *const *command,
-				     const char *outcome);
+// place.
+struct kl_error *kl_collector_finish(struct kl_collector *collector);
 
 void kl_collector_close(struct kl_collector *collector);
 KL_DEFINE_CLEANUP(kl_collector_close, struct kl_collector *)

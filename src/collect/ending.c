@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "spool/switch.h"
 
 static const char *const names[] = {
 	[KL_ENDING_EXIT] = "exit",     [KL_ENDING_QUICK_EXIT] = "_exit",
@@ -19,8 +20,19 @@ struct kl_ending_facts kl_ending_find(struct kl_follower *process,
 		kind = process->gone_ticks ? KL_ENDING_KILLED : KL_ENDING_RUNNING;
 		ticks = process->gone_ticks ? process->gone_ticks : UINT64_MAX;
 	}
-	int64_t time_ns = kl_timebase_convert(&process->trace->timebase, ticks);
-	return (struct kl_ending_facts){ kind, names[kind], KL_MAX(time_ns, process->last_ns) };
+	int64_t time_ns = kl_timebase_convert(&process->draft->timebase, ticks);
+	time_ns = KL_MAX(time_ns, process->last_ns);
+	struct kl_ending_facts facts = { kind, names[kind], time_ns, time_ns, names[kind] };
+
+	const struct kl_control *control = process->spool->control;
+	uint16_t seen_count = header->seen_stop_count;
+	int64_t stop_ns = kl_timebase_convert(&process->draft->timebase,
+					      kl_switch_stop_ticks(control, seen_count));
+	if (kl_switch_read(control).stop_count != seen_count && stop_ns < time_ns) {
+		facts.calls_end_ns = KL_MAX(stop_ns, process->last_ns);
+		facts.calls_reason = KL_REASON_STOPPED;
+	}
+	return facts;
 }
 
 // Finds the options that keep an interpreter from loading sitecustomize. `ret` gets their letters.
@@ -70,8 +82,8 @@ static void remark_on_python(struct kl_health *health, const struct kl_process_h
 
 static void remark_on_end(const struct kl_follower *process, const char *name, enum kl_ending kind)
 {
-	struct kl_health *health = &process->trace->health;
-	if (kind == KL_ENDING_RUNNING)
+	struct kl_health *health = &process->draft->health;
+	if (kind == KL_ENDING_RUNNING && !process->draft->is_snapshot)
 		kl_health_remark(health, KL_SOURCE_PROCESSES,
 				 process->has_threads ? KL_STATUS_INCOMPLETE : KL_STATUS_NOTE,
 				 "%s (pid %d) was still running when the recording ended; have the "
@@ -96,7 +108,7 @@ static void remark_on_end(const struct kl_follower *process, const char *name, e
 void kl_ending_write(const struct kl_follower *process, struct kl_process_header *header,
 		     const struct kl_ending_facts *ending)
 {
-	struct kl_trace *trace = process->trace;
+	struct kl_draft *draft = process->draft;
 	header->name[sizeof(header->name) - 1] = 0;
 	header->python_version[sizeof(header->python_version) - 1] = 0;
 	header->command_bytes = KL_MIN(header->command_bytes, sizeof(header->command) - 1);
@@ -108,16 +120,18 @@ void kl_ending_write(const struct kl_follower *process, struct kl_process_header
 		kl_buffer_add_text(&command, command.count ? " " : "");
 		kl_text_add_shell(&command, word);
 	}
-	kl_trace_check(trace, !command.failed);
-	int64_t start_ns = kl_timebase_convert(&trace->timebase, header->start_ticks);
-	KL_WRITE_ROW(trace->writer, KL_TABLE_PROCESS, 0, kl_integer(header->pid),
+	kl_draft_check(draft, !command.failed);
+	int64_t start_ns = kl_timebase_convert(&draft->timebase, header->start_ticks);
+	KL_WRITE_ROW(draft->writer, KL_TABLE_PROCESS, 0, kl_integer(header->pid),
 		     kl_integer(header->parent_pid), kl_integer(start_ns),
 		     kl_integer(ending->time_ns), kl_text(header->name),
 		     kl_text(kl_buffer_text(&command)), kl_text(ending->name));
 
-	trace->health.events[KL_SOURCE_PROCESSES]++;
-	trace->fold_ticks = KL_MAX(trace->fold_ticks, header->fold_ticks);
+	draft->health.events[KL_SOURCE_PROCESSES]++;
+	draft->end_ns = KL_MAX(draft->end_ns, ending->time_ns);
+	draft->is_damaged |= process->file.damage;
+	draft->fold_ticks = KL_MAX(draft->fold_ticks, header->fold_ticks);
 	remark_on_end(process, header->name, ending->kind);
-	if (trace->wants_python && ending->kind != KL_ENDING_RUNNING)
-		remark_on_python(&trace->health, header);
+	if (draft->wants_python && ending->kind != KL_ENDING_RUNNING)
+		remark_on_python(&draft->health, header);
 }

@@ -8,6 +8,9 @@ struct kl_ending_facts {
 	enum kl_ending kind;
 	const char *name;
 	int64_t time_ns;
+	// The same, unless the recording was stopped earlier and the process never noticed.
+	int64_t calls_end_ns;
+	const char *calls_reason;
 };
 
 // `header` is a copy, which the process cannot change.

@@ -4,6 +4,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+// Every page size is a multiple of it.
+#define UNIT_BYTES 4096
+
 bool kl_file_update(struct kl_file *file, int fd)
 {
 	struct stat status;
@@ -20,33 +23,66 @@ bool kl_file_update(struct kl_file *file, int fd)
 		file->mapped_bytes = size_bytes;
 	}
 	if (kl_file_header(file)->magic != KL_PROCESS_MAGIC) {
+		// A process that is killed while it makes its file leaves no more than a header.
+		bool is_damaged = file->mapped_bytes >
+				  KL_MAX(sizeof(struct kl_process_header), (size_t)getpagesize());
 		kl_file_deinit(file);
+		file->damage = is_damaged;
 		return false;
 	}
 	if (!file->scanned_bytes)
-		file->scanned_bytes = KL_MAX(kl_file_header(file)->header_bytes,
-					     sizeof(struct kl_process_header));
+		file->scanned_bytes = kl_file_header(file)->header_bytes == (size_t)getpagesize()
+					      ? (size_t)getpagesize()
+					      : UNIT_BYTES;
 	return true;
+}
+
+static bool is_chunk(const struct kl_chunk_header *header)
+{
+	return header->magic == KL_CHUNK_MAGIC && header->size_bytes &&
+	       header->size_bytes % UNIT_BYTES == 0 && header->kind >= KL_CHUNK_META &&
+	       header->kind <= KL_CHUNK_NODES;
 }
 
 bool kl_file_next_chunk(struct kl_file *file, struct kl_chunk *ret)
 {
-	size_t start = file->scanned_bytes;
-	size_t end = KL_MIN(kl_file_header(file)->used_bytes, file->mapped_bytes);
-	if (start >= end || end - start < sizeof(ret->header))
-		return false;
-	memcpy(&ret->header, file->memory + start, sizeof(ret->header));
-	size_t size_bytes = ret->header.size_bytes;
-	if (ret->header.magic != KL_CHUNK_MAGIC || !size_bytes || (start | size_bytes) % 4096) {
-		file->damage++;
-		file->scanned_bytes = SIZE_MAX;
-		return false;
+	size_t used_bytes = kl_file_header(file)->used_bytes;
+	size_t end = KL_MIN(used_bytes, file->mapped_bytes) / sizeof(struct kl_node) *
+		     sizeof(struct kl_node);
+	// After damage, the next chunk is looked for.
+	for (bool is_lost = false; file->scanned_bytes < end; file->scanned_bytes += UNIT_BYTES) {
+		size_t start = file->scanned_bytes;
+		memcpy(&ret->header, file->memory + start, sizeof(ret->header));
+		if (!is_chunk(&ret->header) || ret->header.size_bytes > used_bytes - start) {
+			file->damage += !is_lost;
+			is_lost = true;
+			continue;
+		}
+		// A growing file will have the rest at the next update. A cut one has lost it.
+		if (ret->header.size_bytes > end - start && !file->is_final)
+			return false;
+		ret->body = (struct kl_span){ start + sizeof(ret->header),
+					      start + KL_MIN(ret->header.size_bytes, end - start) };
+		file->scanned_bytes = ret->body.end;
+		return true;
 	}
-	if (size_bytes > end - start)
+	return false;
+}
+
+bool kl_file_freeze(struct kl_file *file, struct kl_span body)
+{
+	char *start = file->memory + body.start - sizeof(struct kl_chunk_header);
+	size_t size_bytes = (size_t)(file->memory + body.end - start);
+	void *copy =
+		mmap(NULL, size_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (copy == MAP_FAILED)
 		return false;
-	ret->body = (struct kl_span){ start + sizeof(ret->header), start + size_bytes };
-	file->scanned_bytes = ret->body.end;
-	return true;
+	memcpy(copy, start, size_bytes);
+	if (mremap(copy, size_bytes, size_bytes, MREMAP_MAYMOVE | MREMAP_FIXED, start) !=
+	    MAP_FAILED)
+		return true;
+	munmap(copy, size_bytes);
+	return false;
 }
 
 void kl_file_deinit(struct kl_file *file)
@@ -73,12 +109,21 @@ static void release_chunk(struct kl_reader *reader, const struct kl_file *file)
 	reader->rest.start = reader->rest.end;
 }
 
+// Whether the next chunk has a record. A kill can leave one that has none.
+static bool goes_on(const struct kl_reader *reader, const struct kl_file *file)
+{
+	const struct kl_span *next = reader->next_chunk < reader->chunks.count
+					     ? &reader->chunks.items[reader->next_chunk]
+					     : NULL;
+	return next && next->start < next->end && *(const uint64_t *)(file->memory + next->start);
+}
+
 bool kl_reader_peek(struct kl_reader *reader, struct kl_file *file, struct kl_record *ret)
 {
 	while (reader->rest.start < reader->rest.end || kl_reader_advance(reader)) {
 		const uint64_t *words = (const uint64_t *)(file->memory + reader->rest.start);
 		uint64_t head = __atomic_load_n(words, __ATOMIC_ACQUIRE);
-		if (!head)
+		if (!head && !(file->is_final && goes_on(reader, file)))
 			return false;
 		*ret = (struct kl_record){ head, .size_bytes = sizeof(head) };
 		enum kl_record_type type = kl_record_type(head);

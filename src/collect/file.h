@@ -21,6 +21,7 @@ struct kl_file {
 	char *memory;
 	size_t mapped_bytes, scanned_bytes;
 	int64_t damage; // The number of things that made no sense.
+	bool is_final;	// Nothing more will be written.
 };
 
 struct kl_chunk {
@@ -38,6 +39,9 @@ static inline const struct kl_process_header *kl_file_header(const struct kl_fil
 
 // Gives each mapped chunk once.
 bool kl_file_next_chunk(struct kl_file *file, struct kl_chunk *ret);
+
+// Makes the chunk a private copy. The file must not be updated afterwards. False without memory.
+bool kl_file_freeze(struct kl_file *file, struct kl_span body);
 
 void kl_file_deinit(struct kl_file *file);
 

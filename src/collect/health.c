@@ -15,6 +15,7 @@ static const char *const source_names[KL_SOURCE_COUNT] = {
 	[KL_SOURCE_MARKS] = "marks",	     [KL_SOURCE_COUNTERS] = "counters",
 	[KL_SOURCE_OPENCL] = "opencl",	     [KL_SOURCE_GPU] = "gpu",
 	[KL_SOURCE_PROCESSES] = "processes", [KL_SOURCE_CLOCK] = "clock",
+	[KL_SOURCE_CAPTURE] = "capture",     [KL_SOURCE_OVERHEAD] = "overhead",
 };
 
 static const char *const status_names[KL_STATUS_COUNT] = {

@@ -9,7 +9,7 @@ static const struct kl_node *node_at(const struct kl_thread_follower *thread, si
 static bool read_node(struct kl_thread_follower *thread)
 {
 	struct kl_reader *reader = &thread->node_reader;
-	struct kl_totals *totals = &thread->origin.trace->totals;
+	struct kl_totals *totals = &thread->origin.draft->totals;
 	if (thread->has_ended ||
 	    (reader->rest.start == reader->rest.end && !kl_reader_advance(reader)))
 		return false;
@@ -27,7 +27,7 @@ static bool read_node(struct kl_thread_follower *thread)
 		known.row = totals->symbols.items[known.symbol].row;
 		known.is_region = kl_name_kind(name) == KL_NAME_REGION;
 	}
-	if (!kl_trace_check(thread->origin.trace, kl_vec_push(&thread->nodes, known)))
+	if (!kl_draft_check(thread->origin.draft, kl_vec_push(&thread->nodes, known)))
 		return false;
 	reader->rest.start += sizeof(struct kl_node);
 	return true;
@@ -48,19 +48,35 @@ uint64_t kl_nodes_stop_ticks(struct kl_thread_follower *thread)
 				   : 0;
 }
 
+int64_t kl_nodes_last_start_ns(struct kl_thread_follower *thread)
+{
+	kl_nodes_find_slowly(thread, UINT32_MAX);
+	struct kl_timebase *timebase = &thread->origin.draft->timebase;
+	uint64_t ticks = 0;
+	for (size_t index = 1; index < thread->nodes.count; index++) {
+		uint64_t start_ticks =
+			node_at(thread, thread->nodes.items[index].offset)->start_ticks;
+		if (start_ticks <= kl_timebase_horizon(timebase))
+			ticks = KL_MAX(ticks, start_ticks);
+	}
+	return kl_timebase_convert(timebase, ticks);
+}
+
 // Returns whether the node had an open call.
 static bool finish_node(struct kl_thread_follower *thread, struct kl_known_node *known,
 			int64_t time_ns, const char *reason)
 {
-	struct kl_trace *trace = thread->origin.trace;
+	struct kl_draft *draft = thread->origin.draft;
 	struct kl_node node = *node_at(thread, known->offset);
 	// Far above any real total, and low enough that damaged ones cannot overflow a sum.
 	const uint64_t mask = (UINT64_C(1) << 56) - 1;
 	// A call that a greenlet resumes takes one off, since it has several rows.
 	int64_t folded_calls = (int64_t)(node.folded[KL_FOLDED_CALLS] << 8) >> 8;
 	folded_calls = KL_MAX(folded_calls, -known->calls - 1);
-	bool is_open = node.entered - (uint32_t)(folded_calls + known->calls) == 1;
-	int64_t start_ns = kl_timebase_convert(&trace->timebase, node.start_ticks);
+	bool is_open = node.entered - (uint32_t)(folded_calls + known->calls) == 1 &&
+		       (thread->process->is_complete ||
+			node.start_ticks <= kl_timebase_horizon(&draft->timebase));
+	int64_t start_ns = kl_timebase_convert(&draft->timebase, node.start_ticks);
 	if (is_open && !known->is_region) {
 		kl_nodes_add_call(thread, known, start_ns, KL_MAX(time_ns, start_ns), reason);
 	} else if (is_open) {
@@ -68,11 +84,11 @@ static bool finish_node(struct kl_thread_follower *thread, struct kl_known_node 
 		known->total_ns += node.start_ticks ? KL_MAX(time_ns - start_ns, 0) : 0;
 	}
 
-	struct kl_path *path = &trace->totals.paths.all.items[known->path];
+	struct kl_path *path = &draft->totals.paths.all.items[known->path];
 	path->calls += KL_MAX(known->calls + folded_calls, 0);
 	path->total_ns +=
 		known->total_ns +
-		kl_timebase_duration(&trace->timebase, node.folded[KL_FOLDED_TICKS] & mask);
+		kl_timebase_duration(&draft->timebase, node.folded[KL_FOLDED_TICKS] & mask);
 	// A region is counted as folded when it leaves the tree early, but it keeps its row.
 	path->folded_calls += known->is_region ? 0 : KL_MAX(folded_calls, 0);
 	return is_open && !known->is_region;

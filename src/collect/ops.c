@@ -26,21 +26,21 @@ static const struct {
 	[KL_OP_KIND_MIGRATE] = { "Migrate", NO_COPY },
 };
 
-uint32_t kl_ops_device(struct kl_trace *trace, const struct kl_name_record *name)
+uint32_t kl_ops_device(struct kl_draft *draft, const struct kl_name_record *name)
 {
 	const char *platform = name->text + name->length;
-	struct kl_device device = { kl_writer_string(trace->writer, name->text, name->length),
-				    kl_writer_string(trace->writer, platform, name->file_length),
+	struct kl_device device = { kl_writer_string(draft->writer, name->text, name->length),
+				    kl_writer_string(draft->writer, platform, name->file_length),
 				    name->line };
-	kl_vec_each (known, &trace->devices)
+	kl_vec_each (known, &draft->devices)
 		if (known->name_id == device.name_id && known->platform_id == device.platform_id &&
 		    known->index == device.index)
-			return (uint32_t)(known - trace->devices.items);
+			return (uint32_t)(known - draft->devices.items);
 	device.name = strndup(name->text, name->length);
 	device.platform = strndup(platform, name->file_length);
-	if (kl_trace_check(trace,
-			   device.name && device.platform && kl_vec_push(&trace->devices, device)))
-		return (uint32_t)trace->devices.count - 1;
+	if (kl_draft_check(draft,
+			   device.name && device.platform && kl_vec_push(&draft->devices, device)))
+		return (uint32_t)draft->devices.count - 1;
 	free(device.name);
 	free(device.platform);
 	return UINT32_MAX;
@@ -57,22 +57,22 @@ static struct kl_value address(uint64_t value, char text[static 19])
 	return kl_text_n(start, (size_t)(text + 18 - start));
 }
 
-static void write_details(struct kl_trace *trace, const struct kl_launch_record *launch,
+static void write_details(struct kl_draft *draft, const struct kl_launch_record *launch,
 			  const struct kl_op *op)
 {
 	char stream[19], source[19], destination[19];
-	const struct kl_path *chain = &trace->totals.region_chains.all.items[op->region_chain];
-	KL_WRITE_INTEGERS(trace->writer, KL_TABLE_LAUNCH, op->api_id, op->path, chain->symbol);
+	const struct kl_path *chain = &draft->totals.region_chains.all.items[op->region_chain];
+	KL_WRITE_INTEGERS(draft->writer, KL_TABLE_LAUNCH, op->api_id, op->path, chain->symbol);
 	if (op->kind == KL_OP_KIND_KERNEL) {
 		const uint64_t *grid = launch->kernel.grid;
 		const uint32_t *group = launch->kernel.workgroup;
-		KL_WRITE_ROW(trace->writer, KL_TABLE_KERNELAPI, op->api_id,
+		KL_WRITE_ROW(draft->writer, KL_TABLE_KERNELAPI, op->api_id,
 			     address(launch->queue, stream), kl_integer((int64_t)grid[0]),
 			     kl_integer((int64_t)grid[1]), kl_integer((int64_t)grid[2]),
 			     kl_integer(group[0]), kl_integer(group[1]), kl_integer(group[2]),
 			     kl_integer(0), kl_integer(0), kl_integer(op->name_id));
 	} else if (kinds[op->kind].copy_kind != NO_COPY) {
-		KL_WRITE_ROW(trace->writer, KL_TABLE_COPYAPI, op->api_id,
+		KL_WRITE_ROW(draft->writer, KL_TABLE_COPYAPI, op->api_id,
 			     address(launch->queue, stream),
 			     kl_integer((int64_t)launch->copy.size_bytes), kl_integer(0),
 			     kl_integer(0), kl_integer(kinds[op->kind].copy_kind),
@@ -97,24 +97,24 @@ static bool take_waiting(struct kl_ops *ops, uint64_t correlation, struct kl_op 
 	return true;
 }
 
-static void put(struct kl_ops *ops, struct kl_trace *trace, const struct kl_op *op)
+static void put(struct kl_ops *ops, struct kl_draft *draft, const struct kl_op *op)
 {
 	if (op->has_launch && op->has_times)
-		kl_trace_check(trace, kl_vec_push(&ops->joined, *op));
+		kl_draft_check(draft, kl_vec_push(&ops->joined, *op));
 	else
-		kl_trace_check(trace, kl_vec_push(&ops->waiting, *op) &&
+		kl_draft_check(draft, kl_vec_push(&ops->waiting, *op) &&
 					      kl_map_set(&ops->waiting_by_correlation,
 							 op->correlation, ops->waiting.count));
 }
 
 // A handle may be used again for a queue on another device.
-static bool find_queue(struct kl_ops *ops, struct kl_trace *trace, uint64_t handle,
+static bool find_queue(struct kl_ops *ops, struct kl_draft *draft, uint64_t handle,
 		       struct kl_op *op)
 {
 	uint64_t key = handle ^ (uint64_t)op->device << 48;
 	size_t place = kl_map_get(&ops->queues_by_handle, key);
 	if (!place) {
-		struct kl_queue queue = { trace->devices.items[op->device].queue_count++ };
+		struct kl_queue queue = { draft->devices.items[op->device].queue_count++ };
 		place = ops->queues.count + 1;
 		if (!kl_vec_push(&ops->queues, queue) ||
 		    !kl_map_set(&ops->queues_by_handle, key, place))
@@ -127,16 +127,16 @@ static bool find_queue(struct kl_ops *ops, struct kl_trace *trace, uint64_t hand
 	return true;
 }
 
-void kl_ops_add_launch(struct kl_ops *ops, struct kl_trace *trace,
+void kl_ops_add_launch(struct kl_ops *ops, struct kl_draft *draft,
 		       const struct kl_launch_record *launch, struct kl_op op)
 {
 	op.correlation = launch->correlation;
 	op.kind = launch->kind;
 	op.has_launch = true;
-	if (!kl_trace_check(trace, op.device < trace->devices.count &&
-					   find_queue(ops, trace, launch->queue, &op)))
+	if (!kl_draft_check(draft, op.device < draft->devices.count &&
+					   find_queue(ops, draft, launch->queue, &op)))
 		return;
-	write_details(trace, launch, &op);
+	write_details(draft, launch, &op);
 	struct kl_op times;
 	if (take_waiting(ops, op.correlation, &times)) {
 		op.has_times = times.has_times;
@@ -145,10 +145,10 @@ void kl_ops_add_launch(struct kl_ops *ops, struct kl_trace *trace,
 		op.end_ns = times.end_ns;
 		op.report_ns = times.report_ns;
 	}
-	put(ops, trace, &op);
+	put(ops, draft, &op);
 }
 
-void kl_ops_add_times(struct kl_ops *ops, struct kl_trace *trace, const struct kl_op_record *times,
+void kl_ops_add_times(struct kl_ops *ops, struct kl_draft *draft, const struct kl_op_record *times,
 		      int64_t report_ns)
 {
 	struct kl_op op = { times->correlation };
@@ -160,7 +160,7 @@ void kl_ops_add_times(struct kl_ops *ops, struct kl_trace *trace, const struct k
 	if (!op.queued_ns || op.queued_ns > op.start_ns)
 		op.queued_ns = op.start_ns;
 	op.report_ns = report_ns;
-	put(ops, trace, &op);
+	put(ops, draft, &op);
 }
 
 static bool has_run(const struct kl_op *op)
@@ -184,7 +184,7 @@ static void tighten(struct kl_ops *ops, struct kl_op *op)
 	*bound = (struct kl_offset_bound){ true, op->offset_ns, op->ceiling_ns, op->call_start_ns };
 }
 
-static void write_op(struct kl_ops *ops, struct kl_trace *trace, const struct kl_op *op)
+static void write_op(struct kl_ops *ops, struct kl_draft *draft, const struct kl_op *op)
 {
 	struct kl_queue *queue = &ops->queues.items[op->queue];
 	int64_t duration_ns = op->end_ns - op->start_ns;
@@ -195,14 +195,14 @@ static void write_op(struct kl_ops *ops, struct kl_trace *trace, const struct kl
 	queue->device_end_ns = op->end_ns;
 	queue->host_end_ns = start_ns + duration_ns;
 
-	int64_t id = KL_WRITE_INTEGERS(trace->writer, KL_TABLE_OP, 0, op->device, queue->id,
+	int64_t id = KL_WRITE_INTEGERS(draft->writer, KL_TABLE_OP, 0, op->device, queue->id,
 				       queue->op_count++, start_ns, start_ns + duration_ns,
-				       op->name_id, kl_trace_string(trace, kinds[op->kind].type));
-	KL_WRITE_INTEGERS(trace->writer, KL_TABLE_API_OPS, 0, op->api_id, id);
-	trace->totals.paths.all.items[op->path].gpu_ns += duration_ns;
-	trace->totals.region_chains.all.items[op->region_chain].gpu_ns += duration_ns;
-	trace->health.events[KL_SOURCE_GPU]++;
-	int64_t *error_ns = &trace->devices.items[op->device].clock_error_ns;
+				       op->name_id, kl_draft_string(draft, kinds[op->kind].type));
+	KL_WRITE_INTEGERS(draft->writer, KL_TABLE_API_OPS, 0, op->api_id, id);
+	draft->totals.paths.all.items[op->path].gpu_ns += duration_ns;
+	draft->totals.region_chains.all.items[op->region_chain].gpu_ns += duration_ns;
+	draft->health.events[KL_SOURCE_GPU]++;
+	int64_t *error_ns = &draft->devices.items[op->device].clock_error_ns;
 	*error_ns = KL_MAX(*error_ns, llabs(op->ceiling_ns - op->offset_ns));
 }
 
@@ -213,7 +213,7 @@ static int compare_ops(const void *a, const void *b)
 	return (first > second) - (first < second);
 }
 
-void kl_ops_flush(struct kl_ops *ops, struct kl_trace *trace)
+void kl_ops_flush(struct kl_ops *ops, struct kl_draft *draft)
 {
 	if (!ops->joined.count)
 		return;
@@ -228,23 +228,23 @@ void kl_ops_flush(struct kl_ops *ops, struct kl_trace *trace)
 	kl_vec_each (op, &ops->joined) {
 		tighten(ops, op);
 		if (has_run(op)) {
-			write_op(ops, trace, op);
+			write_op(ops, draft, op);
 			continue;
 		}
-		trace->health.dropped[KL_SOURCE_GPU]++;
-		kl_health_remark(&trace->health, KL_SOURCE_GPU, KL_STATUS_INCOMPLETE,
+		draft->health.dropped[KL_SOURCE_GPU]++;
+		kl_health_remark(&draft->health, KL_SOURCE_GPU, KL_STATUS_INCOMPLETE,
 				 "launched work failed, or the runtime gave no times for it");
 	}
 	ops->joined.count = 0;
 }
 
-void kl_ops_finish(struct kl_ops *ops, struct kl_trace *trace)
+void kl_ops_finish(struct kl_ops *ops, struct kl_draft *draft)
 {
-	kl_ops_flush(ops, trace);
+	kl_ops_flush(ops, draft);
 	kl_vec_each (op, &ops->waiting)
 		if (op->has_launch) {
-			trace->health.dropped[KL_SOURCE_GPU]++;
-			kl_health_remark(&trace->health, KL_SOURCE_GPU, KL_STATUS_INCOMPLETE,
+			draft->health.dropped[KL_SOURCE_GPU]++;
+			kl_health_remark(&draft->health, KL_SOURCE_GPU, KL_STATUS_INCOMPLETE,
 					 "launched work had not finished when its process ended; "
 					 "wait for the device before leaving");
 		}
@@ -260,10 +260,10 @@ void kl_ops_deinit(struct kl_ops *ops)
 	kl_vec_deinit(&ops->bounds);
 }
 
-void kl_ops_write_devices(struct kl_trace *trace)
+void kl_ops_write_devices(struct kl_draft *draft)
 {
-	kl_vec_each (device, &trace->devices)
-		KL_WRITE_ROW(trace->writer, KL_TABLE_DEVICE, 0,
-			     kl_integer(device - trace->devices.items), kl_text(device->name),
+	kl_vec_each (device, &draft->devices)
+		KL_WRITE_ROW(draft->writer, KL_TABLE_DEVICE, 0,
+			     kl_integer(device - draft->devices.items), kl_text(device->name),
 			     kl_text(device->platform), kl_integer(device->clock_error_ns));
 }

@@ -2,7 +2,7 @@
 #ifndef KL_COLLECT_OPS_H
 #define KL_COLLECT_OPS_H
 
-#include "collect/trace.h"
+#include "collect/draft.h"
 
 // A launch and its op, of which either may arrive first.
 struct kl_op {
@@ -40,21 +40,21 @@ struct kl_ops {
 };
 
 // The index of the device in the trace, which is its gpuId.
-uint32_t kl_ops_device(struct kl_trace *trace, const struct kl_name_record *name);
+uint32_t kl_ops_device(struct kl_draft *draft, const struct kl_name_record *name);
 
 // `op` has what the collector knows of the launch: device, name, path, chain, row and times.
-void kl_ops_add_launch(struct kl_ops *ops, struct kl_trace *trace,
+void kl_ops_add_launch(struct kl_ops *ops, struct kl_draft *draft,
 		       const struct kl_launch_record *launch, struct kl_op op);
-void kl_ops_add_times(struct kl_ops *ops, struct kl_trace *trace, const struct kl_op_record *times,
+void kl_ops_add_times(struct kl_ops *ops, struct kl_draft *draft, const struct kl_op_record *times,
 		      int64_t report_ns);
 
 // Writes the ops that have both halves.
-void kl_ops_flush(struct kl_ops *ops, struct kl_trace *trace);
+void kl_ops_flush(struct kl_ops *ops, struct kl_draft *draft);
 
 // Counts the launches that still wait as dropped.
-void kl_ops_finish(struct kl_ops *ops, struct kl_trace *trace);
+void kl_ops_finish(struct kl_ops *ops, struct kl_draft *draft);
 void kl_ops_deinit(struct kl_ops *ops);
 
-void kl_ops_write_devices(struct kl_trace *trace);
+void kl_ops_write_devices(struct kl_draft *draft);
 
 #endif

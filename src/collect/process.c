@@ -1,9 +1,7 @@
 #include "collect/process.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
-#include <stdio.h>
+
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
@@ -18,12 +16,12 @@ enum {
 	MIN_SUPPLY_BYTES = 128 << 10,
 };
 
-struct kl_follower *kl_follower_create(struct kl_trace *trace, const struct kl_spool *spool,
+struct kl_follower *kl_follower_create(struct kl_draft *draft, const struct kl_spool *spool,
 				       uint32_t number)
 {
 	struct kl_follower *process = calloc(1, sizeof(*process));
 	if (process)
-		*process = (struct kl_follower){ trace, spool, number };
+		*process = (struct kl_follower){ draft, spool, number };
 	return process;
 }
 
@@ -52,32 +50,18 @@ static struct kl_reader *find_reader(struct kl_follower *process,
 	return chunk->kind == KL_CHUNK_NODES ? &thread->node_reader : &thread->events;
 }
 
-static bool is_alive(const struct kl_follower *process, const struct kl_spool *spool, int fd)
-{
-	if (fd >= 0 && spool->has_locks)
-		return kl_spool_is_locked(fd);
-	return kl_file_header(&process->file)->ending < KL_ENDING_EXEC && process->pid > 0 &&
-	       (!kill(process->pid, 0) || errno != ESRCH);
-}
-
-static int open_file(const struct kl_follower *process, int flags)
-{
-	char path[KL_PATH_BYTES + 32];
-	snprintf(path, sizeof(path), "%s/%u.spool", process->spool->path, process->number);
-	return open(path, flags | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW);
-}
-
 // New pages cost a thread up to as much as its events do. An append cannot overwrite anything, so
 // this needs no agreement with the process, which makes its own pages when it finds none.
 void kl_follower_supply(struct kl_follower *process)
 {
 	static char zeros[MIN_SUPPLY_BYTES];
 	size_t used_bytes = kl_file_header(&process->file)->used_bytes;
-	if (process->gone_ticks || used_bytes < 2 * sizeof(zeros) ||
+	if (process->gone_ticks || process->spool->is_adopted || used_bytes < 2 * sizeof(zeros) ||
 	    used_bytes == process->supplied_at_bytes)
 		return;
 	process->supplied_at_bytes = used_bytes;
-	KL_SCOPED(close) int fd = open_file(process, O_WRONLY | O_APPEND);
+	KL_SCOPED(close)
+	int fd = kl_spool_open_process(process->spool, process->number, O_WRONLY | O_APPEND);
 	size_t wanted_bytes = used_bytes + KL_MIN(used_bytes, MAX_SUPPLY_BYTES);
 	struct stat file;
 	while (!fstat(fd, &file) && (size_t)file.st_size >= used_bytes &&
@@ -95,28 +79,40 @@ void kl_follower_check(struct kl_follower *process, bool is_last)
 	    process->failed_opens % EAGER_OPENS && !is_last)
 		return;
 	process->checked_ticks = kl_ticks(spool->use_counter);
-	KL_SCOPED(close) int fd = open_file(process, O_RDONLY);
+	KL_SCOPED(close) int fd = kl_spool_open_process(spool, process->number, O_RDONLY);
 	if (!process->file.memory && !kl_file_update(&process->file, fd))
 		return;
 	process->pid = kl_file_header(&process->file)->pid;
 	// In this order, so that nothing is added to the file of a finished process afterwards.
-	if (kl_file_header(&process->file)->ending == KL_ENDING_DETACHED ||
-	    !is_alive(process, spool, fd))
+	if (!kl_spool_process_runs(spool, fd, kl_file_header(&process->file)))
 		process->gone_ticks = kl_ticks(spool->use_counter);
+	process->file.is_final = process->gone_ticks;
 	kl_file_update(&process->file, fd);
 
 	for (struct kl_chunk chunk;
 	     process->file.memory && kl_file_next_chunk(&process->file, &chunk);) {
 		struct kl_reader *reader = find_reader(process, &chunk.header);
-		kl_trace_check(process->trace, reader && kl_vec_push(&reader->chunks, chunk.body));
+		kl_draft_check(process->draft, reader && kl_vec_push(&reader->chunks, chunk.body));
 	}
+}
+
+void kl_follower_freeze(struct kl_follower *process)
+{
+	if (!kl_follower_is_running(process))
+		return;
+	kl_follower_check(process, true);
+	kl_vec_each (thread, &process->threads)
+		kl_vec_each (chunk, &(*thread)->node_reader.chunks)
+			if (!process->gone_ticks)
+				kl_draft_check(process->draft,
+					       kl_file_freeze(&process->file, *chunk));
 }
 
 static bool add_name(struct kl_follower *process, const struct kl_record *record)
 {
-	struct kl_trace *trace = process->trace;
+	struct kl_draft *draft = process->draft;
 	KL_SCOPED(free) struct kl_name_record *name = malloc(record->body_bytes + 1);
-	if (!kl_trace_check(trace, name))
+	if (!kl_draft_check(draft, name))
 		return true;
 	memcpy(name, record->body, record->body_bytes);
 	uint32_t id = kl_record_high(record->head), meaning;
@@ -125,12 +121,12 @@ static bool add_name(struct kl_follower *process, const struct kl_record *record
 	    (size_t)name->length + name->file_length > record->body_bytes - sizeof(*name))
 		return false;
 	if (kind == KL_NAME_DEVICE)
-		meaning = kl_ops_device(trace, name);
+		meaning = kl_ops_device(draft, name);
 	else if (kind == KL_NAME_OTHER)
-		meaning = kl_writer_string(trace->writer, name->text, name->length);
+		meaning = kl_writer_string(draft->writer, name->text, name->length);
 	else
-		meaning = kl_totals_symbol(&trace->totals, kind, name);
-	kl_trace_check(trace, kl_map_set(&process->names, id, (uint64_t)meaning + 1));
+		meaning = kl_totals_symbol(&draft->totals, kind, name);
+	kl_draft_check(draft, kl_map_set(&process->names, id, (uint64_t)meaning + 1));
 	return true;
 }
 
@@ -141,7 +137,7 @@ static bool add_remote_end(struct kl_follower *process, const struct kl_record *
 		return false;
 	struct kl_thread_follower *thread = find_thread(process, kl_record_high(record->head));
 	if (thread)
-		kl_trace_check(process->trace, kl_vec_push(&thread->remote_ends, end));
+		kl_draft_check(process->draft, kl_vec_push(&thread->remote_ends, end));
 	return true;
 }
 
@@ -183,35 +179,51 @@ static void remove_thread(struct kl_follower *process, size_t index)
 	kl_thread_follower_destroy(thread);
 }
 
-static void finish(struct kl_follower *process)
+uint64_t kl_follower_read(struct kl_follower *process, uint64_t horizon)
 {
-	struct kl_process_header header;
-	memcpy(&header, kl_file_header(&process->file), sizeof(header));
-	struct kl_ending_facts ending = kl_ending_find(process, &header);
-	kl_vec_each (thread, &process->threads)
-		kl_thread_follower_finish(*thread, ending.time_ns, ending.name);
-	kl_ops_finish(&process->ops, process->trace);
-	kl_ending_write(process, &header, &ending);
-}
-
-bool kl_follower_read(struct kl_follower *process, bool is_last)
-{
+	uint64_t next_ticks = UINT64_MAX;
 	if (!process->file.memory)
-		return is_last;
-	uint64_t horizon = kl_timebase_horizon(&process->trace->timebase);
-	bool is_done = is_last || (process->gone_ticks && process->gone_ticks <= horizon);
-	process->is_complete = is_done && process->gone_ticks;
-	kl_follower_supply(process);
+		return next_ticks;
+
 	read_meta(process);
 	// Backwards, since a removal moves the last one forward.
-	for (size_t i = process->threads.count; i--;)
-		if (kl_thread_follower_read(process->threads.items[i],
-					    process->is_complete ? UINT64_MAX : horizon))
+	for (size_t i = process->threads.count; i--;) {
+		struct kl_thread_follower *thread = process->threads.items[i];
+		if (kl_thread_follower_read(thread, horizon))
 			remove_thread(process, i);
-	kl_ops_flush(&process->ops, process->trace);
-	if (is_done)
-		finish(process);
-	return is_done;
+		else
+			next_ticks = KL_MIN(next_ticks, thread->next_ticks);
+	}
+	kl_ops_flush(&process->ops, process->draft);
+	return next_ticks;
+}
+
+void kl_follower_finish(struct kl_follower *process)
+{
+	struct kl_draft *draft = process->draft;
+	if (!process->file.memory) {
+		draft->is_damaged |= process->file.damage;
+		if (process->file.damage)
+			kl_health_remark(&draft->health, KL_SOURCE_PROCESSES, KL_STATUS_INCOMPLETE,
+					 "the file %u.spool is damaged at its start, and none of "
+					 "it could be read",
+					 process->number);
+		return;
+	}
+	struct kl_process_header header;
+	memcpy(&header, kl_file_header(&process->file), sizeof(header));
+	process->file.damage +=
+		process->is_complete && header.used_bytes > process->file.mapped_bytes;
+	kl_vec_each (thread, &process->threads) {
+		int64_t start_ns = kl_nodes_last_start_ns(*thread);
+		process->last_ns = KL_MAX(process->last_ns, start_ns);
+	}
+	struct kl_ending_facts ending = kl_ending_find(process, &header);
+	kl_vec_each (thread, &process->threads)
+		kl_thread_follower_finish(*thread, ending.calls_end_ns, ending.calls_reason);
+	if (ending.kind != KL_ENDING_RUNNING || !draft->is_snapshot)
+		kl_ops_finish(&process->ops, draft);
+	kl_ending_write(process, &header, &ending);
 }
 
 void kl_follower_destroy(struct kl_follower *process)

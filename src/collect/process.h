@@ -7,7 +7,7 @@
 #include "spool/directory.h"
 
 struct kl_follower {
-	struct kl_trace *trace;
+	struct kl_draft *draft;
 	const struct kl_spool *spool;
 	uint32_t number, failed_opens;
 	size_t supplied_at_bytes;
@@ -27,7 +27,7 @@ struct kl_follower {
 };
 
 // Returns NULL when out of memory.
-struct kl_follower *kl_follower_create(struct kl_trace *trace, const struct kl_spool *spool,
+struct kl_follower *kl_follower_create(struct kl_draft *draft, const struct kl_spool *spool,
 				       uint32_t number);
 
 // Finds out whether the process still runs. Call it before sampling the clocks.
@@ -41,8 +41,14 @@ static inline bool kl_follower_is_running(const struct kl_follower *process)
 	return process->file.memory && !process->gone_ticks;
 }
 
-// Reads the events up to the timebase's horizon. Returns true once the process is done with.
-bool kl_follower_read(struct kl_follower *process, bool is_last);
+// Keeps a running process's call trees as they are now. Call it just after sampling the clocks.
+void kl_follower_freeze(struct kl_follower *process);
+
+// Reads the events up to the horizon. Returns the time of the first that is left, or UINT64_MAX.
+uint64_t kl_follower_read(struct kl_follower *process, uint64_t horizon);
+
+// Ends what is open, and writes the process's rows.
+void kl_follower_finish(struct kl_follower *process);
 
 // What the name stands for in the trace. False if it is not known yet.
 bool kl_follower_name(struct kl_follower *process, uint32_t name, uint32_t *ret);

@@ -23,24 +23,24 @@ static struct kl_lane *add_lane(struct kl_regions *regions, uint64_t task)
 
 // Gives the time since the lane's last event to its latest region. Returns the time, made
 // monotonic.
-static int64_t advance(struct kl_lane *lane, struct kl_trace *trace, int64_t time_ns)
+static int64_t advance(struct kl_lane *lane, struct kl_draft *draft, int64_t time_ns)
 {
 	if (lane->open.count) {
 		time_ns = KL_MAX(time_ns, lane->last_ns);
 		uint32_t symbol = kl_vec_last(&lane->open).symbol;
-		trace->totals.symbols.items[symbol].self_ns += time_ns - lane->last_ns;
+		draft->totals.symbols.items[symbol].self_ns += time_ns - lane->last_ns;
 	}
 	lane->last_ns = time_ns;
 	return time_ns;
 }
 
 // Returns the count before the change.
-static uint64_t count_open(struct kl_regions *regions, struct kl_trace *trace,
+static uint64_t count_open(struct kl_regions *regions, struct kl_draft *draft,
 			   const struct kl_lane *lane, uint32_t symbol, int change)
 {
 	uint64_t key = kl_map_key((uint32_t)(lane - regions->lanes.items), symbol);
 	uint64_t count = kl_map_get(&regions->open_counts, key);
-	kl_trace_check(trace, kl_map_set(&regions->open_counts, key, count + (uint64_t)change));
+	kl_draft_check(draft, kl_map_set(&regions->open_counts, key, count + (uint64_t)change));
 	regions->open_count += (size_t)change;
 	return count;
 }
@@ -48,46 +48,46 @@ static uint64_t count_open(struct kl_regions *regions, struct kl_trace *trace,
 void kl_regions_begin(struct kl_regions *regions, const struct kl_origin *origin,
 		      struct kl_range_record range, uint32_t symbol, int64_t time_ns)
 {
-	struct kl_trace *trace = origin->trace;
+	struct kl_draft *draft = origin->draft;
 	struct kl_lane *lane = find_lane(regions, range.task);
 	lane = lane ? lane : add_lane(regions, range.task);
 	regions->newest = NULL;
-	if (!kl_trace_check(trace, lane && kl_vec_reserve(&lane->open, lane->open.count + 1)))
+	if (!kl_draft_check(draft, lane && kl_vec_reserve(&lane->open, lane->open.count + 1)))
 		return;
-	time_ns = advance(lane, trace, time_ns);
+	time_ns = advance(lane, draft, time_ns);
 	lane->open.items[lane->open.count++] =
 		(struct kl_open_region){ range.id, symbol, 0, time_ns };
 	regions->newest = &kl_vec_last(&lane->open);
 	// Measured from the start of the recording, so that many open regions cannot overflow it.
-	if (!count_open(regions, trace, lane, symbol, 1))
-		trace->totals.symbols.items[symbol].total_ns -=
-			time_ns - trace->timebase.samples.items[0].ns;
+	if (!count_open(regions, draft, lane, symbol, 1))
+		draft->totals.symbols.items[symbol].total_ns -=
+			time_ns - draft->timebase.samples.items[0].ns;
 }
 
 static int64_t end_at(struct kl_regions *regions, const struct kl_origin *origin,
 		      struct kl_lane *lane, size_t index, int64_t time_ns, const char *unfinished)
 {
-	struct kl_trace *trace = origin->trace;
-	time_ns = advance(lane, trace, time_ns);
+	struct kl_draft *draft = origin->draft;
+	time_ns = advance(lane, draft, time_ns);
 	struct kl_open_region region = lane->open.items[index];
 	kl_vec_remove(&lane->open, index);
 	regions->newest = NULL;
 	lane->chained_count = KL_MIN(lane->chained_count, index);
 
-	struct kl_symbol *symbol = &trace->totals.symbols.items[region.symbol];
+	struct kl_symbol *symbol = &draft->totals.symbols.items[region.symbol];
 	symbol->calls++;
-	if (count_open(regions, trace, lane, region.symbol, -1) == 1)
-		symbol->total_ns += time_ns - trace->timebase.samples.items[0].ns;
-	int64_t row = kl_trace_add_row(origin, &symbol->row, region.start_ns, time_ns, unfinished);
+	if (count_open(regions, draft, lane, region.symbol, -1) == 1)
+		symbol->total_ns += time_ns - draft->timebase.samples.items[0].ns;
+	int64_t row = kl_draft_add_row(origin, &symbol->row, region.start_ns, time_ns, unfinished);
 	if (region.arguments)
-		KL_WRITE_ROW(trace->writer, KL_TABLE_ARGUMENTS, row, kl_text(region.arguments));
+		KL_WRITE_ROW(draft->writer, KL_TABLE_ARGUMENTS, row, kl_text(region.arguments));
 	free(region.arguments);
 	uint32_t track = (uint32_t)(lane - regions->lanes.items);
 	if (track)
-		KL_WRITE_INTEGERS(trace->writer, KL_TABLE_TRACK, row, track);
+		KL_WRITE_INTEGERS(draft->writer, KL_TABLE_TRACK, row, track);
 	if (track && !lane->open.count) {
 		kl_map_set(&regions->lanes_by_task, lane->task, 0);
-		kl_trace_check(trace, kl_vec_push(&regions->free_lanes, track));
+		kl_draft_check(draft, kl_vec_push(&regions->free_lanes, track));
 	}
 	return time_ns - region.start_ns;
 }

@@ -6,7 +6,7 @@
 #ifndef KL_COLLECT_REGIONS_H
 #define KL_COLLECT_REGIONS_H
 
-#include "collect/trace.h"
+#include "collect/draft.h"
 
 struct kl_open_region {
 	uint64_t id; // 0 for a pushed region.

@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-#define STOPPED "stopped"
-
 // A handler returns false, having changed nothing, if the record refers to something unknown. In
 // a file that is still growing, that may only be late.
 typedef bool handler(struct kl_thread_follower *thread, const struct kl_record *record,
@@ -15,14 +13,14 @@ struct kl_thread_follower *kl_thread_follower_create(struct kl_follower *process
 	struct kl_thread_follower *thread = calloc(1, sizeof(*thread));
 	if (thread)
 		*thread = (struct kl_thread_follower){ process,
-						       { process->trace, process->pid, tid },
+						       { process->draft, process->pid, tid },
 						       number };
 	return thread;
 }
 
 static int64_t to_ns(const struct kl_thread_follower *thread, uint64_t ticks)
 {
-	return kl_timebase_convert(&thread->origin.trace->timebase, ticks);
+	return kl_timebase_convert(&thread->origin.draft->timebase, ticks);
 }
 
 static uint32_t node_index(const struct kl_record *record)
@@ -55,7 +53,7 @@ static bool replace_text(struct kl_thread_follower *thread, const struct kl_reco
 		return false;
 	free(*place);
 	*place = strndup(text.bytes, text.length);
-	kl_trace_check(thread->origin.trace, *place);
+	kl_draft_check(thread->origin.draft, *place);
 	return true;
 }
 
@@ -75,18 +73,21 @@ static bool on_call(struct kl_thread_follower *thread, const struct kl_record *r
 	int64_t start_ns = to_ns(thread, call.start_ticks);
 	bool is_stopped = kl_record_type(record->head) == KL_RECORD_STOPPED_CALL;
 	kl_nodes_add_call(thread, node, KL_MIN(start_ns, time_ns), time_ns,
-			  is_stopped ? STOPPED : NULL);
+			  is_stopped ? KL_REASON_STOPPED : NULL);
 	return true;
 }
 
 static bool on_arguments(struct kl_thread_follower *thread, const struct kl_record *record,
-			 int64_t time_ns KL_UNUSED)
+			 int64_t time_ns)
 {
 	struct kl_known_node *node = kl_nodes_find(thread, node_index(record));
 	struct kl_open_region *region = thread->regions.newest;
 	if (node && node->is_region)
 		return !region || replace_text(thread, record, &region->arguments);
-	return node && replace_text(thread, record, &node->arguments);
+	if (!node || !replace_text(thread, record, &node->arguments))
+		return false;
+	node->arguments_ns = time_ns;
+	return true;
 }
 
 static bool on_begin(struct kl_thread_follower *thread, const struct kl_record *record,
@@ -119,15 +120,15 @@ static bool on_end(struct kl_thread_follower *thread, const struct kl_record *re
 static bool on_mark(struct kl_thread_follower *thread, const struct kl_record *record,
 		    int64_t time_ns)
 {
-	struct kl_trace *trace = thread->origin.trace;
+	struct kl_draft *draft = thread->origin.draft;
 	struct kl_value label;
 	if (!read_text(record, &label))
 		return false;
-	uint32_t marker = kl_trace_string(trace, KL_DOMAIN_MARKER);
+	uint32_t marker = kl_draft_string(draft, KL_DOMAIN_MARKER);
 	struct kl_api_names names = { marker, marker,
-				      kl_writer_ustring(trace->writer, label.bytes, label.length) };
-	kl_trace_add_row(&thread->origin, &names, time_ns, time_ns, NULL);
-	trace->health.events[KL_SOURCE_MARKS]++;
+				      kl_writer_ustring(draft->writer, label.bytes, label.length) };
+	kl_draft_add_row(&thread->origin, &names, time_ns, time_ns, NULL);
+	draft->health.events[KL_SOURCE_MARKS]++;
 	return true;
 }
 
@@ -146,17 +147,17 @@ static bool on_counter(struct kl_thread_follower *thread, const struct kl_record
 	if (!kl_record_read(record, &counter, sizeof(counter)) ||
 	    !find_name(thread, kl_record_high(record->head), KL_NAME_OTHER, &name_id))
 		return false;
-	KL_WRITE_ROW(origin->trace->writer, KL_TABLE_COUNTER, 0, kl_integer(origin->pid),
+	KL_WRITE_ROW(origin->draft->writer, KL_TABLE_COUNTER, 0, kl_integer(origin->pid),
 		     kl_integer(origin->tid), kl_integer(time_ns), kl_integer(name_id),
 		     isnan(counter.value) ? kl_null() : kl_real(counter.value));
-	origin->trace->health.events[KL_SOURCE_COUNTERS]++;
+	origin->draft->health.events[KL_SOURCE_COUNTERS]++;
 	return true;
 }
 
 static bool on_launch(struct kl_thread_follower *thread, const struct kl_record *record,
 		      int64_t time_ns)
 {
-	struct kl_trace *trace = thread->origin.trace;
+	struct kl_draft *draft = thread->origin.draft;
 	struct kl_launch_record launch;
 	struct kl_op op = { .name_id = KL_EMPTY_STRING, .call_end_ns = time_ns };
 	struct kl_known_node *node = find_node(thread, record, false);
@@ -170,8 +171,8 @@ static bool on_launch(struct kl_thread_follower *thread, const struct kl_record 
 	op.call_start_ns = KL_MIN(op.call_start_ns, time_ns);
 	op.api_id = kl_nodes_add_call(thread, node, op.call_start_ns, time_ns, NULL);
 	op.path = node->path;
-	op.region_chain = kl_regions_chain(&thread->regions, &trace->totals, launch.task);
-	kl_ops_add_launch(&thread->process->ops, trace, &launch, op);
+	op.region_chain = kl_regions_chain(&thread->regions, &draft->totals, launch.task);
+	kl_ops_add_launch(&thread->process->ops, draft, &launch, op);
 	return true;
 }
 
@@ -181,14 +182,14 @@ static bool on_op(struct kl_thread_follower *thread, const struct kl_record *rec
 	struct kl_op_record op;
 	if (!kl_record_read(record, &op, sizeof(op)))
 		return false;
-	kl_ops_add_times(&thread->process->ops, thread->origin.trace, &op, time_ns);
+	kl_ops_add_times(&thread->process->ops, thread->origin.draft, &op, time_ns);
 	return true;
 }
 
 static bool on_stop(struct kl_thread_follower *thread, const struct kl_record *record KL_UNUSED,
 		    int64_t time_ns)
 {
-	kl_regions_cut(&thread->regions, &thread->origin, false, time_ns, STOPPED);
+	kl_regions_cut(&thread->regions, &thread->origin, false, time_ns, KL_REASON_STOPPED);
 	return true;
 }
 
@@ -210,17 +211,17 @@ static int64_t close_thread(struct kl_thread_follower *thread, bool only_pushed,
 	uint64_t stop_ticks = kl_nodes_stop_ticks(thread);
 	if (stop_ticks) {
 		time_ns = to_ns(thread, KL_MAX(stop_ticks, thread->ticks));
-		reason = STOPPED;
+		reason = KL_REASON_STOPPED;
 	}
 	// A runtime's own thread reports ops, and has no calls.
 	if (!thread->has_ended && (thread->has_rows || kl_nodes_find(thread, 1)))
-		KL_WRITE_ROW(origin->trace->writer, KL_TABLE_THREAD, 0, kl_integer(origin->pid),
+		KL_WRITE_ROW(origin->draft->writer, KL_TABLE_THREAD, 0, kl_integer(origin->pid),
 			     kl_integer(origin->tid), kl_text(thread->name ? thread->name : ""));
 	int64_t open_count = (int64_t)thread->regions.open_count;
 	open_count += kl_nodes_finish(thread, time_ns, reason);
 	kl_regions_cut(&thread->regions, origin, only_pushed && !stop_ticks, time_ns, reason);
 	thread->has_ended = true;
-	return stop_ticks ? 0 : open_count;
+	return strcmp(reason, KL_REASON_STOPPED) ? open_count : 0;
 }
 
 static bool on_thread_end(struct kl_thread_follower *thread,
@@ -298,6 +299,7 @@ static bool read_record(struct kl_thread_follower *thread, const struct kl_recor
 		ticks = thread->ticks + (record->head >> (1 + 2 * KL_CALL_FIELD_BITS));
 		handle = NULL;
 	}
+	thread->next_ticks = ticks;
 	if (ticks > horizon)
 		return false;
 	apply_remote_ends(thread, ticks);
@@ -327,10 +329,12 @@ bool kl_thread_follower_read(struct kl_thread_follower *thread, uint64_t horizon
 			break;
 	}
 	// An unread record may be the beginning that a remote end belongs to.
-	if (!has_record)
-		apply_remote_ends(
-			thread,
-			KL_MIN(horizon, process->is_complete ? horizon : process->checked_ticks));
+	if (!has_record) {
+		thread->next_ticks = UINT64_MAX;
+		apply_remote_ends(thread, process->is_complete
+						  ? horizon
+						  : KL_MIN(horizon, process->checked_ticks));
+	}
 	int64_t last_ns = to_ns(thread, thread->ticks);
 	process->last_ns = KL_MAX(process->last_ns, last_ns);
 	return thread->has_ended && !thread->regions.open_count;

@@ -12,7 +12,8 @@ struct kl_known_node {
 	bool is_region;
 	int64_t calls, total_ns; // Of the published calls.
 	size_t offset;		 // In the file.
-	char *arguments;	 // Of the open call, if they were recorded.
+	char *arguments; // Of the call that began at arguments_ns, which may have been folded.
+	int64_t arguments_ns;
 };
 
 struct kl_remote_end {
@@ -25,7 +26,8 @@ struct kl_thread_follower {
 	struct kl_origin origin;
 	uint32_t number;
 	struct kl_reader events, node_reader;
-	uint64_t ticks; // Of the last record.
+	uint64_t ticks;	     // Of the last record.
+	uint64_t next_ticks; // Of the first that was not read; UINT64_MAX if there is none.
 	KL_VEC(struct kl_known_node) nodes;
 	struct kl_regions regions;
 	KL_VEC(struct kl_remote_end) remote_ends;
@@ -63,9 +65,9 @@ KL_INLINE int64_t kl_nodes_add_call(struct kl_thread_follower *thread, struct kl
 {
 	node->calls++;
 	node->total_ns += end_ns - start_ns;
-	int64_t row = kl_trace_add_row(&thread->origin, &node->row, start_ns, end_ns, unfinished);
-	if (kl_unlikely(node->arguments)) {
-		KL_WRITE_ROW(thread->origin.trace->writer, KL_TABLE_ARGUMENTS, row,
+	int64_t row = kl_draft_add_row(&thread->origin, &node->row, start_ns, end_ns, unfinished);
+	if (kl_unlikely(node->arguments) && node->arguments_ns == start_ns) {
+		KL_WRITE_ROW(thread->origin.draft->writer, KL_TABLE_ARGUMENTS, row,
 			     kl_text(node->arguments));
 		free(kl_take(node->arguments));
 	}
@@ -74,6 +76,9 @@ KL_INLINE int64_t kl_nodes_add_call(struct kl_thread_follower *thread, struct kl
 
 // When the thread's recording was stopped without its noticing since; or 0.
 uint64_t kl_nodes_stop_ticks(struct kl_thread_follower *thread);
+
+// A call that was open at a kill may have begun after the last record.
+int64_t kl_nodes_last_start_ns(struct kl_thread_follower *thread);
 
 // Ends the open calls, adds the tree to the trace's totals, and forgets it. Returns how many
 // calls were open.

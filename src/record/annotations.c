@@ -2,6 +2,7 @@
 // call tree, for as long as it nests with the calls around it.
 #include "record/annotations.h"
 
+#include "record/capture.h"
 #include "record/lock.h"
 #include "record/names.h"
 #include "record/tree.h"
@@ -66,57 +67,50 @@ static KL_NOINLINE void push_slowly(struct kl_thread *thread, uint32_t name)
 	kl_thread_release(thread);
 }
 
-static KL_NOINLINE void push_unclaimed(uint32_t name)
-{
-	struct kl_thread *thread = kl_thread_claim(KL_SOURCE_REGIONS);
-	if (thread)
-		push_slowly(thread, name);
-}
-
-// Every way out but the usual one is a tail call, so the usual one saves no registers.
-KL_INLINE void push_name(uint32_t name)
-{
-	struct kl_thread *thread = kl_self;
-	if (!kl_thread_try_claim(thread)) {
-		push_unclaimed(name);
-		return;
-	}
-	struct kl_node *node = kl_tree_guess(&thread->tree, name);
-	if (kl_unlikely(!node || !thread->use_counter ||
-			thread->pushed_count == thread->pushed_capacity ||
-			!kl_stream_has_room(&thread->stream, SHORT_RECORD_WORDS))) {
-		push_slowly(thread, name);
-		return;
-	}
-	push(thread, node, kl_read_counter());
-	kl_thread_release(thread);
-}
-
 static uint32_t region_name(const char *name)
 {
 	return kl_name_of(KL_NAME_REGION, or_null(name), strlen(or_null(name)));
 }
 
+// The way of a first push, a push by name, and any push while paused or capturing.
+static KL_NOINLINE void push_carefully(const char *text, unsigned *cache)
+{
+	if (kl_capture_is_set())
+		kl_capture_push(or_null(text));
+	struct kl_thread *thread = kl_thread_claim(KL_SOURCE_REGIONS);
+	if (!thread)
+		return;
+	uint32_t name = cache ? __atomic_load_n(cache, __ATOMIC_ACQUIRE) : 0;
+	if (!name)
+		name = region_name(text);
+	if (cache)
+		__atomic_store_n(cache, name, __ATOMIC_RELEASE);
+	push_slowly(thread, name);
+}
+
 void kl_region_push(const char *name)
 {
-	if (kl_session_is_recording())
-		push_name(region_name(name));
+	if (kl_session_is_attached())
+		push_carefully(name, NULL);
 }
 
-static KL_NOINLINE void push_uncached(const char *name, unsigned *cache)
-{
-	uint32_t id = region_name(name);
-	__atomic_store_n(cache, id, __ATOMIC_RELEASE);
-	push_unclaimed(id);
-}
-
+// Every way out but the usual one is a tail call, so the usual one saves no registers.
 void kl_region_push_cached(const char *name, unsigned *cache)
 {
+	struct kl_thread *thread = kl_self;
 	uint32_t id = __atomic_load_n(cache, __ATOMIC_ACQUIRE);
-	if (kl_likely(id))
-		push_name(id);
-	else
-		push_uncached(name, cache);
+	if (kl_unlikely(!id || !thread->has_plain_regions || !kl_thread_try_claim(thread))) {
+		push_carefully(name, cache);
+		return;
+	}
+	struct kl_node *node = kl_tree_guess(&thread->tree, id);
+	if (kl_unlikely(!node || thread->pushed_count == thread->pushed_capacity ||
+			!kl_stream_has_room(&thread->stream, SHORT_RECORD_WORDS))) {
+		push_slowly(thread, id);
+		return;
+	}
+	push(thread, node, kl_read_counter());
+	kl_thread_release(thread);
 }
 
 // Whether the region is still in the tree. Its node may have gone on to serve another.
@@ -176,12 +170,8 @@ static void pop(struct kl_thread *thread)
 	leave(thread, place, node, ticks);
 }
 
-// Takes a claimed thread, or NULL to claim this one.
 static KL_NOINLINE void pop_slowly(struct kl_thread *thread)
 {
-	thread = thread ? thread : kl_thread_claim(KL_SOURCE_NONE);
-	if (!thread)
-		return;
 	if (thread->pushed_count && !thread->unstacked_count)
 		pop(thread);
 	else
@@ -189,16 +179,25 @@ static KL_NOINLINE void pop_slowly(struct kl_thread *thread)
 	kl_thread_release(thread);
 }
 
+static KL_NOINLINE void pop_carefully(void)
+{
+	struct kl_thread *thread = kl_thread_claim(KL_SOURCE_NONE);
+	if (thread)
+		pop_slowly(thread);
+	if (kl_capture_is_set())
+		kl_capture_pop();
+}
+
 void kl_region_pop(void)
 {
 	struct kl_thread *thread = kl_self;
-	if (!kl_thread_try_claim(thread)) {
-		pop_slowly(NULL);
+	if (kl_unlikely(!thread->has_plain_regions || !kl_thread_try_claim(thread))) {
+		pop_carefully();
 		return;
 	}
 	struct kl_node *node = thread->tree.current;
 	size_t count = thread->pushed_count;
-	if (kl_unlikely(!count || thread->unstacked_count || !thread->use_counter ||
+	if (kl_unlikely(!count || thread->unstacked_count ||
 			thread->pushed[count - 1].node != node ||
 			thread->pushed[count - 1].entered != node->entered || node->up->has_ended ||
 			!kl_stream_has_room(&thread->stream, SHORT_RECORD_WORDS))) {

@@ -26,7 +26,8 @@ static void close_call(struct kl_thread *thread, enum kl_record_type type, enum 
 	struct kl_node *node = thread->tree.current;
 	ticks = KL_MAX(ticks, node->start_ticks);
 	struct kl_call_record record = { node->start_ticks };
-	if (type == KL_RECORD_CALL && kl_call_try_close(thread, node, ticks)) {
+	if ((type == KL_RECORD_CALL || ticks - node->start_ticks < thread->min_ticks) &&
+	    kl_call_try_close(thread, node, ticks)) {
 		// Done in the short form.
 	} else if (kl_thread_write(thread, type, node->index, ticks, &record, sizeof(record))) {
 		thread->published_calls++;

@@ -21,8 +21,9 @@ KL_INLINE void kl_call_enter(struct kl_thread *thread, uint32_t name, enum kl_so
 KL_INLINE bool kl_call_try_close(struct kl_thread *thread, struct kl_node *node, uint64_t ticks)
 {
 	uint64_t duration = ticks - node->start_ticks, gap = ticks - thread->last_ticks;
-	// A call with a record inside it is never folded, so the timeline has all of its ancestors.
-	if (duration < thread->fold_ticks && duration < gap) {
+	// Unless the user says otherwise, a call with a record inside it is not folded, so that
+	// each row has its ancestors.
+	if (duration < thread->fold_ticks && (duration < gap || duration < thread->min_ticks)) {
 		kl_tree_fold(node, duration);
 		return true;
 	}

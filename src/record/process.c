@@ -11,7 +11,9 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "record/budget.h"
 #include "record/lock.h"
+#include "record/pause.h"
 #include "record/session.h"
 
 #ifndef MADV_POPULATE_WRITE
@@ -19,8 +21,7 @@
 #endif
 
 enum {
-	// Larger chunks are no faster, and each one stalls its thread for longer.
-	MAX_CHUNK_BYTES = 256 * 1024,
+
 	ZERO_BYTES = 128 * 1024,
 	RETRY_MS = 20,
 };
@@ -56,6 +57,8 @@ static void *fail(void)
 {
 	kl_control_note(kl_control, KL_SOURCE_PROCESSES, KL_STATUS_INCOMPLETE,
 			"the spool could not grow: ", describe_failure());
+	if (errno == ENOSPC || errno == EDQUOT)
+		kl_switch_to_totals(kl_control, KL_LIMIT_SPOOL_DISK);
 	kl_process->retry_ns = kl_clock_ns(CLOCK_MONOTONIC_COARSE) + RETRY_MS * KL_NS_PER_MS;
 	return NULL;
 }
@@ -110,6 +113,8 @@ static void *map_and_close(int fd, size_t offset, size_t size_bytes)
 	void *memory = map_new(fd, offset, size_bytes);
 	if (!memory)
 		fail();
+	else if (offset)
+		kl_budget_check_disk(fd);
 	close(fd);
 	return memory;
 }
@@ -177,9 +182,10 @@ bool kl_process_open(void)
 		describe_python(header);
 	header->header_bytes = size_bytes;
 	header->used_bytes = size_bytes;
-	header->magic = KL_PROCESS_MAGIC;
 	kl_process->pid = header->pid;
 	kl_process->header = header;
+	kl_pause_publish();
+	header->magic = KL_PROCESS_MAGIC;
 	kl_process->generation = ++generation;
 	return true;
 }
@@ -190,7 +196,9 @@ void kl_process_close(void)
 	kl_process->generation = 0;
 	kl_process->header = NULL;
 	kl_process->thread_count = 0;
-	kl_process->published_calls = 0;
+	kl_process->pace = (struct kl_pace){ 0 };
+	kl_process->unpaced_calls = 0;
+	kl_process->range_count = 0;
 	kl_process->retry_ns = 0;
 	kl_stream_deinit(&kl_process->meta);
 	if (!header)
@@ -200,6 +208,15 @@ void kl_process_close(void)
 	kl_memory_destroy(header, round_to_pages(sizeof(*header)));
 }
 
+static void count_stall(uint64_t ticks)
+{
+	kl_control->stall_ticks += ticks;
+	uint64_t longest = kl_control->longest_stall_ticks;
+	while (ticks > longest &&
+	       !atomic_compare_exchange_weak(&kl_control->longest_stall_ticks, &longest, ticks))
+		continue;
+}
+
 struct kl_chunk_header *kl_process_add_chunk(enum kl_chunk_kind kind, uint32_t thread,
 					     size_t size_bytes)
 {
@@ -207,6 +224,7 @@ struct kl_chunk_header *kl_process_add_chunk(enum kl_chunk_kind kind, uint32_t t
 	if (!header || !kl_session_is_open() || !kl_process_may_grow())
 		return NULL;
 	size_bytes = round_to_pages(size_bytes);
+	uint64_t start_ticks = kl_session_ticks();
 	struct kl_chunk_header *chunk = map_and_close(open(kl_process->path, O_RDWR | O_CLOEXEC),
 						      header->used_bytes, size_bytes);
 	if (!chunk)
@@ -217,6 +235,7 @@ struct kl_chunk_header *kl_process_add_chunk(enum kl_chunk_kind kind, uint32_t t
 					   .thread = thread,
 					   .tid = gettid() };
 	header->used_bytes += size_bytes;
+	count_stall(kl_session_ticks() - start_ticks);
 	return chunk;
 }
 
@@ -224,13 +243,15 @@ bool kl_stream_grow(struct kl_stream *stream, enum kl_chunk_kind kind, uint32_t 
 		    size_t words)
 {
 	size_t needed = sizeof(struct kl_chunk_header) + (words + 1) * sizeof(uint64_t);
-	size_t usual = KL_MIN(2 * stream->chunk_bytes, MAX_CHUNK_BYTES);
+	size_t usual = KL_MIN(2 * stream->chunk_bytes, kl_budget_chunk_bytes());
 	struct kl_chunk_header *chunk = kl_process_add_chunk(kind, thread, KL_MAX(needed, usual));
 	if (!chunk)
 		return false;
+	uint64_t earlier_words = kl_stream_words(stream);
 	if (stream->chunk)
 		kl_stream_publish(stream, kl_record_head(KL_RECORD_NEXT_CHUNK, 0, 0), 1);
 	kl_stream_deinit(stream);
+	stream->earlier_words = earlier_words;
 	stream->chunk = chunk;
 	stream->chunk_bytes = chunk->size_bytes;
 	stream->next = (uint64_t *)(chunk + 1);

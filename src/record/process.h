@@ -3,13 +3,21 @@
 #define KL_RECORD_PROCESS_H
 
 #include "spool/control.h"
+#include "spool/pace.h"
 
 // The writing end of a stream. A zeroed one has no chunk yet.
 struct kl_stream {
 	uint64_t *next, *end; // One more word lies at `end`, for the record that closes the chunk.
 	struct kl_chunk_header *chunk;
 	size_t chunk_bytes;
+	uint64_t earlier_words; // Published in the chunks before this one.
 };
+
+static inline uint64_t kl_stream_words(const struct kl_stream *stream)
+{
+	return stream->earlier_words +
+	       (stream->chunk ? (uint64_t)(stream->next - (uint64_t *)(stream->chunk + 1)) : 0);
+}
 
 // Transient memory: a forked child starts with all of it zeroed.
 struct kl_process {
@@ -20,7 +28,9 @@ struct kl_process {
 	struct kl_stream meta;
 	struct kl_thread *threads;
 	uint32_t thread_count;
-	uint64_t published_calls;
+	struct kl_pace pace;
+	int64_t unpaced_calls;
+	_Atomic uint64_t range_count;		 // Of capture ranges. It needs no lock.
 	_Atomic uint64_t launch_count, op_count; // These two need no lock, and outlast the file.
 	_Atomic int64_t retry_ns; // After a failure to get space, none is asked for until then.
 	char path[KL_PATH_BYTES + 32];

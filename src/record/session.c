@@ -10,15 +10,16 @@
 #include <unistd.h>
 
 #include "base/cleanup.h"
+#include "record/budget.h"
 #include "record/gpu.h"
 #include "record/lock.h"
+#include "record/pause.h"
 #include "record/thread.h"
 
 int kl_recording;
 struct kl_control *kl_control;
 struct kl_session_hooks kl_session_hooks;
 
-static _Atomic bool was_interrupted;
 static pid_t first_pid;
 
 // What pthread_atfork calls in glibc. It is weak so that a musl program can load this library.
@@ -26,21 +27,11 @@ extern int register_fork_handlers(void (*before)(void), void (*in_parent)(void),
 				  void (*in_child)(void),
 				  void *library) __asm__("__register_atfork") __attribute__((weak));
 
-static void set_recording(bool is_recording)
-{
-	__atomic_store_n(&kl_recording, is_recording, __ATOMIC_SEQ_CST);
-}
-
 void kl_session_note(enum kl_source source, enum kl_status status, const char *subject,
 		     const char *text)
 {
 	if (kl_session_is_open())
 		kl_control_note(kl_control, source, status, subject, text);
-}
-
-bool kl_session_was_interrupted(void)
-{
-	return was_interrupted;
 }
 
 static int open_control(const char *spool)
@@ -64,9 +55,7 @@ static void leave(void)
 {
 	if (!kl_control->magic)
 		return;
-	was_interrupted = true;
-	set_recording(false);
-	kl_threads_stop();
+	kl_pause_leave();
 	kl_process_close();
 	map_control(-1);
 }
@@ -85,8 +74,8 @@ bool kl_session_attach(const char *spool)
 		map_control(-1);
 		return false;
 	}
+	kl_pause_join();
 	kl_process_open();
-	set_recording(true);
 	return true;
 }
 
@@ -133,6 +122,8 @@ void kl_session_set_ending(enum kl_ending ending)
 	if (kl_process->header) {
 		kl_process->header->end_ticks = kl_session_ticks();
 		kl_process->header->ending = ending;
+		if (!kl_self->is_busy)
+			kl_budget_update(kl_self);
 	}
 }
 
@@ -145,32 +136,10 @@ void kl_session_report_python(void)
 		kl_process->header->has_python_module = true;
 }
 
-void kl_stop(void)
-{
-	if (!kl_session_is_recording())
-		return;
-	KL_LOCKED();
-	was_interrupted = true;
-	set_recording(false);
-	kl_threads_stop();
-}
-
-void kl_start(void)
-{
-	if (!kl_session_is_open() || kl_session_is_recording())
-		return;
-	{
-		KL_LOCKED();
-		set_recording(kl_session_is_open());
-	}
-	if (kl_session_hooks.started)
-		kl_session_hooks.started();
-}
-
 // The child makes its own file with its first event, so a fork and exec costs nothing.
 static void forget_parent(void)
 {
-	was_interrupted = true;
+	kl_pause_note_fork();
 	memset(kl_process, 0, sizeof(*kl_process));
 	kl_threads_forget();
 }

@@ -1,4 +1,4 @@
-// The process's part in a recording: joining one, pausing, and leaving.
+// The process's part in a recording: joining one, leaving it, and (in pause.c) pausing.
 //
 // What is marked KL_EXPORT in the recorder's headers is for kernlight's other libraries alone.
 #ifndef KL_RECORD_SESSION_H
@@ -7,7 +7,7 @@
 #include <kernlight/kernlight.h>
 
 #include "base/clock.h"
-#include "spool/control.h"
+#include "spool/switch.h"
 
 // Always readable, once the library has started. Outside a recording it is all zero.
 KL_EXPORT extern struct kl_control *kl_control;
@@ -24,10 +24,40 @@ static inline bool kl_session_is_open(void)
 	return kl_control && kl_control->magic && !kl_control->is_closed;
 }
 
-static inline bool kl_session_is_recording(void)
+// The process follows the latest order: that of the recording's switch, or its own start or stop.
+struct kl_session_state {
+	_Atomic uint16_t seen_order;
+	_Atomic bool is_on;
+};
+KL_EXPORT extern struct kl_session_state kl_session_state;
+
+// Takes in a change of the switch. It takes the lock.
+KL_EXPORT void kl_session_obey(void);
+
+// Whether the process is in a recording, paused or not.
+static inline bool kl_session_is_attached(void)
 {
 	return __atomic_load_n(&kl_recording, __ATOMIC_RELAXED);
 }
+
+// Must not be called with the lock.
+static inline bool kl_session_is_recording(void)
+{
+	if (!kl_session_is_attached())
+		return false;
+	if (kl_unlikely(kl_switch_read(kl_control).order != kl_session_state.seen_order))
+		kl_session_obey();
+	return kl_session_state.is_on;
+}
+
+// Tells the Python module that the process records again.
+void kl_session_announce_start(void);
+
+// For the thread that watches a paused process. Waits a little, and returns whether the pause is
+// over.
+KL_EXPORT bool kl_session_await_start(void);
+KL_EXPORT void kl_session_wake_watchers(void);
+KL_EXPORT void kl_session_set_watched(bool is_watched);
 
 static inline uint64_t kl_session_ticks(void)
 {
@@ -43,7 +73,7 @@ static inline void kl_session_drop(enum kl_source source)
 KL_EXPORT void kl_session_note(enum kl_source source, enum kl_status status, const char *subject,
 			       const char *text);
 
-// Whether kl_stop has been called in this process or an ancestor, so that ends may lack beginnings.
+// Whether there has been a pause or a fork, so that ends may lack beginnings.
 bool kl_session_was_interrupted(void);
 
 // Leaves the current recording, and joins that in the directory. False if it is gone or closed.

@@ -3,47 +3,38 @@
 #include <pthread.h>
 #include <sys/prctl.h>
 
+#include "record/budget.h"
 #include "record/calls.h"
+#include "record/capture.h"
 #include "record/lock.h"
 #include "record/names.h"
-
-enum {
-	// A process's first calls all reach the timeline. Then calls under a threshold are folded,
-	// and the threshold doubles with each further million that are not.
-	UNFOLDED_CALLS = 2000000,
-	CALLS_PER_DOUBLING = 1000000,
-	FIRST_THRESHOLD_US = 10,
-	MAX_DOUBLINGS = 17,
-};
+#include "record/pause.h"
 
 static struct kl_thread stateless;
 static pthread_key_t exit_key;
 
 KL_FAST_TLS struct kl_thread *kl_self = &stateless;
 
-static void update_threshold(struct kl_thread *thread)
+static bool add_chunk(struct kl_thread *thread, size_t words)
 {
-	uint64_t calls = kl_process->published_calls += thread->published_calls;
-	thread->published_calls = 0;
-	if (calls < UNFOLDED_CALLS || kl_control->settings.all_calls)
-		return;
-	uint64_t doublings = KL_MIN((calls - UNFOLDED_CALLS) / CALLS_PER_DOUBLING, MAX_DOUBLINGS);
-	thread->fold_ticks = (kl_control->ticks_per_ms * FIRST_THRESHOLD_US / 1000) << doublings;
-	kl_process->header->fold_ticks = thread->fold_ticks;
+	if (!kl_stream_grow(&thread->stream, KL_CHUNK_EVENTS, thread->number,
+			    words + kl_record_words(0)))
+		return false;
+	kl_stream_publish_long(&thread->stream, KL_RECORD_TIME, 0, thread->last_ticks, 0);
+	return true;
 }
 
 bool kl_thread_grow(struct kl_thread *thread, size_t words)
 {
-	// A process that outlives its recording stops here.
-	if (!kl_session_is_open())
-		kl_stop();
 	if (!kl_process_may_grow())
 		return false;
 	KL_LOCKED();
-	if (thread->generation != kl_process->generation ||
-	    !kl_stream_grow(&thread->stream, KL_CHUNK_EVENTS, thread->number, words))
+	// A process that outlives its recording stops here.
+	if (!kl_session_is_open())
+		kl_pause_leave();
+	if (thread->generation != kl_process->generation || !add_chunk(thread, words))
 		return false;
-	update_threshold(thread);
+	kl_budget_update(thread);
 	return true;
 }
 
@@ -79,8 +70,7 @@ static void leave_file(struct kl_thread *thread)
 		kl_process->threads = thread->next;
 	if (thread->next)
 		thread->next->previous = thread->previous;
-	if (thread->generation == kl_process->generation)
-		kl_process->published_calls += thread->published_calls;
+	kl_budget_update(thread);
 	kl_stream_deinit(&thread->stream);
 	kl_tree_deinit(&thread->tree);
 	kl_memory_destroy(thread->pushed, thread->pushed_capacity * sizeof(*thread->pushed));
@@ -96,8 +86,7 @@ static bool join_file(struct kl_thread *thread)
 	if (!kl_process_open())
 		return false;
 	thread->number = ++kl_process->thread_count;
-	if (!kl_tree_init(&thread->tree, thread->number) ||
-	    !kl_stream_grow(&thread->stream, KL_CHUNK_EVENTS, thread->number, 0)) {
+	if (!kl_tree_init(&thread->tree, thread->number) || !add_chunk(thread, 0)) {
 		leave_file(thread);
 		return false;
 	}
@@ -107,7 +96,10 @@ static bool join_file(struct kl_thread *thread)
 	if (thread->next)
 		thread->next->previous = thread;
 	kl_process->threads = thread;
-	update_threshold(thread);
+	thread->has_plain_regions = thread->use_counter && !kl_capture_is_set();
+	thread->switch_word = &kl_control->switch_word;
+	thread->epoch = kl_switch_read(kl_control).epoch;
+	kl_budget_update(thread);
 	write_system_name(thread);
 	return true;
 }
@@ -147,10 +139,18 @@ static bool prepare(struct kl_thread *thread)
 {
 	if (!is_in_file(thread) && !join_file(thread))
 		return false;
+	union kl_switch state = kl_switch_read(kl_control);
+	if (state.epoch != thread->epoch) {
+		KL_LOCKED();
+		kl_budget_update(thread);
+		thread->epoch = state.epoch;
+	}
+	// This comes after the epoch was read, so a later order is not missed.
+	kl_session_is_recording();
 	apply_stop(thread);
 	// A stop from another thread either shows in this check, or clears the flag after it.
 	thread->is_ready = true;
-	if (!__atomic_load_n(&kl_recording, __ATOMIC_SEQ_CST) || !is_in_file(thread) ||
+	if (!kl_session_state.is_on || !is_in_file(thread) ||
 	    __atomic_load_n(&thread->tree.root->start_ticks, __ATOMIC_SEQ_CST))
 		thread->is_ready = false;
 	return true;
@@ -198,12 +198,11 @@ bool kl_threads_init(void)
 	return !pthread_key_create(&exit_key, end_thread);
 }
 
-void kl_threads_stop(void)
+void kl_threads_stop(uint64_t ticks)
 {
-	uint64_t now = kl_session_ticks();
 	for (struct kl_thread *thread = kl_process->threads; thread; thread = thread->next) {
 		uint64_t none = 0;
-		__atomic_compare_exchange_n(&thread->tree.root->start_ticks, &none, now, false,
+		__atomic_compare_exchange_n(&thread->tree.root->start_ticks, &none, ticks, false,
 					    __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
 		thread->is_ready = false;
 	}

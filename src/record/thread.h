@@ -29,10 +29,14 @@ struct kl_thread {
 	_Atomic uint8_t is_ready;
 	uint8_t is_busy; // Keeps out a signal handler that interrupts an event.
 	bool use_counter;
+	bool has_plain_regions; // The counter is used, and there is no capture range.
+	uint32_t epoch;		// Of the switch, when the thread last looked.
+	const _Atomic uint64_t *switch_word;
 	uint32_t generation;
-	uint64_t last_ticks;	  // Of the last record.
-	uint64_t fold_ticks;	  // Calls shorter than this may be folded.
-	uint64_t published_calls; // Since the last chunk.
+	uint64_t last_ticks; // Of the last record.
+	uint64_t fold_ticks; // Calls shorter than this may be folded.
+	uint64_t min_ticks;  // Those shorter than this are, even with records inside them.
+	uint64_t published_calls, charged_words; // For the budget.
 	struct kl_pushed *pushed;
 	size_t pushed_count, pushed_capacity;
 	size_t unstacked_count; // Pushes that found no room in `pushed`.
@@ -53,7 +57,9 @@ KL_EXPORT struct kl_thread *kl_thread_claim_slowly(enum kl_source source, bool e
 KL_INLINE bool kl_thread_try_claim(struct kl_thread *thread)
 {
 	if (kl_unlikely(atomic_load_explicit(&thread->is_ready, memory_order_relaxed) <=
-			thread->is_busy))
+				thread->is_busy ||
+			(uint32_t)atomic_load_explicit(thread->switch_word, memory_order_relaxed) !=
+				thread->epoch))
 		return false;
 	thread->is_busy = true;
 	atomic_signal_fence(memory_order_seq_cst);
@@ -105,8 +111,8 @@ KL_EXPORT bool kl_thread_write_text(struct kl_thread *thread, enum kl_record_typ
 
 bool kl_threads_init(void);
 
-// Has each thread end its open calls, as of now, when it next records. Needs the lock.
-void kl_threads_stop(void);
+// Has each thread end its open calls, as of this time, when it next records. Needs the lock.
+void kl_threads_stop(uint64_t ticks);
 
 // In a forked child: drops the state that came from the parent.
 void kl_threads_forget(void);

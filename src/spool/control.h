@@ -3,6 +3,8 @@
 #ifndef KL_SPOOL_CONTROL_H
 #define KL_SPOOL_CONTROL_H
 
+#include <sys/statvfs.h>
+
 #include "spool/format.h"
 
 #define KL_CONTROL_MAGIC (UINT64_C(0x6c7274636c6b00) | (uint64_t)KL_SPOOL_VERSION << 56)
@@ -17,7 +19,9 @@ enum kl_source {
 	KL_SOURCE_OPENCL,
 	KL_SOURCE_GPU,
 	KL_SOURCE_PROCESSES,
+	KL_SOURCE_CAPTURE,
 	KL_SOURCE_CLOCK,
+	KL_SOURCE_OVERHEAD,
 	KL_SOURCE_COUNT,
 	KL_SOURCE_NONE = KL_SOURCE_COUNT, // For the end of a call, which is no event of its own.
 };
@@ -47,12 +51,52 @@ enum kl_filter_kind {
 enum {
 	KL_PATH_BYTES = 1024,
 	KL_MAX_NOTES = 63,
+	KL_KEPT_STOPS = 64,
 };
+
+// Why calls go only into the totals.
+enum kl_limit {
+	KL_LIMIT_NONE,
+	KL_LIMIT_SIZE,
+	KL_LIMIT_SPOOL_DISK,
+	KL_LIMIT_OUTPUT_DISK,
+	KL_LIMIT_COUNT,
+};
+
+// What a recording may still take of a disk. A tenth, up to 256 MiB, is left for the program.
+static inline int64_t kl_disk_spare_bytes(const struct statvfs *disk)
+{
+	int64_t reserve = (int64_t)KL_MIN(disk->f_blocks * disk->f_frsize / 10, 256 << 20);
+	// Some file systems give no figures at all.
+	return disk->f_blocks ? (int64_t)(disk->f_bavail * disk->f_frsize) - reserve
+			      : INT64_MAX / 2;
+}
 
 struct kl_settings {
 	uint32_t use_counter, all_calls, python_mode, c_calls, arguments, torch_ops;
 	uint32_t max_depth; // 0 for none.
+	uint32_t profile_only, is_paused;
+	int64_t min_duration_ns, max_bytes;
+	int64_t delay_ns, duration_ns; // 0 for none.
+	uint64_t capture_skip, capture_count;
+	char capture_name[256];
 	char filters[8192];
+};
+
+struct kl_seen_region {
+	_Atomic uint64_t hash;
+	char name[56]; // Cut, and ended by a NUL only if it is shorter.
+};
+
+// What another process needs in order to make the trace.
+struct kl_origin_facts {
+	int64_t realtime_offset_ns;
+	int32_t collector_pid;
+	uint32_t has_locks; // Whether the file system lets a mapping hold a flock.
+	char boot_id[40], host[72];
+	char outcome[96];   // Empty until the command has ended.
+	char output[4096];  // An absolute path.
+	char command[4096]; // Quoted for a shell. A long one is cut.
 };
 
 struct kl_note {
@@ -63,24 +107,39 @@ struct kl_note {
 };
 
 struct kl_control {
+	// Every event reads this cache line, so nothing that changes often is in it.
 	uint64_t magic;
-	uint64_t ticks_per_ms;
+	_Atomic uint64_t switch_word; // See switch.h.
+	uint64_t ticks_per_ms, start_ticks;
+	_Atomic uint32_t is_closed;    // Nothing more is to be recorded.
+	_Atomic uint32_t has_profiled; // Some process has entered kernlight.profile.
+	_Atomic uint32_t limit;
+	_Atomic uint32_t folding_count; // Processes whose calls are being paced.
+	_Atomic uint64_t limit_ticks;
+	_Atomic uint32_t has_started; // Some process has called kl_start.
+	_Atomic uint32_t start_count; // Of the switch.
+
 	struct kl_settings settings;
+	struct kl_origin_facts origin;
 	char spool[KL_PATH_BYTES];
 	char package[KL_PATH_BYTES]; // Where the libraries to load into programs are.
 
-	_Atomic uint32_t is_closed;    // Nothing more is to be recorded.
-	_Atomic uint32_t has_profiled; // Some process has entered kernlight.profile.
 	_Atomic uint32_t process_count;
 	_Atomic uint32_t lost_notes;
+	_Atomic int64_t spent_bytes;			   // An estimate of the trace's size.
+	_Atomic int64_t room_bytes;			   // The size that its disk has room for.
+	_Atomic uint64_t stall_ticks, longest_stall_ticks; // Waiting for new chunks.
+	_Atomic uint64_t most_ranges; // Capture ranges begun by any one process.
+	_Atomic uint64_t stop_ticks[KL_KEPT_STOPS];
 	_Atomic uint64_t dropped[KL_SOURCE_COUNT + 1];
+	struct kl_seen_region seen_regions[16];
 	struct kl_note notes[KL_MAX_NOTES];
 
-	// A detached collector holds a flock on this file, and sets these before it lets go.
+	// The collector holds a flock on this file. A detached one sets these before it lets go.
 	_Atomic uint32_t has_result;
 	char failure[1020];
 };
-_Static_assert(sizeof(struct kl_control) == 31560, "layout");
+_Static_assert(sizeof(struct kl_control) == 41920, "layout");
 
 // Adds a line to the trace's health table. Equal lines are counted. Async-signal-safe.
 void kl_control_note(struct kl_control *control, enum kl_source source, enum kl_status status,

@@ -12,14 +12,12 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "spool/journal.h"
+#include "spool/switch.h"
 
 #define PLACE_VARIABLE "KERNLIGHT_SPOOL_DIR"
 // These separate the entries of LD_PRELOAD.
 #define SEPARATORS " :"
-
-enum {
-	CALIBRATION_NS = 100000
-};
 
 // Shared mappings are slow or incoherent on NFS, SMB, CIFS, Lustre, GPFS, BeeGFS, Ceph, 9P and
 // FUSE.
@@ -43,11 +41,22 @@ static bool make_directory(const char *place, bool must_be_plain, char *ret)
 	if (!absolute)
 		return false;
 	errno = ENAMETOOLONG;
-	if (snprintf(ret, KL_PATH_BYTES, "%s/kernlight-spool-XXXXXX", absolute) >=
+	if (snprintf(ret, KL_PATH_BYTES, "%s/" KL_SPOOL_PREFIX "XXXXXX", absolute) >=
 	    KL_PATH_BYTES / 2)
 		return false;
 	errno = EINVAL;
 	return !(must_be_plain && strpbrk(ret, SEPARATORS)) && mkdtemp(ret);
+}
+
+void kl_spool_places(const char *ret[static 6])
+{
+	const char *chosen = getenv(PLACE_VARIABLE);
+	const char *usual[] = { kl_temporary_directory(), "/tmp", "/var/tmp", "/dev/shm", NULL };
+	const char *only[] = { chosen, NULL };
+	if (chosen && *chosen)
+		memcpy(ret, only, sizeof(only));
+	else
+		memcpy(ret, usual, sizeof(usual));
 }
 
 static struct kl_error *choose_directory(bool must_be_plain, char *ret)
@@ -59,17 +68,13 @@ static struct kl_error *choose_directory(bool must_be_plain, char *ret)
 		return kl_error_errno("cannot make a spool in %s, which " PLACE_VARIABLE " names",
 				      place);
 	}
-	const char *places[] = { kl_temporary_directory(), "/tmp", "/var/tmp", "/dev/shm" };
-	for (size_t i = 0; i < KL_COUNT(places); i++)
+	const char *places[6];
+	kl_spool_places(places);
+	for (size_t i = 0; places[i]; i++)
 		if (is_local(places[i]) && make_directory(places[i], must_be_plain, ret))
 			return NULL;
 	return kl_error_new(KL_ERR_IO, "found no writable local directory for the spool; "
 				       "set " PLACE_VARIABLE " to one");
-}
-
-bool kl_spool_is_locked(int fd)
-{
-	return flock(fd, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK;
 }
 
 static struct kl_error *create_control(struct kl_spool *spool)
@@ -96,24 +101,22 @@ static struct kl_error *create_control(struct kl_spool *spool)
 	return NULL;
 }
 
-// Only thresholds depend on this rough rate; the collector calibrates the times.
-static uint64_t measure_rate(bool use_counter)
-{
-	struct kl_clock_pair first = kl_clock_sample(use_counter), last;
-	do
-		last = kl_clock_sample(use_counter);
-	while (last.ns - first.ns < CALIBRATION_NS);
-	return (uint64_t)((double)(last.ticks - first.ticks) * KL_NS_PER_MS /
-			  (double)(last.ns - first.ns));
-}
-
 static struct kl_error *fill_control(struct kl_spool *spool, const struct kl_settings *settings,
 				     const char *package, bool needs_link)
 {
 	struct kl_control *control = spool->control;
 	control->settings = *settings;
 	control->settings.use_counter = spool->use_counter = kl_clock_counter_is_steady();
-	control->ticks_per_ms = measure_rate(spool->use_counter);
+	// Only thresholds depend on this rough rate; the collector calibrates the times.
+	control->ticks_per_ms = kl_clock_measure_rate(spool->use_counter);
+	control->start_ticks = kl_ticks(spool->use_counter);
+	control->settings.max_bytes = settings->max_bytes ? settings->max_bytes : INT64_MAX;
+	control->room_bytes = INT64_MAX;
+	control->switch_word = (union kl_switch){ .order = settings->is_paused != 0 }.word;
+	control->origin.collector_pid = getpid();
+	control->origin.has_locks = spool->has_locks;
+	kl_read_boot_id(control->origin.boot_id, sizeof(control->origin.boot_id));
+	spool->is_of_this_boot = true;
 	memcpy(control->spool, spool->path, sizeof(control->spool));
 	stpcpy(stpcpy(control->package, needs_link ? spool->path : package),
 	       needs_link ? "/package" : "");

@@ -48,8 +48,12 @@ struct kl_process_header {
 	uint32_t has_python_module;
 	char python_version[128]; // Empty unless the program is a Python interpreter.
 	char name[64];
-	uint32_t command_bytes, padding;
-	char command[3832]; // Words, each ended by a NUL. A long command is cut.
+	// The switch, as the process last saw it.
+	_Atomic uint16_t seen_order, seen_stop_count;
+	_Atomic uint32_t
+		is_watched; // Its Python hooks are out, and a thread waits to put them back.
+	uint32_t command_bytes;
+	char command[3828]; // Words, each ended by a NUL. A long command is cut.
 };
 _Static_assert(sizeof(struct kl_process_header) == 4096, "layout");
 
@@ -114,7 +118,7 @@ static inline uint32_t kl_name_number(uint32_t name)
 }
 
 // A record's first word has one of three forms. Its time is that of its end, and a gap is the
-// time since the thread's previous record.
+// time since the thread's previous record. Each chunk starts with a time, so damage ends with it.
 //
 //   call     gap:21      duration:21   node:21   1
 //   short    gap:32      node:24       type:7    0

@@ -136,6 +136,11 @@ int64_t kl_writer_last_key(const struct kl_writer *writer, enum kl_table table)
 	return writer->last_keys[table];
 }
 
+int64_t kl_writer_size_bytes(const struct kl_writer *writer)
+{
+	return (int64_t)writer->pager.written_count * (int64_t)writer->pager.page_bytes;
+}
+
 static int64_t take_key(struct kl_writer *writer, enum kl_table table, int64_t key)
 {
 	writer->last_keys[table] = key ? key : writer->last_keys[table] + 1;

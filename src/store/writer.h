@@ -50,6 +50,8 @@ void kl_writer_metadata_integer(struct kl_writer *writer, const char *tag, int64
 
 int64_t kl_writer_last_key(const struct kl_writer *writer, enum kl_table table);
 
+int64_t kl_writer_size_bytes(const struct kl_writer *writer);
+
 // Records a failure of the caller's, so that no incomplete trace appears. Consumes err.
 void kl_writer_fail(struct kl_writer *writer, struct kl_error *err);
 bool kl_writer_failed(const struct kl_writer *writer);

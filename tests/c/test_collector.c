@@ -38,7 +38,7 @@ static void threads_are_followed_while_they_record(KL_UNUSED void **state)
 	KL_SCOPED(kl_collector_close) struct kl_collector *collector = NULL;
 	setenv("KERNLIGHT_SPOOL_DIR", ".", true);
 	assert_ok(kl_spool_create(&(struct kl_settings){ 0 }, "/nowhere", &spool));
-	assert_ok(kl_collector_open(spool, "trace.rpd", &collector));
+	assert_ok(kl_collector_open(spool, "trace.rpd", (char *[]){ "test", NULL }, &collector));
 	assert_true(spool && kl_session_attach(spool->path));
 
 	pthread_t threads[THREAD_COUNT];
@@ -58,7 +58,7 @@ static void threads_are_followed_while_they_record(KL_UNUSED void **state)
 		sum.launches += works[i].launches;
 	}
 	assert_false(kl_session_attach("/nowhere"));
-	assert_ok(kl_collector_finish(collector, (char *[]){ "test", NULL }, NULL));
+	assert_ok(kl_collector_finish(collector));
 	check_trace(&sum);
 }
 

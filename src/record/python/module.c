@@ -2,6 +2,7 @@
 #include "record/python/region.h"
 #include "record/python/torch.h"
 #include "record/python/tracer.h"
+#include "record/python/watcher.h"
 
 #include "record/annotations.h"
 #include "record/names.h"
@@ -35,13 +36,14 @@ static PyObject *counter(PyObject *module KL_UNUSED, PyObject *arguments, PyObje
 
 static PyObject *start(PyObject *module KL_UNUSED, PyObject *unused KL_UNUSED)
 {
-	kl_tracer_set_stopped(false);
+	kl_start();
+	kl_tracer_resume();
 	return kl_none();
 }
 
 static PyObject *stop(PyObject *module KL_UNUSED, PyObject *unused KL_UNUSED)
 {
-	kl_tracer_set_stopped(true);
+	kl_stop();
 	return kl_none();
 }
 
@@ -96,6 +98,26 @@ static PyObject *finish(PyObject *module KL_UNUSED, PyObject *unused KL_UNUSED)
 	return is_written ? kl_none() : PyUnicode_DecodeFSDefault(failure);
 }
 
+static PyObject *before_fork(PyObject *module KL_UNUSED, PyObject *unused KL_UNUSED)
+{
+	kl_watcher_stop(false);
+	return kl_none();
+}
+
+// Not at once: os.fork has yet to count the threads.
+static PyObject *after_fork(PyObject *module KL_UNUSED, PyObject *unused KL_UNUSED)
+{
+	if (kl_session_is_open())
+		kl_tracer_resume_soon();
+	return kl_none();
+}
+
+static PyObject *before_exit(PyObject *module KL_UNUSED, PyObject *unused KL_UNUSED)
+{
+	kl_watcher_stop(true);
+	return kl_none();
+}
+
 static PyMethodDef functions[] = {
 	{ "mark", FUNCTION(mark), METH_VARARGS | METH_KEYWORDS,
 	  "mark(label)\n--\n\nRecords an instant." },
@@ -111,6 +133,9 @@ static PyMethodDef functions[] = {
 	{ "attach", attach, METH_O },
 	{ "finish", finish, METH_NOARGS },
 	{ "observe_torch", kl_torch_observe, METH_O },
+	{ "before_fork", before_fork, METH_NOARGS },
+	{ "after_fork", after_fork, METH_NOARGS },
+	{ "before_exit", before_exit, METH_NOARGS },
 	{ 0 },
 };
 

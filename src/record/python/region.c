@@ -4,12 +4,15 @@
 
 #include "base/vec.h"
 #include "record/annotations.h"
+#include "record/capture.h"
 #include "record/names.h"
+#include "record/python/tracer.h"
 
 struct entry {
 	struct kl_range range;
 	pthread_t thread;
 	uint64_t task;
+	uint64_t hold; // On the recording, if this is a capture range.
 };
 
 struct region {
@@ -59,15 +62,26 @@ static PyObject *call(struct region *region, PyObject *arguments, PyObject *keyw
 	return decorate(region->label, function);
 }
 
+static void end_entry(const struct entry *entry)
+{
+	kl_range_end(&entry->range);
+	kl_capture_end(entry->hold);
+}
+
 static PyObject *enter(struct region *region, PyObject *unused KL_UNUSED)
 {
 	if (region->label == Py_None) {
 		PyErr_SetString(PyExc_TypeError, "a region needs a name: write region(\"name\")");
 		return NULL;
 	}
-	if (!kl_vec_reserve(&region->entries, region->entries.count + 1))
-		return PyErr_NoMemory();
+
 	struct entry entry = { .thread = pthread_self(), .task = kl_cpython_task() };
+	if (kl_capture_is_set()) {
+		KL_SCOPED(kl_utf8) struct kl_utf8 label = kl_utf8_of(region->label);
+		entry.hold = kl_capture_begin(label.text, label.length);
+		if (entry.hold)
+			kl_tracer_resume();
+	}
 	if (kl_session_is_recording()) {
 		if (!region->name) {
 			KL_SCOPED(kl_utf8) struct kl_utf8 label = kl_utf8_of(region->label);
@@ -75,7 +89,10 @@ static PyObject *enter(struct region *region, PyObject *unused KL_UNUSED)
 		}
 		entry.range = kl_range_begin(region->name, entry.task);
 	}
-	region->entries.items[region->entries.count++] = entry;
+	if (!kl_vec_push(&region->entries, entry)) {
+		end_entry(&entry);
+		return PyErr_NoMemory();
+	}
 	Py_IncRef((PyObject *)region);
 	return (PyObject *)region;
 }
@@ -103,7 +120,7 @@ static PyObject *leave(struct region *region, PyObject *const *arguments KL_UNUS
 {
 	if (region->entries.count) {
 		size_t index = find_entry(region);
-		kl_range_end(&region->entries.items[index].range);
+		end_entry(&region->entries.items[index]);
 		kl_vec_remove(&region->entries, index);
 	}
 	return kl_none();

@@ -2,6 +2,7 @@
 
 #include "record/python/arguments.h"
 #include "record/python/torch.h"
+#include "record/python/watcher.h"
 
 enum {
 	NO_TAG = INT32_MAX,
@@ -15,9 +16,7 @@ uint32_t kl_tracer_fast_tag = NO_TAG;
 static struct {
 	uint32_t installation, idle_calls;
 	size_t open_scopes; // On all threads.
-	bool is_installed;
-	bool is_stopped; // From Python. C may start again without the GIL, so its stop keeps the
-			 // hooks.
+	_Atomic bool is_installed;
 } tracer;
 
 static const struct kl_python_hooks *hooks(void)
@@ -25,10 +24,10 @@ static const struct kl_python_hooks *hooks(void)
 	return kl_cpython.frame.code ? &kl_frame_hooks : &kl_monitoring_hooks;
 }
 
-static bool needs_hooks(void)
+static bool wants_calls(void)
 {
 	enum kl_python_mode mode = kl_control->settings.python_mode;
-	return kl_session_is_open() && (!tracer.is_stopped || kl_session_is_recording()) &&
+	return kl_session_is_open() &&
 	       (mode == KL_PYTHON_ALL || (mode == KL_PYTHON_SCOPED && tracer.open_scopes));
 }
 
@@ -41,14 +40,22 @@ static void remove_hooks(void)
 	hooks()->remove();
 }
 
-static void install_if_needed(void)
+static void install_hooks(void)
 {
-	tracer.idle_calls = 0;
-	if (tracer.is_installed || !needs_hooks())
+	if (tracer.is_installed || !wants_calls())
 		return;
 	KL_KEEP_EXCEPTION();
 	tracer.installation++;
 	tracer.is_installed = hooks()->install();
+}
+
+void kl_tracer_resume(void)
+{
+	tracer.idle_calls = 0;
+	if (kl_session_is_recording())
+		install_hooks();
+	else if (!tracer.is_installed && wants_calls())
+		kl_watcher_start(install_hooks);
 }
 
 // Ends that came while the hooks were out were not seen.
@@ -80,8 +87,10 @@ static uint32_t enter_name(uint32_t name, const struct kl_python_call *call)
 {
 	struct kl_python_thread *self = this_thread();
 	uint32_t max_depth = kl_control->settings.max_depth;
-	if (!needs_hooks() && ++tracer.idle_calls >= IDLE_CALLS)
+	if (!(wants_calls() && kl_session_is_recording()) && ++tracer.idle_calls >= IDLE_CALLS) {
 		remove_hooks();
+		kl_tracer_resume();
+	}
 	if (!kl_session_is_recording() || !is_in_scope(self) || self->mutes) {
 		// With no recorded call open, this one's end cannot be taken for another's.
 		if (!self->ghosts && !open_depth())
@@ -95,7 +104,7 @@ static uint32_t enter_name(uint32_t name, const struct kl_python_call *call)
 			return KL_ENTERED_NOTHING;
 		kl_call_enter(thread, name, KL_SOURCE_PYTHON);
 		const struct kl_node *node = thread->tree.current;
-		if (arguments.count && node->name)
+		if (arguments.count && node->name && thread->min_ticks != UINT64_MAX)
 			kl_thread_write_text(thread, KL_RECORD_ARGUMENTS, node->index,
 					     node->start_ticks, arguments.items, arguments.count);
 		kl_thread_release(thread);
@@ -151,16 +160,16 @@ void kl_tracer_exit_builtin(PyObject *callable)
 		kl_tracer_exit(name);
 }
 
-static int install_later(void *unused KL_UNUSED)
+static int resume_now(void *unused KL_UNUSED)
 {
-	install_if_needed();
+	kl_tracer_resume();
 	return 0;
 }
 
-static void on_started(void)
+void kl_tracer_resume_soon(void)
 {
 	if (Py_IsInitialized() && !tracer.is_installed)
-		Py_AddPendingCall(install_later, NULL);
+		Py_AddPendingCall(resume_now, NULL);
 }
 
 void kl_tracer_configure(void)
@@ -169,23 +178,12 @@ void kl_tracer_configure(void)
 	remove_hooks();
 	kl_code_forget();
 	kl_torch_configure();
-	tracer.is_stopped = false;
-	kl_session_hooks = (struct kl_session_hooks){ kl_cpython_task, on_started };
+	kl_session_hooks = (struct kl_session_hooks){ kl_cpython_task, kl_tracer_resume_soon };
 	bool is_plain = settings->python_mode == KL_PYTHON_ALL && !settings->max_depth &&
 			!settings->arguments && !settings->c_calls && kl_session_is_open();
 	kl_tracer_fast_tag = is_plain ? kl_code_plain_tag : NO_TAG;
 	kl_session_report_python();
-	install_if_needed();
-}
-
-void kl_tracer_set_stopped(bool is_stopped)
-{
-	tracer.is_stopped = is_stopped;
-	install_if_needed();
-	if (is_stopped)
-		kl_stop();
-	else
-		kl_start();
+	kl_tracer_resume();
 }
 
 void kl_tracer_change_scopes(int change)
@@ -197,5 +195,5 @@ void kl_tracer_change_scopes(int change)
 		kl_python_thread.scopes += (uint32_t)change;
 	if (change > 0 || tracer.open_scopes)
 		tracer.open_scopes += (size_t)change;
-	install_if_needed();
+	kl_tracer_resume();
 }

@@ -82,7 +82,12 @@ void kl_tracer_exit_builtin(PyObject *callable);
 // Takes in the settings of the recording that the process has joined, or the lack of one.
 void kl_tracer_configure(void);
 
-void kl_tracer_set_stopped(bool is_stopped);
+// Puts the hooks in if calls are to be recorded; if they are only paused, has that done at the
+// start.
+void kl_tracer_resume(void);
+
+// The same, at the main thread's next chance. Needs no GIL.
+void kl_tracer_resume_soon(void);
 void kl_tracer_change_scopes(int change);
 
 #endif

@@ -1,6 +1,6 @@
 // The trace under construction: what all parts of the collector add to.
-#ifndef KL_COLLECT_TRACE_H
-#define KL_COLLECT_TRACE_H
+#ifndef KL_COLLECT_DRAFT_H
+#define KL_COLLECT_DRAFT_H
 
 #include "collect/health.h"
 #include "collect/timebase.h"
@@ -12,40 +12,48 @@ struct kl_device {
 	int64_t queue_count, clock_error_ns;
 };
 
-struct kl_trace {
+struct kl_draft {
 	struct kl_writer *writer;
 	struct kl_timebase timebase;
 	struct kl_totals totals;
 	struct kl_health health;
 	KL_VEC(struct kl_device) devices; // By gpuId.
 	uint64_t fold_ticks;
-	bool wants_python;
+	int64_t end_ns;
+	bool wants_python, is_snapshot, is_damaged;
 };
+
+// Fails at once if `output` cannot be written. The caller cleans up, after a failure too.
+struct kl_error *kl_draft_init(struct kl_draft *draft, const struct kl_control *control,
+			       const char *output);
+void kl_draft_cleanup(struct kl_draft *draft);
+
+#define KL_REASON_STOPPED "stopped"
 
 // Where rows come from.
 struct kl_origin {
-	struct kl_trace *trace;
+	struct kl_draft *draft;
 	int32_t pid, tid;
 };
 
 // Passes on the result of an allocation. A failure fails the trace, and the caller just goes on.
-static inline bool kl_trace_check(struct kl_trace *trace, bool has_memory)
+static inline bool kl_draft_check(struct kl_draft *draft, bool has_memory)
 {
 	if (kl_unlikely(!has_memory))
-		kl_writer_fail(trace->writer, kl_error_nomem());
+		kl_writer_fail(draft->writer, kl_error_nomem());
 	return has_memory;
 }
 
-static inline uint32_t kl_trace_string(struct kl_trace *trace, const char *text)
+static inline uint32_t kl_draft_string(struct kl_draft *draft, const char *text)
 {
-	return kl_writer_string(trace->writer, text, strlen(text));
+	return kl_writer_string(draft->writer, text, strlen(text));
 }
 
 // `unfinished` is NULL, or why the end was not seen.
-KL_INLINE int64_t kl_trace_add_row(const struct kl_origin *origin, const struct kl_api_names *names,
+KL_INLINE int64_t kl_draft_add_row(const struct kl_origin *origin, const struct kl_api_names *names,
 				   int64_t start_ns, int64_t end_ns, const char *unfinished)
 {
-	struct kl_writer *writer = origin->trace->writer;
+	struct kl_writer *writer = origin->draft->writer;
 	int64_t id = kl_writer_api(writer, origin->pid, origin->tid, start_ns, end_ns, names);
 	if (unfinished)
 		KL_WRITE_ROW(writer, KL_TABLE_UNFINISHED, id, kl_text(unfinished));

@@ -1,0 +1,201 @@
+#include "collect/account.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "collect/ops.h"
+#include "spool/switch.h"
+
+// What an event costs the program, in reads of the clock. `make bench` compares the result.
+static const double event_costs[KL_SOURCE_COUNT] = {
+	[KL_SOURCE_PYTHON] = 3.8, [KL_SOURCE_REGIONS] = 3, [KL_SOURCE_MARKS] = 2,
+	[KL_SOURCE_COUNTERS] = 3, [KL_SOURCE_OPENCL] = 4,  [KL_SOURCE_GPU] = 50,
+};
+
+static int64_t start_of(const struct kl_draft *draft)
+{
+	return draft->timebase.samples.items[0].ns;
+}
+
+// Consumes the text.
+static void remark(struct kl_draft *draft, enum kl_source source, enum kl_status status,
+		   struct kl_buffer *text)
+{
+	kl_draft_check(draft, !text->failed);
+	kl_health_remark(&draft->health, source, status, "%s", kl_buffer_text(text));
+	kl_buffer_cleanup(text);
+}
+
+static void add_ticks(struct kl_buffer *text, const struct kl_draft *draft, uint64_t ticks)
+{
+	kl_text_add_duration(text, kl_timebase_duration(&draft->timebase, ticks));
+}
+
+static void remark_on_clock(struct kl_draft *draft, const struct kl_spool *spool)
+{
+	struct kl_buffer text = { 0 };
+	if (spool->use_counter) {
+		kl_buffer_add_text(&text, "the processor's counter, within ");
+		kl_text_add_duration(&text, draft->timebase.error_ns);
+		kl_buffer_add_text(&text, " of ");
+	}
+	kl_buffer_add_text(&text, "CLOCK_MONOTONIC");
+	kl_vec_each (device, &draft->devices) {
+		kl_buffer_printf(&text, "; GPU %td within ", device - draft->devices.items);
+		kl_text_add_duration(&text, device->clock_error_ns);
+	}
+	draft->health.events[KL_SOURCE_CLOCK] = (int64_t)draft->timebase.samples.count;
+	remark(draft, KL_SOURCE_CLOCK, KL_STATUS_OK, &text);
+}
+
+static void remark_on_limit(struct kl_draft *draft, const struct kl_control *control,
+			    uint32_t limit)
+{
+	static const char *const causes[KL_LIMIT_COUNT] = {
+		[KL_LIMIT_SIZE] = "the trace reached its size limit (raise --max-size)",
+		[KL_LIMIT_SPOOL_DISK] =
+			"the spool's disk was nearly full (set KERNLIGHT_SPOOL_DIR)",
+		[KL_LIMIT_OUTPUT_DISK] = "the trace's disk was nearly full (write it elsewhere)",
+	};
+	struct kl_buffer text = { 0 };
+	int64_t time_ns = kl_timebase_convert(&draft->timebase, control->limit_ticks);
+	kl_writer_metadata_integer(draft->writer, "totals_only_ns", time_ns);
+	kl_buffer_add_text(&text, "after ");
+	kl_text_add_duration(&text, time_ns - start_of(draft));
+	kl_buffer_printf(
+		&text, " %s; later calls are only in the totals, while regions and GPU work go on",
+		causes[limit]);
+	remark(draft, KL_SOURCE_CAPTURE, KL_STATUS_INCOMPLETE, &text);
+}
+
+static void remark_on_folding(struct kl_draft *draft, const struct kl_control *control,
+			      enum kl_source source, int64_t count)
+{
+	const struct kl_settings *settings = &control->settings;
+	int64_t paced_ns = kl_timebase_duration(&draft->timebase, draft->fold_ticks);
+	bool was_chosen =
+		settings->profile_only || settings->min_duration_ns >= KL_MAX(paced_ns, 1);
+	bool has_threshold = !settings->profile_only && !control->limit && (was_chosen || paced_ns);
+	struct kl_buffer text = { 0 };
+	kl_text_add_count(&text, count);
+	kl_buffer_add_text(&text, has_threshold ? " calls under " : " calls");
+	if (has_threshold)
+		kl_text_add_duration(&text, was_chosen ? settings->min_duration_ns : paced_ns);
+	kl_buffer_add_text(&text, " are in the totals but not on the timeline");
+	kl_buffer_add_text(&text, has_threshold && !was_chosen ? "; --all-calls keeps them" : "");
+	remark(draft, source, KL_STATUS_NOTE, &text);
+}
+
+static void remark_on_missed_range(struct kl_draft *draft, const struct kl_control *control)
+{
+	const struct kl_settings *settings = &control->settings;
+	struct kl_buffer text = { 0 };
+	kl_buffer_printf(&text, "--capture-range never fired: '%.*s' began %" PRIu64 " times",
+			 (int)sizeof(settings->capture_name), settings->capture_name,
+			 (uint64_t)control->most_ranges);
+	if (settings->capture_skip)
+		kl_buffer_printf(&text, ", and %" PRIu64 " were to be skipped",
+				 settings->capture_skip);
+	for (size_t i = 0; i < KL_COUNT(control->seen_regions) && control->seen_regions[i].hash;
+	     i++)
+		kl_buffer_printf(&text, "%s'%.*s'", i ? ", " : "; other regions seen: ",
+				 (int)sizeof(control->seen_regions[i].name),
+				 control->seen_regions[i].name);
+	remark(draft, KL_SOURCE_CAPTURE, KL_STATUS_UNTRACED, &text);
+}
+
+static void remark_on_switch(struct kl_draft *draft, const struct kl_control *control)
+{
+	const struct kl_settings *settings = &control->settings;
+	struct kl_health *health = &draft->health;
+	// A recording that begins paused has had one order.
+	bool was_never_on = settings->is_paused && !control->start_count && !control->has_started;
+	health->events[KL_SOURCE_CAPTURE] = control->start_count;
+	if (settings->capture_name[0] && control->most_ranges <= settings->capture_skip)
+		remark_on_missed_range(draft, control);
+	else if (was_never_on)
+		kl_health_remark(health, KL_SOURCE_CAPTURE, KL_STATUS_UNTRACED,
+				 "recording never started: %s",
+				 settings->delay_ns
+					 ? "the command ended within the --delay"
+					 : "use `kernlight ctl start PID`, or kernlight.start()");
+	else if (settings->is_paused || kl_switch_read(control).stop_count)
+		kl_health_remark(
+			health, KL_SOURCE_CAPTURE, KL_STATUS_NOTE,
+			"recording was paused for part of the run, which no time here includes");
+}
+
+static double clock_read_ns(bool use_counter)
+{
+	enum {
+		READS = 200
+	};
+	int64_t best_ns = INT64_MAX;
+	for (int round = 0; round < 5; round++) {
+		int64_t before_ns = kl_now_ns();
+		for (int i = 0; i < READS; i++)
+			kl_ticks(use_counter);
+		int64_t taken_ns = kl_now_ns() - before_ns;
+		best_ns = KL_MIN(best_ns, taken_ns);
+	}
+	return (double)best_ns / READS;
+}
+
+static void remark_on_overhead(struct kl_draft *draft, const struct kl_spool *spool)
+{
+	const struct kl_control *control = spool->control;
+	double reads = 0;
+	for (enum kl_source source = 0; source < KL_SOURCE_COUNT; source++)
+		reads += event_costs[source] * (double)KL_MAX(draft->health.events[source], 0);
+	double overhead_ns = reads * clock_read_ns(spool->use_counter) +
+			     (double)kl_timebase_duration(&draft->timebase, control->stall_ticks);
+	int64_t rounded_ns = (int64_t)KL_MIN(KL_MAX(overhead_ns, 0), 1e18);
+	kl_writer_metadata_integer(draft->writer, "overhead_ns", rounded_ns);
+
+	struct kl_buffer text = { 0 };
+	kl_buffer_add_text(&text, "an estimated ");
+	kl_text_add_duration(&text, rounded_ns);
+	kl_buffer_add_text(&text, " over all threads, with ");
+	add_ticks(&text, draft, control->stall_ticks);
+	kl_buffer_add_text(&text, " of waits for spool space, the longest ");
+	add_ticks(&text, draft, control->longest_stall_ticks);
+	remark(draft, KL_SOURCE_OVERHEAD, KL_STATUS_OK, &text);
+}
+
+static void write_text(struct kl_draft *draft, const char *tag, const char *text, size_t size_bytes)
+{
+	if (*text)
+		KL_WRITE_ROW(draft->writer, KL_TABLE_METADATA, 0, kl_text(tag),
+			     kl_text_n(text, strnlen(text, size_bytes)));
+}
+
+void kl_account_write(struct kl_draft *draft, const struct kl_spool *spool)
+{
+	const struct kl_control *control = spool->control;
+	kl_totals_write(&draft->totals);
+	kl_ops_write_devices(draft);
+	int64_t folded[KL_SOURCE_COUNT] = { 0 };
+	kl_vec_each (symbol, &draft->totals.symbols)
+		draft->health.events[kl_symbol_source(symbol)] += symbol->calls;
+	kl_vec_each (path, &draft->totals.paths.all)
+		folded[kl_symbol_source(&draft->totals.symbols.items[path->symbol])] +=
+			path->folded_calls;
+	for (enum kl_source source = 0; source < KL_SOURCE_COUNT; source++)
+		if (folded[source])
+			remark_on_folding(draft, control, source, folded[source]);
+	uint32_t limit = control->limit;
+	if (limit && limit < KL_LIMIT_COUNT && folded[KL_SOURCE_PYTHON] + folded[KL_SOURCE_OPENCL])
+		remark_on_limit(draft, control, limit);
+	remark_on_switch(draft, control);
+	remark_on_clock(draft, spool);
+	remark_on_overhead(draft, spool);
+	kl_health_write(&draft->health, control, draft->writer);
+
+	const struct kl_origin_facts *origin = &control->origin;
+	write_text(draft, "command", origin->command, sizeof(origin->command));
+	write_text(draft, "outcome", origin->outcome, sizeof(origin->outcome));
+	write_text(draft, "host", origin->host, sizeof(origin->host));
+	kl_writer_metadata_integer(draft->writer, "start_ns", start_of(draft));
+	kl_writer_metadata_integer(draft->writer, "end_ns", KL_MAX(draft->end_ns, start_of(draft)));
+	kl_writer_metadata_integer(draft->writer, "realtime_offset_ns", origin->realtime_offset_ns);
+}

@@ -1,0 +1,104 @@
+#include "collect/clockwork.h"
+
+#include <libgen.h>
+#include <signal.h>
+#include <string.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "spool/switch.h"
+
+#define DISK_INTERVAL_NS (100 * KL_NS_PER_MS)
+#define NUDGE_INTERVAL_NS (5 * KL_NS_PER_S)
+#define NEVER INT64_MAX
+
+// The budget is lowered to what the disk has room for, and the recorders keep to that.
+static void check_disk(struct kl_clockwork *clockwork)
+{
+	struct kl_control *control = clockwork->control;
+	struct statvfs disk;
+	if (statvfs(clockwork->directory, &disk))
+		return;
+	// A fifth goes to the spool, which may be on the same disk.
+	control->room_bytes = clockwork->written_bytes + kl_disk_spare_bytes(&disk) / 5 * 4;
+	if (control->spent_bytes > control->room_bytes)
+		kl_switch_to_totals(control, KL_LIMIT_OUTPUT_DISK);
+}
+
+struct kl_error *kl_clockwork_init(struct kl_clockwork *clockwork, struct kl_control *control,
+				   const char *output)
+{
+	KL_SCOPED(free) char *copy = strdup(output);
+	*clockwork = (struct kl_clockwork){ control, kl_now_ns(), control->settings.delay_ns,
+					    control->settings.duration_ns,
+					    copy ? strdup(dirname(copy)) : NULL };
+	if (!clockwork->directory)
+		return kl_error_nomem();
+	check_disk(clockwork);
+	return NULL;
+}
+
+static void *keep_time(void *data)
+{
+	struct kl_clockwork *clockwork = data;
+	struct kl_control *control = clockwork->control;
+	int64_t start_ns = clockwork->delay_ns ? clockwork->start_ns + clockwork->delay_ns : NEVER;
+	int64_t stop_ns = NEVER, nudge_ns = 0, disk_ns = 0;
+	for (int timed_order = -1; !clockwork->must_end;) {
+		int64_t now_ns = kl_now_ns();
+		union kl_switch state = kl_switch_read(control);
+		if (now_ns >= start_ns) {
+			state = kl_switch_work(control, KL_SWITCH_START);
+			start_ns = NEVER;
+		}
+		// Each start, whoever gives it, lasts for the duration.
+		if (state.order != timed_order) {
+			timed_order = state.order;
+			bool is_timed = clockwork->duration_ns && kl_switch_is_on(state);
+			stop_ns = is_timed ? now_ns + clockwork->duration_ns : NEVER;
+		}
+		if (now_ns >= stop_ns) {
+			kl_switch_work(control, KL_SWITCH_STOP);
+			continue;
+		}
+		if (now_ns >= nudge_ns && control->folding_count) {
+			state = kl_switch_work(control, KL_SWITCH_NUDGE);
+			nudge_ns = now_ns + NUDGE_INTERVAL_NS;
+		}
+		if (now_ns >= disk_ns) {
+			check_disk(clockwork);
+			disk_ns = now_ns + DISK_INTERVAL_NS;
+		}
+		if (state.order == timed_order)
+			kl_switch_wait(control, state.epoch,
+				       KL_MIN(KL_MIN(start_ns, stop_ns), disk_ns) - now_ns);
+	}
+	return NULL;
+}
+
+void kl_clockwork_start(struct kl_clockwork *clockwork)
+{
+	if (clockwork->is_running || clockwork->must_end)
+		return;
+	sigset_t all, saved;
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &saved);
+	clockwork->is_running = !pthread_create(&clockwork->thread, NULL, keep_time, clockwork);
+	pthread_sigmask(SIG_SETMASK, &saved, NULL);
+	clockwork->must_end = !clockwork->is_running;
+	if (!clockwork->is_running && (clockwork->delay_ns || clockwork->duration_ns))
+		kl_control_note(clockwork->control, KL_SOURCE_CAPTURE, KL_STATUS_INCOMPLETE, "",
+				"no thread could be started to keep --delay and --duration");
+}
+
+void kl_clockwork_deinit(struct kl_clockwork *clockwork)
+{
+	clockwork->must_end = true;
+	if (clockwork->is_running) {
+		kl_switch_work(clockwork->control, KL_SWITCH_NUDGE);
+		kl_switch_wake(clockwork->control);
+		pthread_join(clockwork->thread, NULL);
+	}
+	clockwork->is_running = false;
+	free(kl_take(clockwork->directory));
+}

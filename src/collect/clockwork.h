@@ -1,0 +1,30 @@
+// A thread beside the collector, for what must happen on time however far behind that is: --delay,
+// --duration, a watch on the output's disk, and nudges that let folding threads reconsider.
+#ifndef KL_COLLECT_CLOCKWORK_H
+#define KL_COLLECT_CLOCKWORK_H
+
+#include <pthread.h>
+
+#include "base/error.h"
+#include "spool/control.h"
+
+struct kl_clockwork {
+	struct kl_control *control;
+	int64_t start_ns, delay_ns, duration_ns;
+	char *directory;	       // Of the output.
+	_Atomic int64_t written_bytes; // The part of the budget's estimate that is on the disk.
+	_Atomic bool must_end;
+	bool is_running;
+	pthread_t thread;
+};
+
+// Also makes the first check of the disk.
+struct kl_error *kl_clockwork_init(struct kl_clockwork *clockwork, struct kl_control *control,
+				   const char *output);
+
+// A thread does not survive a fork, so this comes after any. It does nothing the second time.
+void kl_clockwork_start(struct kl_clockwork *clockwork);
+
+void kl_clockwork_deinit(struct kl_clockwork *clockwork);
+
+#endif

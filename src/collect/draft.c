@@ -1,0 +1,22 @@
+#include "collect/draft.h"
+
+struct kl_error *kl_draft_init(struct kl_draft *draft, const struct kl_control *control,
+			       const char *output)
+{
+	draft->wants_python = control->settings.python_mode != KL_PYTHON_OFF;
+	KL_TRY(kl_writer_open(output, &draft->writer));
+	return kl_totals_init(&draft->totals, draft->writer) ? NULL : kl_error_nomem();
+}
+
+void kl_draft_cleanup(struct kl_draft *draft)
+{
+	kl_vec_each (device, &draft->devices) {
+		free(device->name);
+		free(device->platform);
+	}
+	kl_vec_deinit(&draft->devices);
+	kl_vec_deinit(&draft->timebase.samples);
+	kl_totals_deinit(&draft->totals);
+	kl_health_deinit(&draft->health);
+	kl_writer_close(kl_take(draft->writer));
+}

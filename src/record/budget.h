@@ -1,0 +1,17 @@
+// Keeps a recording within its size and its disk. The recorder does this itself, so it holds when
+// the collector is slow or dead. Everything here needs the lock.
+#ifndef KL_RECORD_BUDGET_H
+#define KL_RECORD_BUDGET_H
+
+#include "record/thread.h"
+
+// Charges what the thread has published since the last time, and renews its thresholds.
+void kl_budget_update(struct kl_thread *thread);
+
+// The largest chunk to take: all that is in a thread's last chunk is not charged yet.
+size_t kl_budget_chunk_bytes(void);
+
+// Looks at the space that is left beside the open file.
+void kl_budget_check_disk(int fd);
+
+#endif

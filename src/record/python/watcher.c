@@ -1,0 +1,81 @@
+#include "record/python/watcher.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <sys/syscall.h>
+
+#include "record/session.h"
+
+static struct {
+	pthread_t thread;
+	pid_t process; // In which the thread is yet to be joined; or 0.
+	_Atomic pid_t tid;
+	_Atomic bool must_end;
+	bool is_waiting, is_forbidden; // The GIL guards these.
+	void (*on_start)(void);
+} watcher;
+
+static void *watch(void *unused)
+{
+	watcher.tid = gettid();
+	pthread_setname_np(pthread_self(), "kernlight");
+	for (bool is_done = false; !is_done && !watcher.must_end;) {
+		if (!kl_session_await_start())
+			continue;
+		PyGILState_STATE state = PyGILState_Ensure();
+		// The recording may have stopped again before the GIL was free.
+		is_done = kl_session_is_recording() || !kl_session_is_open();
+		if (is_done && !watcher.must_end) {
+			watcher.on_start();
+			watcher.is_waiting = false;
+			kl_session_set_watched(false);
+		}
+		PyGILState_Release(state);
+	}
+	return unused;
+}
+
+void kl_watcher_start(void (*on_start)(void))
+{
+	if (watcher.is_forbidden || (watcher.is_waiting && watcher.process == getpid()))
+		return;
+	// The last one has done its work, and needs the GIL no more.
+	if (watcher.process == getpid())
+		pthread_join(watcher.thread, NULL);
+	watcher.on_start = on_start;
+	watcher.must_end = false;
+	sigset_t all, saved;
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &saved);
+	watcher.is_waiting = !pthread_create(&watcher.thread, NULL, watch, NULL);
+	pthread_sigmask(SIG_SETMASK, &saved, NULL);
+	watcher.process = watcher.is_waiting ? getpid() : 0;
+	kl_session_set_watched(watcher.is_waiting);
+	if (!watcher.is_waiting)
+		kl_session_note(KL_SOURCE_PYTHON, KL_STATUS_INCOMPLETE, "",
+				"a paused process could start no thread, so only its own "
+				"kernlight.start resumes the recording of its Python calls");
+}
+
+void kl_watcher_stop(bool for_good)
+{
+	bool was_forbidden = watcher.is_forbidden;
+	if (watcher.process == getpid()) {
+		// Other threads run while this one waits.
+		watcher.is_forbidden = true;
+		watcher.process = 0;
+		watcher.must_end = true;
+		PyThreadState *state = PyEval_SaveThread();
+		while (pthread_tryjoin_np(watcher.thread, NULL)) {
+			kl_session_wake_watchers();
+			usleep(100);
+		}
+		// The kernel counts a thread for a moment longer than a join waits.
+		while (!syscall(SYS_tgkill, getpid(), watcher.tid, 0))
+			sched_yield();
+		PyEval_RestoreThread(state);
+		watcher.is_waiting = false;
+		kl_session_set_watched(false);
+	}
+	watcher.is_forbidden = was_forbidden || for_good;
+}

@@ -1,0 +1,134 @@
+// Opening a spool that another process made, and looking at what is in it.
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "spool/directory.h"
+#include "spool/journal.h"
+
+KL_DEFINE_CLEANUP(closedir, DIR *)
+
+int kl_spool_open_file(const struct kl_spool *spool, const char *name, int flags)
+{
+	char path[KL_PATH_BYTES + 32];
+	snprintf(path, sizeof(path), "%s/%s", spool->path, name);
+	return open(path, flags | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW, 0600);
+}
+
+int kl_spool_open_process(const struct kl_spool *spool, uint32_t number, int flags)
+{
+	char name[32];
+	snprintf(name, sizeof(name), "%u.spool", number);
+	return kl_spool_open_file(spool, name, flags);
+}
+
+static int compare_numbers(const void *a, const void *b)
+{
+	return (*(const uint32_t *)a > *(const uint32_t *)b) -
+	       (*(const uint32_t *)a < *(const uint32_t *)b);
+}
+
+struct kl_error *kl_spool_list_processes(const struct kl_spool *spool, struct kl_spool_numbers *ret)
+{
+	KL_SCOPED(closedir) DIR *directory = opendir(spool->path);
+	if (!directory)
+		return kl_error_errno("cannot read %s", spool->path);
+	for (const struct dirent *entry; (entry = readdir(directory));) {
+		char *rest;
+		unsigned long number = strtoul(entry->d_name, &rest, 10);
+		if (*entry->d_name >= '1' && *entry->d_name <= '9' && number <= UINT32_MAX &&
+		    !strcmp(rest, ".spool") && !kl_vec_push(ret, (uint32_t)number))
+			return kl_error_nomem();
+	}
+	if (ret->count)
+		qsort(ret->items, ret->count, sizeof(*ret->items), compare_numbers);
+	return NULL;
+}
+
+bool kl_spool_is_locked(int fd)
+{
+	return flock(fd, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK;
+}
+
+static bool exists(const struct kl_spool *spool, pid_t pid)
+{
+	return spool->is_of_this_boot && pid > 0 && (!kill(pid, 0) || errno != ESRCH);
+}
+
+bool kl_spool_process_runs(const struct kl_spool *spool, int fd,
+			   const struct kl_process_header *header)
+{
+	if (header->ending == KL_ENDING_DETACHED)
+		return false;
+	if (fd >= 0 && spool->has_locks)
+		return kl_spool_is_locked(fd);
+	return header->ending < KL_ENDING_EXEC && exists(spool, header->pid);
+}
+
+static struct kl_error *map_control(struct kl_spool *spool)
+{
+	KL_SCOPED(close) int fd = kl_spool_open_file(spool, KL_CONTROL_FILE, O_RDWR);
+	if (fd < 0 && errno != ENOENT)
+		return kl_error_errno("cannot open the spool %s", spool->path);
+	struct stat file;
+	uint64_t magic = 0;
+	if (pread(fd, &magic, sizeof(magic), 0) < 0 || fstat(fd, &file))
+		file.st_size = 0;
+	if (magic != KL_CONTROL_MAGIC && magic << 8 == KL_CONTROL_MAGIC << 8)
+		return kl_error_new(
+			KL_ERR_FORMAT,
+			"another version of kernlight made the spool %s; use that version",
+			spool->path);
+	spool->lacks_control =
+		magic != KL_CONTROL_MAGIC || (size_t)file.st_size < sizeof(*spool->control);
+	void *control = mmap(NULL, sizeof(*spool->control), PROT_READ | PROT_WRITE,
+			     spool->lacks_control ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED,
+			     spool->lacks_control ? -1 : fd, 0);
+	if (control == MAP_FAILED)
+		return kl_error_errno("cannot open the spool %s", spool->path);
+	spool->control = control;
+	return NULL;
+}
+
+struct kl_error *kl_spool_open(const char *path, struct kl_spool **ret)
+{
+	KL_SCOPED(kl_spool_close) struct kl_spool *spool = calloc(1, sizeof(*spool));
+	if (!spool)
+		return kl_error_nomem();
+	errno = ENAMETOOLONG;
+	if (snprintf(spool->path, sizeof(spool->path), "%s", path) >= KL_PATH_BYTES)
+		return kl_error_errno("cannot open the spool %s", path);
+	KL_TRY(map_control(spool));
+
+	const struct kl_control *control = spool->control;
+	char boot_id[sizeof(control->origin.boot_id)];
+	kl_read_boot_id(boot_id, sizeof(boot_id));
+	spool->is_adopted = true;
+	spool->is_of_this_boot =
+		!spool->lacks_control && !memcmp(boot_id, control->origin.boot_id, sizeof(boot_id));
+	spool->has_locks = control->origin.has_locks || spool->lacks_control;
+	spool->use_counter =
+		spool->lacks_control ? kl_clock_counter_is_steady() : control->settings.use_counter;
+	*ret = kl_take(spool);
+	return NULL;
+}
+
+bool kl_spool_claim(struct kl_spool *spool)
+{
+	if (!spool->has_locks && exists(spool, spool->control->origin.collector_pid))
+		return false;
+	KL_SCOPED(close) int fd = kl_spool_open_file(spool, KL_CONTROL_FILE, O_RDWR);
+	if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK)
+		return false;
+	// The mapping keeps the lock, once it is of the descriptor that has it.
+	return spool->lacks_control ||
+	       mmap(spool->control, sizeof(*spool->control), PROT_READ | PROT_WRITE,
+		    MAP_SHARED | MAP_FIXED, fd, 0) != MAP_FAILED;
+}

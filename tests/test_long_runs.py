@@ -1,0 +1,103 @@
+"""Keeping the spool and the trace small, with exact totals."""
+
+import os
+import shlex
+import sys
+
+import pytest
+
+from support import KERNLIGHT, Trace, execute
+
+JOB = """
+import glob, os, time, kernlight
+def tiny(): pass
+def marker(): kernlight.mark("m")
+def slow(): time.sleep(0.02)
+def main():
+    for _ in range(10):
+        with kernlight.region("step"):
+            for _ in range(100_000): tiny()
+            marker()
+            slow()
+main()
+print(sum(map(os.path.getsize, glob.glob(os.environ["KERNLIGHT_SPOOL"] + "/*"))))
+"""
+
+PATHS = {
+    "main": 1,
+    "main > step": 10,
+    "main > step > tiny": 1_000_000,
+    "main > step > marker": 10,
+    "main > step > slow": 10,
+}
+
+
+def check_totals(trace):
+    assert trace.paths("main") == PATHS
+    assert trace.value("SELECT total_ns FROM path WHERE name = 'slow'") >= 199_900_000
+    assert (len(trace.rows("step")), len(trace.rows("m"))) == (10, 10)
+    assert trace.value("SELECT sum(dropped) FROM kl_health") == 0
+    trace.check_nesting()
+
+
+def test_min_duration(record_python, either_hook):
+    trace = record_python(JOB, either_hook, ["--min-duration", "10ms"])
+    check_totals(trace)
+    assert trace.value("SELECT min(end - start) FROM api WHERE domain = 'python'") >= 10_000_000
+    assert len(trace.rows("slow")) == 10
+    assert max(int(trace.result.stdout), trace.path.stat().st_size) < 1_000_000
+    assert "calls under 10.0 ms are in the totals" in trace.remarks()
+
+
+def test_profile_only(record_python, either_hook):
+    trace = record_python(JOB, either_hook, ["--profile-only"])
+    check_totals(trace)
+    assert trace.value("SELECT count(*) FROM api") == 20
+    assert max(int(trace.result.stdout), trace.path.stat().st_size) < 1_000_000
+
+
+@pytest.mark.parametrize("size", [1_000_000, 8_000_000])
+def test_at_the_size_limit_calls_fall_back_to_totals(record_python, size):
+    trace = record_python(JOB, flags=["--all-calls", f"--max-size={size // 1_000_000}M"])
+    check_totals(trace)
+    assert size / 2 < trace.path.stat().st_size <= size
+    assert int(trace.result.stdout) < size
+    when = int(trace.value("SELECT value FROM rocpd_metadata WHERE tag = 'totals_only_ns'"))
+    assert trace.rows("tiny")[-1][1] <= when + 1000 < trace.rows("step")[-1][0]
+    assert "reached its size limit" in trace.remarks()
+
+
+def test_by_default_the_budget_leaves_a_timeline_at_the_end(record_python):
+    trace = record_python(JOB, flags=["--max-size=4M"])
+    check_totals(trace)
+    assert (len(trace.rows("slow")), "size limit" in trace.remarks()) == (10, False)
+    assert trace.path.stat().st_size <= 4_000_000
+
+
+@pytest.mark.parametrize(
+    ("setting", "cause"),
+    [("KERNLIGHT_SPOOL_DIR=small", "spool's disk"), ("KERNLIGHT_OUTPUT=small/x", "trace's disk")],
+)
+def test_a_nearly_full_disk(script, setting, cause):
+    os.mkdir("small")
+    inside = ["unshare", "--map-root-user", "--mount", "sh", "-ec"]
+    mount = "mount -t tmpfs -o size=4m none small"
+    if execute(*inside, mount, status=None).returncode:
+        pytest.skip("a small file system cannot be mounted here")
+    run = shlex.join(map(str, [KERNLIGHT, "run", "-q", "--all-calls", sys.executable, script(JOB)]))
+    # The program can still write there afterwards.
+    execute(*inside, f"{mount}; {setting} {run}; echo x > small/y; ! cp small/x trace.rpd || true")
+    trace = Trace("trace.rpd")
+    check_totals(trace)
+    assert f"{cause} was nearly full" in trace.remarks()
+
+
+def test_the_overhead_is_estimated(record_python):
+    def estimate(count):
+        trace = record_python(f"def f(): pass\nfor _ in range({count}): f()")
+        assert "an estimated" in trace.value(
+            "SELECT detail FROM kl_health WHERE source = 'overhead'"
+        )
+        return int(trace.value("SELECT value FROM rocpd_metadata WHERE tag = 'overhead_ns'"))
+
+    assert estimate(1_000_000) > estimate(0) > 0
