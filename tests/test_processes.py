@@ -238,3 +238,28 @@ def test_a_change_of_user_is_harmless_and_named(record_python):
     )
     assert (trace.result.stdout, trace.result.stderr) == ("fine\n", "")
     assert "change of user" in trace.remarks()
+
+
+def test_system_after_the_environment_is_cleared_is_named(record_python):
+    trace = record_python("import os\nos.environ.clear()\nassert os.system('exit 3') == 768")
+    assert "system() ran a command untraced" in trace.remarks()
+
+
+def test_forking_while_other_threads_record(record_python, either_hook):
+    trace = record_python(
+        """
+        import os, threading, warnings
+        warnings.simplefilter("ignore")
+        def leaf(): pass
+        def in_child(): pass
+        def work():
+            for _ in range(100_000): leaf()
+        threads = [threading.Thread(target=work) for _ in range(3)]
+        for thread in threads: thread.start()
+        for _ in range(30):
+            if not os.fork(): in_child(); os._exit(0)
+            os.wait()
+        """,
+        either_hook,
+    )
+    assert (len(trace.rows("leaf")), trace.calls("in_child")) == (300_000, 30)

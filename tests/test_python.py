@@ -394,3 +394,46 @@ def test_all_calls_folds_nothing(record_python):
     rows = trace.value("SELECT count(*) FROM rocpd_api")
     assert rows == trace.value("SELECT sum(calls) FROM path") + 1 > 2_500_000
     assert trace.value("SELECT sum(folded_calls) FROM path") == 0
+
+
+def test_a_subinterpreter_can_be_annotated_and_is_named(record_python):
+    trace = record_python(
+        """
+        import concurrent.interpreters
+        other = concurrent.interpreters.create()
+        other.exec("import kernlight\\nwith kernlight.region('r'): print('fine')")
+        other.close()
+        """,
+        interpreters.require("3.14"),
+    )
+    assert (trace.result.stdout, "subinterpreter" in trace.remarks()) == ("fine\n", True)
+
+
+def test_a_restarted_interpreter_is_named(record, build, either_hook):
+    library = execute(
+        either_hook,
+        "-c",
+        "import sysconfig as s; print(*s.get_config_vars('LIBDIR', 'INSTSONAME'), sep='/')",
+    ).stdout.strip()
+    if ".so" not in library:
+        pytest.skip("this Python has no shared library")
+    trace = record(build("embedder.c", api=False), library, "def f(): print('ran')\nf()")
+    assert (trace.result.stdout, trace.result.stderr, trace.calls("f")) == ("ran\nran\n", "", 1)
+    assert trace.remarks().startswith("python: untraced: a restarted Python")
+
+
+def test_a_forked_childs_depth_starts_at_zero(record_python, either_hook):
+    trace = record_python(
+        """
+        import os
+        def leaf(): pass
+        def down(n):
+            if n: down(n - 1)
+            elif os.fork(): os.wait()
+            else: leaf(); os._exit(0)
+        down(5)
+        """,
+        either_hook,
+        ["--max-depth=2"],
+    )
+    assert trace.calls("leaf") == 1

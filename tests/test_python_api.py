@@ -456,10 +456,7 @@ def test_record_within_run(record_python):
     inner = Trace("inner.rpd")
     assert (outer.calls("outside"), outer.calls("inside")) == (2, 0)
     assert inner.column("SELECT apiName FROM api") == ["inside"]
-    assert (
-        outer.remarks()
-        == "processes: note: what ran within kernlight.record is in a trace of its own"
-    )
+    assert "kernlight.record is in a trace of its own" in outer.remarks()
 
 
 @pytest.mark.parametrize(
@@ -478,3 +475,97 @@ def test_errors_name_their_cause(plain_python, statement, cause):
     last = plain_python(f"import kernlight\n{statement}", status=1).stderr.splitlines()[-1]
     assert last.startswith("kernlight.Error: ")
     assert cause in last
+
+
+def test_a_region_from_a_helper_moves_up_to_the_caller(record_python, either_hook):
+    trace = record_python(
+        """
+        import asyncio, contextlib, time, kernlight
+        @contextlib.contextmanager
+        def phase(name):
+            with kernlight.region(name), kernlight.region("within"): yield
+        def leaf(): time.sleep(0.001)
+        def main():
+            for _ in range(3):
+                with phase("forward"): leaf()
+            leaf()
+        async def task():
+            with phase("request"): leaf(); await asyncio.sleep(0)
+        async def both(): await asyncio.gather(task(), task())
+        main()
+        asyncio.run(both())
+        """,
+        either_hook,
+    )
+    paths = trace.paths("main")
+    assert (paths["main > forward"], paths["main > forward > within > leaf"]) == (3, 3)
+    assert paths["main > leaf"] == 1
+    assert trace.column("SELECT calls FROM path WHERE name = 'forward'") == [3]
+    assert trace.value("SELECT total_ns FROM path WHERE name = 'forward'") >= 3_000_000
+    # One task's region is not around the other task.
+    assert trace.paths("task")["task > request > within > leaf"] == 2
+    assert not any("task" in path for path in trace.paths("request"))
+    trace.check_nesting()
+
+
+def test_decorators_keep_unusual_functions_working(plain_python):
+    result = plain_python(
+        """
+        import asyncio, functools, types, kernlight
+        @kernlight.region
+        async def stream():
+            try: yield 1
+            finally: await asyncio.sleep(0); print("closed")
+        @kernlight.region
+        @types.coroutine
+        def old_style(): yield
+        @kernlight.region
+        @functools.lru_cache
+        def cached(): pass
+        async def main():
+            global left_open
+            left_open = stream()
+            await anext(left_open); await old_style()
+        asyncio.run(main())
+        cached.cache_clear()
+        """
+    )
+    assert (result.stdout, result.stderr) == ("closed\n", "")
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
+def test_profile_covers_a_pool_that_it_starts(plain_python, method):
+    plain_python(
+        f"""
+        import atexit, concurrent.futures, multiprocessing, kernlight
+        def work(x): pass
+        atexit.register(lambda: __name__ == "__main__" and main())
+        @kernlight.profile
+        def main(): work(0)
+        if __name__ == "__main__":
+            context = multiprocessing.get_context("{method}")
+            with kernlight.profile, concurrent.futures.ProcessPoolExecutor(2, context) as pool:
+                list(pool.map(work, range(10)))
+        """
+    )
+    trace = Trace("trace.rpd")
+    assert (trace.calls("work"), "killed" in trace.remarks()) == (11, False)
+
+
+def test_record_keeps_an_outer_stop_and_overrides_variables(record_python, monkeypatch):
+    monkeypatch.setenv("KERNLIGHT_ARGS", "1")
+    outer = record_python(
+        """
+        import kernlight
+        def f(secret): pass
+        kernlight.stop()
+        with kernlight.record("inner.rpd", args=False, quiet=True): f(1)
+        f(2)
+        """
+    )
+    inner = Trace("inner.rpd")
+    assert (outer.calls("f"), inner.calls("f"), inner.sql("SELECT * FROM kl_arguments")) == (
+        0,
+        1,
+        [],
+    )

@@ -9,12 +9,13 @@ from pathlib import Path
 
 import pytest
 
+from live import wait_until
 from support import KERNLIGHT, Trace, execute, kernlight
 
 WAITER = """
 import signal, sys, time
 seen = []
-signal.signal(signal.SIGTERM, lambda *_: seen.append(1))
+signal.signal(int(sys.argv[1]), lambda *_: seen.append(1))
 print("ready", flush=True)
 while not seen:
     time.sleep(0.01)
@@ -75,11 +76,13 @@ def test_signal_handling_limits_and_descriptors_are_inherited(record):
 
 
 @pytest.mark.parametrize("send", [os.kill, os.killpg])
-def test_a_signal_reaches_the_command_once(send):
-    command = [KERNLIGHT, "run", "-q", sys.executable, "-c", WAITER]
+@pytest.mark.parametrize("name", ["TERM", "USR1", "XCPU", "IO", "PIPE", "RTMIN"])
+def test_a_signal_reaches_the_command_once(send, name):
+    number = int(getattr(signal, f"SIG{name}"))
+    command = [KERNLIGHT, "run", "-q", sys.executable, "-c", WAITER, str(number)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True) as process:
         assert process.stdout.readline() == b"ready\n"
-        send(process.pid, signal.SIGTERM)
+        send(process.pid, number)
         assert process.wait(60) == 11
     assert (
         Trace("trace.rpd").value(
@@ -193,3 +196,29 @@ def test_a_nested_run_has_its_own_trace(record, build):
 def test_help_has_examples(command):
     assert f"  {command} " in kernlight("--help").stdout
     assert f"kernlight {command}" in kernlight(command, "--help").stdout.partition("Examples:")[2]
+
+
+def test_the_launcher_holds_no_inherited_descriptor():
+    reader, writer = os.pipe()
+    command = [KERNLIGHT, "run", "-q", "bash", "-c", f"exec {writer}>&-; read line"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=[writer]) as process:
+        os.close(writer)
+        assert os.read(reader, 1) == b""
+        process.stdin.write(b"\n")
+    os.close(reader)
+    assert process.returncode == 0
+
+
+def test_a_job_can_be_stopped_and_continued():
+    def state(pid):
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
+
+    command = [KERNLIGHT, "run", "-q", "sh", "-c", "echo $$; read line"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, preexec_fn=os.setpgrp, **pipes) as process:
+        child = int(process.stdout.readline())
+        process.send_signal(signal.SIGTSTP)
+        wait_until(lambda: state(child) == state(process.pid) == "T")
+        process.send_signal(signal.SIGCONT)
+        process.stdin.write(b"\n")
+    assert process.returncode == 0

@@ -39,7 +39,7 @@ stop = _native.stop
 os.register_at_fork(
     before=_native.before_fork,
     after_in_parent=_native.after_fork,
-    after_in_child=_native.after_fork,
+    after_in_child=_native.after_fork_in_child,
 )
 atexit.register(_native.before_exit)
 _native.begin(os.path.dirname(__file__))

@@ -10,7 +10,12 @@ PACKAGE = os.path.dirname(os.path.realpath(__file__))
 
 # The stable ABI does not cover free-threaded builds, which could crash on loading the module.
 if TYPE_CHECKING or "t" not in getattr(sys, "abiflags", ""):
-    from . import _native as native
+    try:
+        from . import _native as native
+    except ImportError as error:
+        if "main interpreter" not in str(error):
+            raise
+        from . import _inert as native  # type: ignore[no-redef]
 else:
     from . import _inert as native
 
@@ -25,7 +30,7 @@ def command() -> str:
     return os.path.join(os.path.dirname(os.path.dirname(PACKAGE)), "bin", "kernlight")
 
 
-def run(*arguments: str) -> bytes:
+def run(*arguments: str, unset: tuple[str, ...] = ()) -> bytes:
     """Runs the command outside any recording, and returns its output."""
     native.change_mutes(1)
     try:
@@ -35,7 +40,7 @@ def run(*arguments: str) -> bytes:
             [command(), *arguments],
             stdin=subprocess.DEVNULL,
             capture_output=True,
-            env={**os.environ, "KERNLIGHT_SPOOL": ""},
+            env={**os.environ, **dict.fromkeys(("KERNLIGHT_SPOOL", *unset), "")},
             check=False,
         )
     finally:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import sys
 import types
 
 from ._backend import native
@@ -54,7 +55,14 @@ async def _await_whole(manager: Manager, awaitable: Any) -> Any:
 def _wrap_async_generator(manager: Manager, function: Function, awaiter: Awaiter) -> Function:
     async def wrapper(*arguments: Any, **keywords: Any) -> AsyncGenerator[Any, Any]:
         steps = function(*arguments, **keywords)
-        step = steps.asend(None)
+        # The event loop closes the generators that it hears of all at once, so it must know only
+        # of this one, which closes the other.
+        hooks = sys.get_asyncgen_hooks()
+        sys.set_asyncgen_hooks(None, lambda _steps: None)
+        try:
+            step = steps.asend(None)
+        finally:
+            sys.set_asyncgen_hooks(*hooks)
         while True:
             try:
                 item = [await awaiter(manager, step)]
@@ -86,7 +94,10 @@ def _wrap(manager: Manager, function: Function, awaiter: Awaiter) -> Function:
         return _wrap_async_generator(manager, function, awaiter)
     if inspect.iscoroutinefunction(function):
         return wait
-    return generate if inspect.isgeneratorfunction(function) else call
+    if not inspect.isgeneratorfunction(function):
+        return call
+    flags = getattr(getattr(function, "__code__", None), "co_flags", 0)
+    return types.coroutine(generate) if flags & inspect.CO_ITERABLE_COROUTINE else generate
 
 
 def decorate(manager: Manager, function: Any, awaiter: Awaiter = _await_steps) -> Any:
@@ -96,7 +107,12 @@ def decorate(manager: Manager, function: Any, awaiter: Awaiter = _await_steps) -
         raise TypeError(f"{manager!r} decorates functions, not {function!r}")
     native.change_mutes(1)
     try:
-        return functools.wraps(function)(_wrap(manager, function, awaiter))
+        wrapper = functools.wraps(function)(_wrap(manager, function, awaiter))
+        # Such as the cache_clear of an lru_cache.
+        for name, method in vars(type(function)).items():
+            if callable(method) and not name.startswith("_"):
+                setattr(wrapper, name, getattr(function, name))
+        return wrapper
     finally:
         native.change_mutes(-1)
 

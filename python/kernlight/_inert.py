@@ -32,4 +32,5 @@ def _nothing(*_arguments: object, **_keywords: object) -> None:
 
 mark = counter = start = stop = _nothing
 change_scopes = change_mutes = begin = spool = attach = finish = _nothing
-before_fork = after_fork = before_exit = _nothing
+before_fork = after_fork = after_fork_in_child = before_exit = _nothing
+is_recording = finish_at_exit = _nothing

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import _thread
-import atexit
 import os
 import sys
 
@@ -22,6 +21,7 @@ _IS_INERT = native.__name__.endswith("_inert")
 _lock = _thread.RLock()
 # The spools that this process has begun or joined. It records into the last.
 _spools: list[str] = []
+_was_recording: dict[str, bool] = {}
 _has_tried_profile = False
 
 
@@ -34,13 +34,16 @@ def _join(spool: str | None) -> None:
     native.attach(spool)
 
 
-def _begin(path: str, flags: list[str]) -> str:
+def _begin(path: str, flags: list[str], unset: tuple[str, ...] = ()) -> str:
     if _IS_INERT:
-        raise Error("this Python is a free-threaded build, which cannot be recorded")
+        raise Error("a free-threaded Python or a subinterpreter cannot be recorded")
     with _lock:
-        spool = os.fsdecode(run("collect", f"--output={path}", *flags, "--", *sys.orig_argv))
+        words = ("collect", f"--output={path}", *flags, "--", *sys.orig_argv)
+        spool = os.fsdecode(run(*words, unset=unset))
         outer = native.spool()
         _spools.extend([outer, spool] if outer and outer not in _spools else [spool])
+        if outer:
+            _was_recording[outer] = native.is_recording()
         _join(spool)
         return spool
 
@@ -51,17 +54,12 @@ def _end(spool: str) -> None:
         if native.spool() != spool:
             native.attach(spool)
         failure = native.finish()
-        _join(_spools[-1] if _spools else None)
+        outer = _spools[-1] if _spools else None
+        _join(outer)
+        if outer and not _was_recording.pop(outer, True):
+            native.stop()
     if failure:
         raise Error(failure)
-
-
-def _end_at_exit(spool: str, owner: int) -> None:
-    try:
-        if os.getpid() == owner:
-            _end(spool)
-    except Error as error:
-        print(f"kernlight: {error}", file=sys.stderr)
 
 
 def ensure_recording() -> None:
@@ -74,8 +72,8 @@ def ensure_recording() -> None:
             return
         try:
             path = os.environ.get("KERNLIGHT_OUTPUT") or "trace.rpd"
-            spool = _begin(path, ["--python=scoped", "--if-profiled"])
-            atexit.register(_end_at_exit, spool, os.getpid())
+            _begin(path, ["--python=scoped", "--if-profiled"])
+            native.finish_at_exit()
         except (Error, OSError) as error:
             print(f"kernlight: {error}", file=sys.stderr)
         _has_tried_profile = True
@@ -106,6 +104,9 @@ class record:
         self.path = os.fsdecode(path)
         self._open: list[tuple[str, int]] = []
         self._flags = []
+        # There is never a summary. A switch that is turned off beats its variable.
+        options.pop("quiet", None)
+        self._unset = tuple(f"KERNLIGHT_{n.upper()}" for n, v in options.items() if v is False)
         for name, value in options.items():
             flag = "--" + name.replace("_", "-")
             if name == "python" and isinstance(value, bool):
@@ -117,7 +118,7 @@ class record:
                 self._flags += [f"{flag}={each}" for each in values]
 
     def __enter__(self) -> Self:
-        self._open.append((_begin(self.path, self._flags), os.getpid()))
+        self._open.append((_begin(self.path, self._flags, self._unset), os.getpid()))
         return self
 
     def __exit__(self, *exception: object) -> None:

@@ -4,6 +4,7 @@
 // is asked whether it got the signal as well.
 #include "cli/child.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -20,8 +21,9 @@ enum {
 	WITNESS_PATIENCE_MS = 10
 };
 
-static const int forwarded[] = { SIGHUP,  SIGINT,  SIGQUIT,  SIGABRT,	SIGUSR1, SIGUSR2, SIGALRM,
-				 SIGTERM, SIGCONT, SIGWINCH, SIGVTALRM, SIGPROF, SIGURG,  SIGPWR };
+static const int forwarded[] = { SIGHUP,  SIGINT,  SIGQUIT,  SIGABRT,	SIGUSR1, SIGUSR2,  SIGALRM,
+				 SIGTERM, SIGCONT, SIGWINCH, SIGVTALRM, SIGPROF, SIGURG,   SIGPWR,
+				 SIGIO,	  SIGXCPU, SIGXFSZ,  SIGPIPE,	SIGTSTP, SIGSTKFLT };
 
 static sigset_t inherited_mask, inherited_ignored;
 static volatile sig_atomic_t child, witness_socket = -1;
@@ -39,14 +41,33 @@ void kl_child_init(void)
 	signal(SIGPIPE, SIG_IGN);
 }
 
-static void forward(int number)
+// So that a shell sees the job stop.
+static void stop_too(void)
 {
+	struct sigaction saved;
+	sigset_t stop;
+	sigemptyset(&stop);
+	sigaddset(&stop, SIGTSTP);
+	sigaction(SIGTSTP, &(struct sigaction){ .sa_handler = SIG_DFL }, &saved);
+	raise(SIGTSTP);
+	sigprocmask(SIG_UNBLOCK, &stop, NULL);
+	sigaction(SIGTSTP, &saved, NULL);
+}
+
+static void forward(int number, siginfo_t *info, void *context KL_UNUSED)
+{
+	// Our own writes and our own use of the processor raise these too.
+	bool is_sent = info->si_code <= SI_USER && info->si_pid != getpid();
+	if (!is_sent && (number == SIGPIPE || number == SIGXFSZ || number == SIGXCPU))
+		return;
 	int saved_errno = errno;
 	unsigned char question = (unsigned char)number, was_for_group = false;
 	if (child && send(witness_socket, &question, 1, MSG_NOSIGNAL) == 1)
 		recv(witness_socket, &was_for_group, 1, 0);
 	if (child && !(was_for_group && getpgid(child) == getpgrp()))
 		kill(child, number);
+	if (number == SIGTSTP && sigismember(&inherited_ignored, number) != 1)
+		stop_too();
 	errno = saved_errno;
 }
 
@@ -56,20 +77,35 @@ static void wake(int number KL_UNUSED)
 
 static void install_handlers(void)
 {
-	struct sigaction action = { .sa_handler = forward, .sa_flags = SA_RESTART };
+	struct sigaction action = { .sa_sigaction = forward, .sa_flags = SA_RESTART | SA_SIGINFO };
 	sigfillset(&action.sa_mask);
 	for (size_t i = 0; i < KL_COUNT(forwarded); i++)
 		sigaction(forwarded[i], &action, NULL);
 	for (int number = SIGRTMIN; number <= SIGRTMAX; number++)
 		sigaction(number, &action, NULL);
+	action.sa_flags = SA_RESTART;
 	action.sa_handler = wake;
 	sigaction(SIGCHLD, &action, NULL);
+}
+
+// A pipe or a lock that the command lets go of must not be held by us. Ours are close-on-exec.
+static void close_inherited(void)
+{
+	DIR *directory = opendir("/proc/self/fd");
+	for (const struct dirent *entry; directory && (entry = readdir(directory));) {
+		int fd = atoi(entry->d_name);
+		if (fd > STDERR_FILENO && !fcntl(fd, F_GETFD))
+			close(fd);
+	}
+	if (directory)
+		closedir(directory);
 }
 
 // Runs with all signals blocked, so they wait to be asked about.
 static void be_witness(int socket)
 {
 	prctl(PR_SET_NAME, "signal-witness");
+	close_inherited();
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
 		close(fd);
 	for (unsigned char byte; recv(socket, &byte, 1, 0) == 1;) {
@@ -148,6 +184,7 @@ struct kl_error *kl_child_start(char *const *command, char *const *variables, in
 		close(report[0]);
 	}
 	child = failure ? 0 : pid;
+	close_inherited();
 	// SIGCHLD gets through only during a wait, so none is missed just before one.
 	sigemptyset(&signals);
 	sigaddset(&signals, SIGCHLD);

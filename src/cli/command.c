@@ -58,7 +58,7 @@ static struct kl_error *parse_option(const struct kl_command *command, char ***w
 	const struct kl_option *option = find_option(command, word, &value);
 	if (!option)
 		return kl_error_new(KL_ERR_USAGE, "unknown option %s" SEE_HELP, word,
-				    command->name);
+				    command->summary ? command->name : "run");
 	if (!option->argument && value)
 		return kl_error_new(KL_ERR_USAGE, "--%s takes no value" SEE_HELP, option->name,
 				    command->name);

@@ -122,16 +122,20 @@ void kl_ending_write(const struct kl_follower *process, struct kl_process_header
 	}
 	kl_draft_check(draft, !command.failed);
 	int64_t start_ns = kl_timebase_convert(&draft->timebase, header->start_ticks);
+	// Most likely a worker that ended by _exit, having done all that it began.
+	bool is_unknown = ending->kind == KL_ENDING_KILLED && !header->sees_quick_exit &&
+			  !process->open_calls;
 	KL_WRITE_ROW(draft->writer, KL_TABLE_PROCESS, 0, kl_integer(header->pid),
 		     kl_integer(header->parent_pid), kl_integer(start_ns),
 		     kl_integer(ending->time_ns), kl_text(header->name),
-		     kl_text(kl_buffer_text(&command)), kl_text(ending->name));
+		     kl_text(kl_buffer_text(&command)),
+		     kl_text(is_unknown ? "unknown" : ending->name));
 
 	draft->health.events[KL_SOURCE_PROCESSES]++;
 	draft->end_ns = KL_MAX(draft->end_ns, ending->time_ns);
 	draft->is_damaged |= process->file.damage;
 	draft->fold_ticks = KL_MAX(draft->fold_ticks, header->fold_ticks);
-	remark_on_end(process, header->name, ending->kind);
+	remark_on_end(process, header->name, is_unknown ? KL_ENDING_QUICK_EXIT : ending->kind);
 	if (draft->wants_python && ending->kind != KL_ENDING_RUNNING)
 		remark_on_python(&draft->health, header);
 }

@@ -8,6 +8,7 @@ struct place {
 	uint32_t first_child, next_sibling;
 	uint32_t caller;   // The nearest function above it.
 	bool is_outermost; // Its symbol is not also above it.
+	bool is_needed;	   // It, or a path below it, has calls.
 	int64_t children_ns, callees_ns;
 };
 
@@ -180,6 +181,12 @@ static void write_symbol(struct kl_totals *totals, uint32_t id)
 		kl_integer(symbol->self_ns), kl_integer(symbol->gpu_ns));
 }
 
+// A region that moved up to a caller has left a moment at each stop on the way, with nothing in it.
+static bool is_stub(const struct kl_path *path, const struct place *place)
+{
+	return !path->calls && !place->is_needed;
+}
+
 void kl_totals_write(struct kl_totals *totals)
 {
 	KL_SCOPED(free) struct place *places = survey(totals, &totals->paths);
@@ -197,10 +204,19 @@ void kl_totals_write(struct kl_totals *totals)
 
 	for (uint32_t id = 1; id < totals->symbols.count; id++)
 		write_symbol(totals, id);
+	for (uint32_t id = (uint32_t)totals->paths.all.count; --id;) {
+		const struct kl_path *path = &totals->paths.all.items[id];
+		if (is_stub(path, &places[id]))
+			places[path->parent].children_ns -= path->total_ns;
+		else
+			places[id].is_needed = places[path->parent].is_needed = true;
+	}
 	for (uint32_t id = 1; id < totals->paths.all.count; id++) {
 		const struct kl_path *path = &totals->paths.all.items[id];
-		KL_WRITE_INTEGERS(totals->writer, KL_TABLE_PATH, id, path->parent, path->depth,
-				  path->symbol, path->calls, path->folded_calls, path->total_ns,
-				  KL_MAX(path->total_ns - places[id].children_ns, 0), path->gpu_ns);
+		if (places[id].is_needed)
+			KL_WRITE_INTEGERS(
+				totals->writer, KL_TABLE_PATH, id, path->parent, path->depth,
+				path->symbol, path->calls, path->folded_calls, path->total_ns,
+				KL_MAX(path->total_ns - places[id].children_ns, 0), path->gpu_ns);
 	}
 }

@@ -1,5 +1,5 @@
 // A region has two lives. Its records give its row in the trace. Its node gives it a place in the
-// call tree, for as long as it nests with the calls around it.
+// call tree. If the call that began it returns first, it moves up to the caller.
 #include "record/annotations.h"
 
 #include "record/capture.h"
@@ -32,8 +32,9 @@ KL_INLINE void put_short(struct kl_thread *thread, enum kl_record_type type, uin
 KL_INLINE void push(struct kl_thread *thread, struct kl_node *node, uint64_t ticks)
 {
 	put_short(thread, KL_RECORD_PUSH, node->index, ticks);
+	node->task_hash = 0;
 	kl_tree_enter(&thread->tree, node, ticks);
-	thread->pushed[thread->pushed_count++] = (struct kl_pushed){ node, node->entered };
+	thread->pushed[thread->pushed_count++] = (struct kl_pushed){ node, ticks };
 }
 
 static bool grow_stack(struct kl_thread *thread)
@@ -116,7 +117,7 @@ void kl_region_push_cached(const char *name, unsigned *cache)
 // Whether the region is still in the tree. Its node may have gone on to serve another.
 KL_INLINE bool is_in_tree(const struct kl_pushed *place)
 {
-	return place->node->entered == place->entered && place->node->start_ticks;
+	return place->node->start_ticks == place->start_ticks && !place->node->was_moved;
 }
 
 // The node that the region's end record names: 0 unless that record also closes it in the tree.
@@ -125,24 +126,31 @@ KL_INLINE uint32_t node_to_close(const struct kl_thread *thread, const struct kl
 	return place->node == thread->tree.current && is_in_tree(place) ? place->node->index : 0;
 }
 
-// Takes a region out of the tree, unless a record has done so. That waits for any open call in it.
-static void shed(struct kl_thread *thread, const struct kl_pushed *place, uint64_t ticks)
+static struct kl_node *find_moved(const struct kl_tree *tree, uint32_t name, uint64_t task)
 {
-	if (!is_in_tree(place))
-		return;
-	place->node->has_ended = true;
-	kl_tree_shed_ended(&thread->tree, ticks);
+	for (struct kl_node *node = tree->current; node != tree->root; node = node->up)
+		if (node->was_moved && !node->has_ended && node->name == name &&
+		    node->task_hash == kl_tree_task_hash(task))
+			return node;
+	return NULL;
 }
 
-static void leave(struct kl_thread *thread, const struct kl_pushed *place, bool is_closed,
-		  uint64_t ticks)
+// Takes a region out of the tree, unless a record has done so. That waits for any open call in it.
+static void leave(struct kl_thread *thread, const struct kl_pushed *place, uint64_t task,
+		  bool is_closed, uint64_t ticks)
 {
-	if (kl_unlikely(!is_closed)) {
-		shed(thread, place, ticks);
+	struct kl_tree *tree = &thread->tree;
+	if (is_closed) {
+		place->node->start_ticks = 0;
+		kl_tree_leave(tree, place->node, ticks);
 		return;
 	}
-	place->node->start_ticks = 0;
-	kl_tree_leave(&thread->tree, place->node, ticks);
+	struct kl_node *node =
+		is_in_tree(place) ? place->node : find_moved(tree, place->node->name, task);
+	if (node) {
+		node->has_ended = true;
+		kl_tree_shed_ended(tree, ticks);
+	}
 }
 
 static void pop_nothing(struct kl_thread *thread)
@@ -167,7 +175,7 @@ static void pop(struct kl_thread *thread)
 	} else {
 		kl_session_drop(KL_SOURCE_REGIONS);
 	}
-	leave(thread, place, node, ticks);
+	leave(thread, place, 0, node, ticks);
 }
 
 static KL_NOINLINE void pop_slowly(struct kl_thread *thread)
@@ -199,7 +207,8 @@ void kl_region_pop(void)
 	size_t count = thread->pushed_count;
 	if (kl_unlikely(!count || thread->unstacked_count ||
 			thread->pushed[count - 1].node != node ||
-			thread->pushed[count - 1].entered != node->entered || node->up->has_ended ||
+			thread->pushed[count - 1].start_ticks != node->start_ticks ||
+			node->up->has_ended ||
 			!kl_stream_has_room(&thread->stream, SHORT_RECORD_WORDS))) {
 		pop_slowly(thread);
 		return;
@@ -224,7 +233,8 @@ struct kl_range kl_range_begin(uint32_t name, uint64_t task)
 		kl_thread_write(thread, KL_RECORD_RANGE_BEGIN, node->index, ticks, &range.record,
 				sizeof(range.record));
 		kl_tree_enter(&thread->tree, node, ticks);
-		range.place = (struct kl_pushed){ node, node->entered };
+		node->task_hash = kl_tree_task_hash(task);
+		range.place = (struct kl_pushed){ node, ticks };
 		range.generation = thread->generation;
 		range.thread = thread->number;
 	} else {
@@ -267,7 +277,7 @@ void kl_range_end(const struct kl_range *range)
 		node = 0;
 		kl_session_drop(KL_SOURCE_REGIONS);
 	}
-	leave(thread, &range->place, node, ticks);
+	leave(thread, &range->place, range->record.task, node, ticks);
 	kl_thread_release(thread);
 }
 

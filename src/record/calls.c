@@ -48,7 +48,8 @@ static void close_current(struct kl_thread *thread, enum kl_record_type type, ui
 		close_call(thread, type, source_of(node), ticks);
 }
 
-struct kl_node *kl_call_unwind(struct kl_thread *thread, uint32_t name, uint64_t ticks)
+static struct kl_node *unwind(struct kl_thread *thread, uint32_t name, uint64_t ticks,
+			      struct kl_survivors *survivors)
 {
 	struct kl_tree *tree = &thread->tree;
 	if (tree->current == &tree->limbo) {
@@ -63,15 +64,26 @@ struct kl_node *kl_call_unwind(struct kl_thread *thread, uint32_t name, uint64_t
 		return NULL;
 	// Regions may outlive the call that began them. Calls are left behind by a longjmp.
 	while (tree->current != node)
-		close_current(thread, KL_RECORD_CALL, ticks);
+		if (survivors && kl_name_kind(tree->current->name) == KL_NAME_REGION)
+			kl_tree_lift_region(tree, ticks, survivors);
+		else
+			close_current(thread, KL_RECORD_CALL, ticks);
 	return node;
+}
+
+struct kl_node *kl_call_unwind(struct kl_thread *thread, uint32_t name, uint64_t ticks)
+{
+	return unwind(thread, name, ticks, NULL);
 }
 
 void kl_call_exit_slowly(struct kl_thread *thread, uint32_t name, enum kl_source source,
 			 uint64_t ticks)
 {
-	if (kl_call_unwind(thread, name, ticks))
-		close_call(thread, KL_RECORD_CALL, source, ticks);
+	struct kl_survivors survivors = { 0 };
+	if (!unwind(thread, name, ticks, &survivors))
+		return;
+	close_call(thread, KL_RECORD_CALL, source, ticks);
+	kl_tree_settle(thread, ticks, &survivors);
 }
 
 void kl_calls_cut(struct kl_thread *thread, uint64_t ticks)

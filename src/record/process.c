@@ -28,6 +28,8 @@ enum {
 
 extern const char *Py_GetVersion(void) __attribute__((weak));
 
+extern const char kl_is_preloaded __attribute__((weak, visibility("default")));
+
 struct kl_process *kl_process;
 
 static size_t round_to_pages(size_t size_bytes)
@@ -131,6 +133,7 @@ static void choose_path(uint32_t number)
 
 static void describe_process(struct kl_process_header *header)
 {
+	header->sees_quick_exit = &kl_is_preloaded != NULL;
 	header->pid = getpid();
 	header->parent_pid = getppid();
 	header->start_ticks = kl_session_ticks();

@@ -21,7 +21,7 @@ struct kl_tree {
 // A region that kl_region_pop will end.
 struct kl_pushed {
 	struct kl_node *node; // NULL if the region was dropped.
-	uint32_t entered;
+	uint64_t start_ticks; // Tells it from a later region on the same node.
 };
 
 // Transient memory, so in a forked child it is not ready.

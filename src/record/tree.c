@@ -108,7 +108,7 @@ void kl_tree_shed_region(struct kl_tree *tree, uint64_t ticks)
 	struct kl_node *node = tree->current;
 	kl_tree_fold(node, ticks - KL_MIN(node->start_ticks, ticks));
 	node->start_ticks = 0;
-	node->has_ended = false;
+	node->has_ended = node->was_moved = false;
 	tree->current = node->up;
 }
 
@@ -116,4 +116,36 @@ void kl_tree_shed_ended(struct kl_tree *tree, uint64_t ticks)
 {
 	while (tree->current->has_ended)
 		kl_tree_shed_region(tree, ticks);
+}
+
+void kl_tree_lift_region(struct kl_tree *tree, uint64_t ticks, struct kl_survivors *survivors)
+{
+	struct kl_node *node = tree->current;
+	uint64_t task = node->task_hash && kl_session_hooks.current_task
+				? kl_session_hooks.current_task()
+				: 0;
+	if (node->has_ended || node->task_hash != kl_tree_task_hash(task) ||
+	    survivors->count == KL_COUNT(survivors->regions)) {
+		kl_tree_shed_region(tree, ticks);
+		return;
+	}
+	survivors->regions[survivors->count].name = node->name;
+	survivors->regions[survivors->count++].task_hash = node->task_hash;
+	__atomic_store_n(&node->entered, node->entered - 1, __ATOMIC_RELEASE);
+	node->folded[KL_FOLDED_TICKS] += ticks - KL_MIN(node->start_ticks, ticks);
+	node->start_ticks = 0;
+	node->was_moved = false;
+	tree->current = node->up;
+}
+
+void kl_tree_settle(struct kl_thread *thread, uint64_t ticks, const struct kl_survivors *survivors)
+{
+	for (size_t i = survivors->count; i--;) {
+		struct kl_node *node = kl_tree_child(thread, survivors->regions[i].name);
+		if (!node)
+			continue;
+		node->was_moved = true;
+		node->task_hash = survivors->regions[i].task_hash;
+		kl_tree_enter(&thread->tree, node, ticks);
+	}
 }

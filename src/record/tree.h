@@ -46,6 +46,28 @@ KL_INLINE void kl_tree_fold(struct kl_node *node, uint64_t duration_ticks)
 // Closes the current node, a region, in the tree alone: its records go their own way.
 void kl_tree_shed_region(struct kl_tree *tree, uint64_t ticks);
 
+static inline uint16_t kl_tree_task_hash(uint64_t task)
+{
+	return task ? (uint16_t)(task * 0x9e3779b97f4a7c15 >> 48) | 1 : 0;
+}
+
+// The regions that a returning call leaves open, innermost first. So it is with a context manager
+// that is written as a generator.
+struct kl_survivors {
+	size_t count;
+	struct {
+		uint32_t name;
+		uint16_t task_hash;
+	} regions[16];
+};
+
+// Closes the current node, a region. If its task is still running it becomes a survivor, and is
+// counted where it goes on.
+void kl_tree_lift_region(struct kl_tree *tree, uint64_t ticks, struct kl_survivors *survivors);
+
+// Opens the survivors again, under the current node.
+void kl_tree_settle(struct kl_thread *thread, uint64_t ticks, const struct kl_survivors *survivors);
+
 // Closes the regions that were waiting for the node's call to end.
 KL_EXPORT void kl_tree_shed_ended(struct kl_tree *tree, uint64_t ticks);
 

@@ -126,8 +126,9 @@ struct kl_control {
 
 	_Atomic uint32_t process_count;
 	_Atomic uint32_t lost_notes;
-	_Atomic int64_t spent_bytes;			   // An estimate of the trace's size.
-	_Atomic int64_t room_bytes;			   // The size that its disk has room for.
+	_Atomic int64_t profiling_count; // Processes that are within kernlight.profile.
+	_Atomic int64_t spent_bytes;	 // An estimate of the trace's size.
+	_Atomic int64_t room_bytes;	 // The size that its disk has room for.
 	_Atomic uint64_t stall_ticks, longest_stall_ticks; // Waiting for new chunks.
 	_Atomic uint64_t most_ranges; // Capture ranges begun by any one process.
 	_Atomic uint64_t stop_ticks[KL_KEPT_STOPS];
@@ -139,7 +140,7 @@ struct kl_control {
 	_Atomic uint32_t has_result;
 	char failure[1020];
 };
-_Static_assert(sizeof(struct kl_control) == 41920, "layout");
+_Static_assert(sizeof(struct kl_control) == 41928, "layout");
 
 // Adds a line to the trace's health table. Equal lines are counted. Async-signal-safe.
 void kl_control_note(struct kl_control *control, enum kl_source source, enum kl_status status,

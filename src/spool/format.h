@@ -45,7 +45,8 @@ struct kl_process_header {
 	uint64_t fold_ticks; // The highest threshold for folding so far.
 	int32_t pid, parent_pid;
 	_Atomic uint32_t ending;
-	uint32_t has_python_module;
+	uint16_t has_python_module;
+	uint16_t sees_quick_exit; // Only the preloaded library does.
 	char python_version[128]; // Empty unless the program is a Python interpreter.
 	char name[64];
 	// The switch, as the process last saw it.
@@ -86,7 +87,9 @@ struct kl_node {
 	uint32_t index;
 	struct kl_node *up;
 	uint32_t depth;		    // Python calls on the path.
-	uint32_t has_ended;	    // A region that was ended under a call which is still open.
+	uint8_t has_ended;	    // A region that was ended under a call which is still open.
+	uint8_t was_moved;	    // A region that began in a call which has returned.
+	uint16_t task_hash;	    // Of a region's task.
 	struct kl_node *last_child; // Or NULL.
 };
 _Static_assert(sizeof(struct kl_node) == 64, "layout");

@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <spawn.h>
 #include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -26,8 +27,13 @@ static struct {
 	__typeof__(execve) *execve, *execvpe;
 	__typeof__(fexecve) *fexecve;
 	__typeof__(posix_spawn) *spawn, *spawnp;
+	__typeof__(system) *system;
+	__typeof__(popen) *popen;
 	void (*exit)(int);
 } next;
+
+// The recorder looks for this symbol.
+KL_EXPORT const char kl_is_preloaded = 1;
 
 struct start {
 	int (*perform)(const struct start *start, char *const *variables);
@@ -50,6 +56,8 @@ __attribute__((constructor)) static void find_next(void)
 	next.fexecve = dlsym(RTLD_NEXT, "fexecve");
 	next.spawn = dlsym(RTLD_NEXT, "posix_spawn");
 	next.spawnp = dlsym(RTLD_NEXT, "posix_spawnp");
+	next.system = dlsym(RTLD_NEXT, "system");
+	next.popen = dlsym(RTLD_NEXT, "popen");
 	next.exit = (void (*)(int))dlsym(RTLD_NEXT, "_exit");
 }
 
@@ -198,6 +206,31 @@ DEFINE_EXEC_LIST(execlp, file, true, false)
 
 DEFINE_SPAWN(posix_spawn, path, false)
 DEFINE_SPAWN(posix_spawnp, file, true)
+
+// The C library starts these shells by itself, with the environment as it is. Changing that under
+// other threads is not safe.
+static void check_environment(const char *function)
+{
+	find_next();
+	const char *preload = getenv("LD_PRELOAD");
+	if (!getenv(KL_SPOOL_VARIABLE) || !preload || !strstr(preload, KL_PRELOAD_FILE))
+		kl_session_note(
+			KL_SOURCE_PROCESSES, KL_STATUS_UNTRACED, function,
+			" ran a command untraced, since the program had removed " KL_SPOOL_VARIABLE
+			" or LD_PRELOAD");
+}
+
+KL_EXPORT int system(const char *command)
+{
+	check_environment("system()");
+	return next.system(command);
+}
+
+KL_EXPORT FILE *popen(const char *command, const char *modes)
+{
+	check_environment("popen()");
+	return next.popen(command, modes);
+}
 
 // Without this, a shell or a multiprocessing worker would seem to have been killed.
 KL_EXPORT void _exit(int status)

@@ -9,6 +9,9 @@
 
 #define FUNCTION(name) (PyCFunction)(void (*)(void))(name)
 
+static pid_t finishing_pid; // The process that began a recording for `profile`.
+static bool has_ended;
+
 static PyObject *mark(PyObject *module KL_UNUSED, PyObject *arguments, PyObject *keywords)
 {
 	static char *names[] = { "label", NULL };
@@ -67,6 +70,7 @@ static PyObject *begin(PyObject *module KL_UNUSED, PyObject *directory)
 	KL_SCOPED(kl_utf8) struct kl_utf8 text = kl_utf8_of(directory);
 	if (!kl_code_set_own_directory(text.text))
 		return PyErr_NoMemory();
+	kl_tracer_inherit_scope();
 	kl_tracer_configure();
 	return kl_none();
 }
@@ -82,7 +86,8 @@ static PyObject *attach(PyObject *module KL_UNUSED, PyObject *directory)
 	if (!path)
 		return NULL;
 	kl_session_note(KL_SOURCE_PROCESSES, KL_STATUS_NOTE, "",
-			"what ran within kernlight.record is in a trace of its own");
+			"what ran within kernlight.record is in a trace of its own; the calls and "
+			"regions that were open end where it began");
 	bool is_attached = kl_session_attach(PyBytes_AsString(path));
 	kl_tracer_configure();
 	return PyBool_FromLong(is_attached);
@@ -112,6 +117,34 @@ static PyObject *after_fork(PyObject *module KL_UNUSED, PyObject *unused KL_UNUS
 	return kl_none();
 }
 
+static PyObject *after_fork_in_child(PyObject *module, PyObject *unused)
+{
+	kl_tracer_forget_ghosts();
+	return after_fork(module, unused);
+}
+
+static PyObject *is_recording(PyObject *module KL_UNUSED, PyObject *unused KL_UNUSED)
+{
+	return PyBool_FromLong(kl_session_is_recording());
+}
+
+static PyObject *finish_at_exit(PyObject *module KL_UNUSED, PyObject *unused KL_UNUSED)
+{
+	finishing_pid = getpid();
+	return kl_none();
+}
+
+// Runs after all of the program's own exit handlers.
+static void end_interpreter(void)
+{
+	has_ended = true;
+	kl_session_hooks = (struct kl_session_hooks){ 0 };
+	char failure[sizeof(kl_control->failure)];
+	if (finishing_pid == getpid() && kl_session_is_open() &&
+	    !kl_session_finish(failure, sizeof(failure)))
+		fprintf(stderr, "kernlight: %s\n", failure);
+}
+
 static PyObject *before_exit(PyObject *module KL_UNUSED, PyObject *unused KL_UNUSED)
 {
 	kl_watcher_stop(true);
@@ -135,6 +168,9 @@ static PyMethodDef functions[] = {
 	{ "observe_torch", kl_torch_observe, METH_O },
 	{ "before_fork", before_fork, METH_NOARGS },
 	{ "after_fork", after_fork, METH_NOARGS },
+	{ "after_fork_in_child", after_fork_in_child, METH_NOARGS },
+	{ "is_recording", is_recording, METH_NOARGS },
+	{ "finish_at_exit", finish_at_exit, METH_NOARGS },
 	{ "before_exit", before_exit, METH_NOARGS },
 	{ 0 },
 };
@@ -145,14 +181,21 @@ static int execute(PyObject *module)
 	if (!kl_control)
 		obstacle = "kernlight's recorder had no memory to start";
 	else if (PyInterpreterState_GetID(PyInterpreterState_Get()) != 0)
-		obstacle = "kernlight traces only the main interpreter";
+		obstacle = "a subinterpreter ran untraced: kernlight traces only the first main "
+			   "interpreter";
+	else if (has_ended)
+		obstacle = "a restarted Python ran untraced: kernlight traces only the first main "
+			   "interpreter";
 	if (obstacle) {
 		kl_session_note(KL_SOURCE_PYTHON, KL_STATUS_UNTRACED, "", obstacle);
 		PyErr_SetString(PyExc_ImportError, obstacle);
 		return -1;
 	}
-	if (!kl_cpython.get_code_extra && !kl_cpython_init())
-		return -1;
+	if (!kl_cpython.get_code_extra) {
+		if (!kl_cpython_init())
+			return -1;
+		Py_AtExit(end_interpreter);
+	}
 	KL_OWNED *region = kl_region_type_create();
 	return region ? PyModule_AddObjectRef(module, "region", region) : -1;
 }
@@ -161,7 +204,14 @@ KL_EXPORT PyObject *PyInit__native(void);
 
 PyObject *PyInit__native(void)
 {
-	static PyModuleDef_Slot slots[] = { { Py_mod_exec, execute }, { 0 } };
+	static PyModuleDef_Slot slots[] = { { Py_mod_exec, execute }, { 0 }, { 0 } };
+	// From 3.12 on, an isolated interpreter would refuse the module before it could be named.
+	enum {
+		MULTIPLE_INTERPRETERS = 3,
+		OWN_GIL_SUPPORTED = 2
+	};
+	if (strtol(Py_GetVersion() + strlen("3."), NULL, 10) >= 12)
+		slots[1] = (PyModuleDef_Slot){ MULTIPLE_INTERPRETERS, (void *)OWN_GIL_SUPPORTED };
 	static PyModuleDef definition = { PyModuleDef_HEAD_INIT, "kernlight._native",
 					  .m_methods = functions, .m_slots = slots };
 	return PyModuleDef_Init(&definition);

@@ -16,6 +16,7 @@ uint32_t kl_tracer_fast_tag = NO_TAG;
 static struct {
 	uint32_t installation, idle_calls;
 	size_t open_scopes; // On all threads.
+	pid_t sharing_pid;  // The process for which they are counted in the control file; or 0.
 	_Atomic bool is_installed;
 } tracer;
 
@@ -186,14 +187,42 @@ void kl_tracer_configure(void)
 	kl_tracer_resume();
 }
 
+// A process that is started within `profile` is within it for good, as a forked one is.
+static void share_scope(void)
+{
+	pid_t pid = tracer.open_scopes && kl_session_is_open() ? getpid() : 0;
+	if (pid && !tracer.sharing_pid) {
+		kl_control->has_profiled = true;
+		kl_control->profiling_count++;
+	} else if (!pid && tracer.sharing_pid == getpid()) {
+		kl_control->profiling_count--;
+	}
+	tracer.sharing_pid = pid && tracer.sharing_pid ? tracer.sharing_pid : pid;
+}
+
 void kl_tracer_change_scopes(int change)
 {
-	if (change > 0 && kl_session_is_open() && !kl_control->has_profiled)
-		kl_control->has_profiled = true;
 	// A generator may begin a scope on one thread and end it on another.
 	if (change > 0 || kl_python_thread.scopes)
 		kl_python_thread.scopes += (uint32_t)change;
 	if (change > 0 || tracer.open_scopes)
 		tracer.open_scopes += (size_t)change;
+	if (kl_control->settings.python_mode == KL_PYTHON_SCOPED)
+		share_scope();
 	kl_tracer_resume();
+}
+
+void kl_tracer_inherit_scope(void)
+{
+	if (kl_control->settings.python_mode != KL_PYTHON_SCOPED ||
+	    kl_control->profiling_count <= 0)
+		return;
+	kl_python_thread.scopes = 1;
+	tracer.open_scopes = 1;
+	tracer.sharing_pid = -1;
+}
+
+void kl_tracer_forget_ghosts(void)
+{
+	tracer.installation++;
 }

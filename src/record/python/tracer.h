@@ -90,4 +90,10 @@ void kl_tracer_resume(void);
 void kl_tracer_resume_soon(void);
 void kl_tracer_change_scopes(int change);
 
+// For a process that has just started.
+void kl_tracer_inherit_scope(void);
+
+// For a forked child, whose call stack starts empty.
+void kl_tracer_forget_ghosts(void);
+
 #endif
