@@ -38,7 +38,7 @@ target_link_libraries(core PUBLIC SQLite::SQLite3 ZLIB::ZLIB Threads::Threads m)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(cli ${cli_sources})
-target_link_libraries(cli PRIVATE core)
+target_link_libraries(cli PRIVATE core ${CMAKE_DL_LIBS})
 set_target_properties(cli PROPERTIES OUTPUT_NAME kernlight RUNTIME_OUTPUT_DIRECTORY bin)
 
 # In a wheel the Python package is the install prefix.

@@ -24,7 +24,7 @@
 static const uint32_t remote_types[] = { 0x6969,     0xfe534d42, 0xff534d42, 0x0bd00bd0, 0x47504653,
 					 0x19830326, 0x00c36400, 0x01021997, 0x65735546 };
 
-static bool is_local(const char *directory)
+bool kl_spool_is_local(const char *directory)
 {
 	struct statfs system;
 	if (statfs(directory, &system))
@@ -71,7 +71,7 @@ static struct kl_error *choose_directory(bool must_be_plain, char *ret)
 	const char *places[6];
 	kl_spool_places(places);
 	for (size_t i = 0; places[i]; i++)
-		if (is_local(places[i]) && make_directory(places[i], must_be_plain, ret))
+		if (kl_spool_is_local(places[i]) && make_directory(places[i], must_be_plain, ret))
 			return NULL;
 	return kl_error_new(KL_ERR_IO, "found no writable local directory for the spool; "
 				       "set " PLACE_VARIABLE " to one");

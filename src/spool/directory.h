@@ -41,6 +41,9 @@ struct kl_spool_numbers {
 struct kl_error *kl_spool_list_processes(const struct kl_spool *spool,
 					 struct kl_spool_numbers *ret);
 
+// Whether the directory is on a file system where shared mappings work well.
+bool kl_spool_is_local(const char *directory);
+
 // Whether some process holds the lock on the open file.
 bool kl_spool_is_locked(int fd);
 
