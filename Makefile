@@ -28,7 +28,7 @@ demo: ## Trace a Python + OpenCL program, and show where its time went
 	@echo "See it as a timeline:"
 	@echo "  open build/demo/trace.pftrace at https://ui.perfetto.dev"
 
-test: ## Run the C tests, also under ASan and UBSan, and the Python tests
+test: ## Run the C tests, also under ASan, UBSan and TSan, and the Python tests
 	@scripts/setup test
 	@$(PYTHON) scripts/run_tests.py
 

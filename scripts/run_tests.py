@@ -51,16 +51,17 @@ def test_release():
     return run_ctest("build/release") + run_suite(*pytest)
 
 
-def test_sanitized():
-    targets = [source.stem for source in ROOT.glob("tests/c/test_*.c")]
-    options = ("-DKERNLIGHT_TESTS=ON", "-DKERNLIGHT_SANITIZE=ON")
-    if not succeeds("scripts/build", "build/sanitize", *options, *targets):
+def test_sanitized(name, targets):
+    options = ("-DKERNLIGHT_TESTS=ON", f"-DKERNLIGHT_{name.upper()}=ON")
+    if not succeeds("scripts/build", f"build/{name}", *options, *targets):
         return Counter(failed=1)
-    return run_ctest("build/sanitize", "--tests-regex", "^test_")
+    return run_ctest(f"build/{name}", "--tests-regex", f"^({'|'.join(targets)})$")
 
 
 def main():
-    counts = test_sanitized() + test_release()
+    counts = test_sanitized("sanitize", [source.stem for source in ROOT.glob("tests/c/test_*.c")])
+    counts += test_sanitized("tsan", ["test_collector", "test_races"])
+    counts += test_release()
     print()
     if counts["skipped"]:
         print(f"{counts['skipped']} skipped")

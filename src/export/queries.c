@@ -55,7 +55,7 @@ struct kl_error *kl_query_calls(struct kl_trace *trace, struct kl_buffer *out)
 {
 	KL_SCOPED(kl_buffer) struct kl_buffer columns = { 0 }, joins = { 0 };
 	for (size_t i = 0; i < KL_COUNT(extras); i++) {
-		bool is_used;
+		bool is_used = false;
 		KL_TRY(has_rows(trace, extras[i].table, &is_used));
 		kl_buffer_printf(&columns, ", %s", is_used ? extras[i].columns : extras[i].blanks);
 		if (is_used)
