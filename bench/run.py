@@ -19,6 +19,7 @@ from measure import (
     show,
     wall_seconds,
 )
+from scale import compare_all
 
 BENCH = Path(__file__).resolve().parent
 ROOT = BENCH.parent
@@ -171,7 +172,12 @@ def launches() -> None:
             judge(f"{name}, added", (ns["kernlight"] - ns["untraced"]) / 1e3, 1, "us")
 
 
-BENCHMARKS: list[Callable[[], None]] = [calls, whole, report, regions, start, launches]
+def scale() -> None:
+    """Ten times the events, threads, processes or names"""
+    compare_all(KERNLIGHT, compile_c("crowd", "-pthread"))
+
+
+BENCHMARKS: list[Callable[[], None]] = [calls, whole, report, regions, start, launches, scale]
 
 
 def main() -> None:
