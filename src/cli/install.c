@@ -24,6 +24,8 @@ static bool find_package(const char *directory, const char *pattern, char *ret)
 		kl_buffer_add_byte(&full, *c);
 	}
 	kl_buffer_printf(&full, "/%s/" KL_PRELOAD_FILE, pattern);
+	if (full.failed)
+		return false;
 	glob_t found;
 	bool is_found = !glob(kl_buffer_text(&full), 0, NULL, &found) &&
 			realpath(dirname(found.gl_pathv[0]), ret);

@@ -1,6 +1,7 @@
 #include "collect/account.h"
 
 #include <inttypes.h>
+#include <unistd.h>
 
 #include "base/text.h"
 #include "collect/ops.h"
@@ -125,6 +126,17 @@ static void remark_on_switch(struct kl_draft *draft, const struct kl_control *co
 			"recording was paused for part of the run, which no time here includes");
 }
 
+static void remark_on_unjoined(struct kl_draft *draft, const struct kl_spool *spool)
+{
+	char path[KL_PATH_BYTES + sizeof(KL_UNJOINED_FILE)], name[64] = "";
+	stpcpy(stpcpy(path, spool->path), "/" KL_UNJOINED_FILE);
+	if (readlink(path, name, sizeof(name) - 1) > 0)
+		kl_health_remark(&draft->health, KL_SOURCE_PROCESSES, KL_STATUS_UNTRACED,
+				 "%s, and perhaps others, could not join the recording, as for "
+				 "lack of memory or descriptors, and ran untraced",
+				 name);
+}
+
 static double clock_read_ns(bool use_counter)
 {
 	enum {
@@ -187,6 +199,7 @@ void kl_account_write(struct kl_draft *draft, const struct kl_spool *spool)
 	if (limit && limit < KL_LIMIT_COUNT && folded[KL_SOURCE_PYTHON] + folded[KL_SOURCE_OPENCL])
 		remark_on_limit(draft, control, limit);
 	remark_on_switch(draft, control);
+	remark_on_unjoined(draft, spool);
 	remark_on_clock(draft, spool);
 	remark_on_overhead(draft, spool);
 	kl_health_write(&draft->health, control, draft->writer);

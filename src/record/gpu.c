@@ -14,6 +14,8 @@ bool kl_gpu_call_begin(struct kl_gpu_function *function)
 					     strlen(function->text), strlen(runtime->domain) };
 		function->name = name = kl_name_intern(KL_NAME_RUNTIME, &text);
 	}
+	if (kl_unlikely(!name))
+		kl_session_drop(runtime->source);
 	struct kl_thread *thread = name ? kl_thread_claim(runtime->source) : NULL;
 	if (!thread)
 		return false;

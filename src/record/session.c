@@ -144,7 +144,7 @@ static void forget_parent(void)
 	kl_threads_forget();
 }
 
-__attribute__((constructor)) static void start_library(void)
+static void init_library(void)
 {
 	kl_process = kl_memory_create_transient(sizeof(*kl_process));
 	if (!kl_process || !kl_threads_init() ||
@@ -152,9 +152,20 @@ __attribute__((constructor)) static void start_library(void)
 		return;
 	first_pid = getpid();
 	kl_control = kl_memory_create(sizeof(*kl_control));
+}
+
+__attribute__((constructor)) static void start_library(void)
+{
+	init_library();
 	const char *spool = secure_getenv(KL_SPOOL_VARIABLE);
-	if (spool && *spool)
-		kl_session_attach(spool);
+	if (!spool || !*spool || strlen(spool) >= KL_PATH_BYTES || kl_session_attach(spool))
+		return;
+	int saved_errno = errno;
+	char path[KL_PATH_BYTES + sizeof(KL_UNJOINED_FILE)];
+	stpcpy(stpcpy(path, spool), "/" KL_UNJOINED_FILE);
+	// If the spool is gone or out of reach, there is nobody to tell.
+	KL_UNUSED int result = symlink(program_invocation_short_name, path);
+	errno = saved_errno;
 }
 
 // Recording goes on: other threads and later destructors may still have events.

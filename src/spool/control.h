@@ -9,6 +9,9 @@
 
 #define KL_CONTROL_MAGIC (UINT64_C(0x6c7274636c6b00) | (uint64_t)KL_SPOOL_VERSION << 56)
 #define KL_CONTROL_FILE "control"
+// A link to the name of a program that could not map this file. Making it takes no descriptor and
+// no memory.
+#define KL_UNJOINED_FILE "unjoined"
 #define KL_SPOOL_VARIABLE "KERNLIGHT_SPOOL"
 
 enum kl_source {

@@ -151,7 +151,7 @@ void kl_spool_remove(struct kl_spool *spool)
 	for (int round = 0; round < 3; round++) {
 		DIR *directory = opendir(spool->path);
 		if (!directory)
-			return;
+			continue;
 		for (const struct dirent *entry; (entry = readdir(directory));)
 			unlinkat(dirfd(directory), entry->d_name, 0);
 		closedir(directory);

@@ -225,7 +225,10 @@ struct kl_error *kl_cursor_open(struct kl_store *store, const char *sql, struct 
 				    store->path);
 
 	KL_SCOPED(sqlite3_finalize) sqlite3_stmt *second = NULL;
-	if (sqlite3_prepare_v2(store->db, sql, -1, &second, NULL) != SQLITE_OK || second)
+	int status = sqlite3_prepare_v2(store->db, sql, -1, &second, NULL);
+	if (status == SQLITE_NOMEM)
+		return kl_error_nomem();
+	if (status != SQLITE_OK || second)
 		return kl_error_new(
 			KL_ERR_USAGE,
 			"the SQL goes on after its first statement; give one at a time");

@@ -1,0 +1,165 @@
+"""Each allocation, and each operation on a file, fails in its turn.
+
+The outcome is a right result, one that says what it lacks, or a line of error and no file harmed.
+"""
+
+import itertools
+import os
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from support import Trace, kernlight
+
+THREADS, STEPS = 2, 400
+OLD = b"an earlier result"
+
+each_kind = pytest.mark.parametrize("kind", ["memory", "file"])
+once_or_lasting = pytest.mark.parametrize("lasts", ["", "1"], ids=["once", "lasting"])
+# SQLite allocates thousands of times, and has its own tests for that. So here it is sampled.
+OURS_AND_SQLITES = pytest.mark.parametrize(
+    ("kind", "caller", "stride"),
+    [("memory", "!libsqlite3", 1), ("memory", "libsqlite3", 397), ("file", "", 1)],
+)
+
+
+@pytest.fixture
+def faults(build, tmp_path_factory):
+    """Yields environments with a later and later fault, until one was not reached."""
+    library = build("faults.c", "-shared", "-fPIC", "-U_FORTIFY_SOURCE", api=False)
+    sign = tmp_path_factory.mktemp("fault") / "fired"
+
+    def environments(kind, program, caller, stride=1, lasts=""):
+        for number in itertools.count(1, stride):
+            print("fault", number)
+            yield {
+                **os.environ,
+                "LD_PRELOAD": str(library),
+                "FAULT_KIND": kind,
+                "FAULT_AT": str(number),
+                "FAULT_LASTS": lasts,
+                "FAULT_PROGRAM": program,
+                "FAULT_CALLER": caller,
+                "FAULT_SIGN": str(sign),
+            }
+            if not sign.exists():
+                assert number > 1, "no fault fired"
+                return
+            sign.rmdir()
+
+    return environments
+
+
+def check_one_line(result):
+    assert re.fullmatch(r"kernlight: [^\n]+\n", result.stderr), result.stderr
+
+
+def tally(trace, source):
+    return trace.sql(
+        "SELECT total(events), total(dropped) FROM kl_health WHERE source = ?", source
+    )[0]
+
+
+def check_accounts(trace, emitted):
+    """Returns the number of events that were dropped."""
+    stored = {
+        "regions": trace.value("SELECT count(*) FROM api WHERE args GLOB 'step *'"),
+        "marks": len(trace.rows("mark")),
+        "counters": trace.value("SELECT count(*) FROM counter"),
+    }
+    # A region whose end was dropped counts as dropped, though its beginning has a row.
+    unfinished = {"regions": sum(trace.column("SELECT count(*) FROM kl_unfinished"))}
+    for source, count in stored.items():
+        events, dropped = tally(trace, source)
+        assert events == count
+        assert count - unfinished.get(source, 0) + dropped == emitted, source
+        assert not dropped or f"{source}: incomplete" in trace.remarks()
+    return trace.value("SELECT sum(dropped) FROM kl_health")
+
+
+@OURS_AND_SQLITES
+def test_in_the_launcher(faults, build, spools, kind, caller, stride):
+    command = [build("stepper.c"), 1, 20]
+    for env in faults(kind, "kernlight", caller, stride):
+        Path("trace.rpd").write_bytes(OLD)
+        result = kernlight("run", "--quiet", *command, env=env, status=None)
+        assert (result.returncode, result.stdout) in [(3, "done\n"), (1, "")]
+        if result.stderr:
+            check_one_line(result)
+            assert Path("trace.rpd").read_bytes() == OLD
+            assert len(spools()) == bool(result.stdout), "the events are kept"
+            for name in spools():
+                shutil.rmtree(Path(os.environ["KERNLIGHT_SPOOL_DIR"], name))
+        else:
+            trace = Trace("trace.rpd")
+            assert not check_accounts(trace, 20)
+            assert not trace.remarks() or "no room for a further remark" in trace.remarks()
+            assert not spools()
+            Path("trace.rpd.old").unlink()
+        assert os.listdir() == ["trace.rpd"]
+
+
+@each_kind
+@once_or_lasting
+def test_in_the_recorder(faults, build, record, kind, lasts):
+    command = [build("stepper.c"), THREADS, STEPS]
+    dropped = 0
+    for env in faults(kind, "stepper", "libkernlight", lasts=lasts):
+        trace = record(*command, env=env, status=3)
+        assert (trace.result.stdout, trace.result.stderr) == ("done\n", "")
+        if "processes: untraced" not in trace.remarks():
+            dropped += check_accounts(trace, THREADS * STEPS)
+    assert dropped
+
+
+@pytest.mark.parametrize(
+    ("kind", "caller", "stride"),
+    # The module allocates for the arguments of each call, so it is sampled too.
+    [("memory", "libkernlight", 1), ("file", "libkernlight", 1), ("memory", "_native", 23)],
+)
+def test_in_python(faults, record_python, either_hook, kind, caller, stride):
+    source = """
+        def leaf(): pass
+        def branch(): leaf()
+        for _ in range(5): branch()
+        print("done")
+    """
+    for env in faults(kind, "python", caller, stride):
+        trace = record_python(source, either_hook, flags=["--args", "--c-calls"], env=env)
+        assert (trace.result.stdout, trace.result.stderr) == ("done\n", "")
+        missing = 10 - len(trace.rows("leaf")) - len(trace.rows("branch"))
+        assert 0 <= missing <= tally(trace, "python")[1] or "untraced" in trace.remarks()
+
+
+@OURS_AND_SQLITES
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ("report",),
+        ("report", "--table=calltree"),
+        ("query", "SELECT * FROM api", "--format=json"),
+        ("export", "-o", "out.pftrace"),
+        ("export", "-o", "out.json"),
+    ],
+    ids=" ".join,
+)
+def test_in_a_reader(faults, build, record, arguments, kind, caller, stride):
+    trace = record(build("stepper.c"), THREADS, 3, status=3).path
+    command = [arguments[0], trace, *arguments[1:]]
+    out = Path(arguments[-1] if "-o" in arguments else "unused")
+    out.write_bytes(OLD)
+    right = kernlight(*command).stdout, out.read_bytes()
+    before = trace.read_bytes()
+    for env in faults(kind, "kernlight", caller, stride):
+        out.write_bytes(OLD)
+        result = kernlight(*command, env=env, status=None)
+        if result.returncode:
+            assert result.returncode == 1, result.stderr
+            check_one_line(result)
+            assert out.read_bytes() == OLD
+        else:
+            assert (result.stdout, out.read_bytes()) == right
+        assert sorted(os.listdir()) == sorted([out.name, trace.name])
+    assert trace.read_bytes() == before
