@@ -1,11 +1,12 @@
 # The entry points. Each installs what it needs first (scripts/setup); CMake does the building.
 PREFIX ?= /usr/local
+FUZZ_SECONDS ?= 120
 
 RELEASE := build/release
 PYTHON := build/venv/bin/python
 KERNLIGHT := $(RELEASE)/bin/kernlight
 
-.PHONY: all install demo test test-full lint format bench clean help
+.PHONY: all install demo test test-full fuzz lint format bench clean help
 # The goals share build directories, and Ninja uses every core by itself.
 .NOTPARALLEL:
 
@@ -36,6 +37,15 @@ test-full: ## Run real programs with and without kernlight: CPython's tests, PyT
 	@scripts/setup test-full
 	@scripts/build $(RELEASE)
 	$(PYTHON) -m pytest --numprocesses=auto tests/full
+
+fuzz: ## Fuzz the spool reader under ASan and UBSan, for FUZZ_SECONDS (120)
+	@scripts/setup fuzz
+	@scripts/build $(RELEASE)
+	@scripts/build build/fuzz -DCMAKE_C_COMPILER=clang -DKERNLIGHT_SANITIZE=ON -DKERNLIGHT_FUZZ=ON \
+		fuzz_spool
+	$(PYTHON) tests/fuzz/seeds.py $(KERNLIGHT) build/fuzz/corpus
+	build/fuzz/fuzz_spool -max_total_time=$(FUZZ_SECONDS) -max_len=65536 -timeout=10 \
+		-malloc_limit_mb=64 -artifact_prefix=build/fuzz/ build/fuzz/corpus
 
 lint: ## Check warnings, formatting, clang-tidy, ruff, mypy and shellcheck
 	@scripts/setup lint
