@@ -62,16 +62,31 @@ int64_t kl_nodes_last_start_ns(struct kl_thread_follower *thread)
 	return kl_timebase_convert(timebase, ticks);
 }
 
+// A path's calls do not overlap, and each takes over a nanosecond. The slack is for those that a
+// running process has made since the last sample.
+static bool has_possible_totals(const struct kl_node *node, const struct kl_timebase *timebase)
+{
+	const int64_t slack = 60 * KL_NS_PER_S;
+	struct kl_clock_pair first = timebase->samples.items[0],
+			     last = kl_vec_last(&timebase->samples);
+	int64_t calls = (int64_t)node->folded[KL_FOLDED_CALLS],
+		most_calls = last.ns - first.ns + slack;
+	return calls >= -most_calls && calls <= most_calls &&
+	       node->folded[KL_FOLDED_TICKS] <= last.ticks - first.ticks + (uint64_t)slack;
+}
+
 // Returns whether the node had an open call.
 static bool finish_node(struct kl_thread_follower *thread, struct kl_known_node *known,
 			int64_t time_ns, const char *reason)
 {
 	struct kl_draft *draft = thread->origin.draft;
 	struct kl_node node = *node_at(thread, known->offset);
-	// Far above any real total, and low enough that damaged ones cannot overflow a sum.
-	const uint64_t mask = (UINT64_C(1) << 56) - 1;
+	if (!has_possible_totals(&node, &draft->timebase)) {
+		thread->process->file.damage++;
+		node.folded[KL_FOLDED_CALLS] = node.folded[KL_FOLDED_TICKS] = 0;
+	}
 	// A call that a greenlet resumes takes one off, since it has several rows.
-	int64_t folded_calls = (int64_t)(node.folded[KL_FOLDED_CALLS] << 8) >> 8;
+	int64_t folded_calls = (int64_t)node.folded[KL_FOLDED_CALLS];
 	folded_calls = KL_MAX(folded_calls, -known->calls - 1);
 	bool is_open = node.entered - (uint32_t)(folded_calls + known->calls) == 1 &&
 		       (thread->process->is_complete ||
@@ -86,9 +101,8 @@ static bool finish_node(struct kl_thread_follower *thread, struct kl_known_node 
 
 	struct kl_path *path = &draft->totals.paths.all.items[known->path];
 	path->calls += KL_MAX(known->calls + folded_calls, 0);
-	path->total_ns +=
-		known->total_ns +
-		kl_timebase_duration(&draft->timebase, node.folded[KL_FOLDED_TICKS] & mask);
+	path->total_ns += known->total_ns +
+			  kl_timebase_duration(&draft->timebase, node.folded[KL_FOLDED_TICKS]);
 	// A region is counted as folded when it leaves the tree early, but it keeps its row.
 	path->folded_calls += known->is_region ? 0 : KL_MAX(folded_calls, 0);
 	return is_open && !known->is_region;

@@ -10,6 +10,8 @@ enum {
 
 // Keeps differences of device times far from overflow. No clock has run for 73 years.
 #define TIME_MASK (INT64_MAX / 4)
+// The host's clock stands still in a suspend, while a device's may not.
+#define SLACK_NS (3600 * KL_NS_PER_S)
 
 static const struct {
 	const char *type;
@@ -163,9 +165,12 @@ void kl_ops_add_times(struct kl_ops *ops, struct kl_draft *draft, const struct k
 	put(ops, draft, &op);
 }
 
+// An op lies between its launch and its report. A far longer one is garbage, and would swamp the
+// sums.
 static bool has_run(const struct kl_op *op)
 {
-	return op->start_ns && op->end_ns >= op->start_ns;
+	return op->start_ns && op->end_ns >= op->start_ns &&
+	       op->end_ns - op->start_ns - SLACK_NS <= 2 * (op->report_ns - op->call_start_ns);
 }
 
 // Shares the best bounds between this op and the last one seen on its device.

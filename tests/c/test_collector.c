@@ -1,8 +1,7 @@
 // The recorder and the collector in one process, where the sanitizers see both.
 #include <pthread.h>
 
-#include "collect/collector.h"
-#include "database.h"
+#include "recording.h"
 #include "workload.h"
 
 enum {
@@ -11,10 +10,8 @@ enum {
 
 #define assert_count(db, sql, expected) assert_int_equal(atoll(ask(db, sql)), expected)
 
-static void check_trace(const struct workload *sum)
+static void check_trace(sqlite3 *db, const struct workload *sum)
 {
-	KL_SCOPED(sqlite3_close) sqlite3 *db = open_database("trace.rpd");
-	assert_intact(db);
 	assert_string_equal(
 		ask(db, "SELECT group_concat(detail) FROM kl_health WHERE status != 'ok'"), "NULL");
 	assert_count(db, "SELECT count(*) FROM api WHERE domain = 'python'", sum->calls);
@@ -36,10 +33,7 @@ static void threads_are_followed_while_they_record(KL_UNUSED void **state)
 {
 	KL_SCOPED(kl_spool_close) struct kl_spool *spool = NULL;
 	KL_SCOPED(kl_collector_close) struct kl_collector *collector = NULL;
-	setenv("KERNLIGHT_SPOOL_DIR", ".", true);
-	assert_ok(kl_spool_create(&(struct kl_settings){ 0 }, "/nowhere", &spool));
-	assert_ok(kl_collector_open(spool, "trace.rpd", (char *[]){ "test", NULL }, &collector));
-	assert_true(spool && kl_session_attach(spool->path));
+	start_recording(&spool, &collector);
 
 	pthread_t threads[THREAD_COUNT];
 	struct workload works[THREAD_COUNT], sum = { 0 };
@@ -57,15 +51,45 @@ static void threads_are_followed_while_they_record(KL_UNUSED void **state)
 		sum.counters += works[i].counters;
 		sum.launches += works[i].launches;
 	}
-	assert_false(kl_session_attach("/nowhere"));
-	assert_ok(kl_collector_finish(collector));
-	check_trace(&sum);
+	KL_SCOPED(sqlite3_close) sqlite3 *db = finish_recording(collector);
+	check_trace(db, &sum);
+}
+
+static void launch_endless_kernels(int count)
+{
+	static const struct kl_gpu_runtime runtime = { "opencl", KL_SOURCE_OPENCL };
+	static struct kl_gpu_function function = { &runtime, "launch" };
+	struct kl_launch_record launch = { .device = kl_gpu_device("device", "platform", 0),
+					   .kernel.name = kl_name_of(KL_NAME_OTHER, "k", 1) };
+	while (count-- && kl_gpu_call_begin(&function))
+		kl_gpu_op(&(struct kl_op_record){ kl_gpu_call_launched(&function, &launch), 1, 1,
+						  UINT64_MAX });
+}
+
+static void impossible_times_and_totals_are_left_out(KL_UNUSED void **state)
+{
+	KL_SCOPED(kl_spool_close) struct kl_spool *spool = NULL;
+	KL_SCOPED(kl_collector_close) struct kl_collector *collector = NULL;
+	start_recording(&spool, &collector);
+	launch_endless_kernels(8);
+	for (size_t field = KL_FOLDED_CALLS; field <= KL_FOLDED_TICKS; field++) {
+		kl_region_push(field ? "ticks" : "calls");
+		struct kl_node *node = kl_self->tree.current;
+		kl_region_pop();
+		node->folded[field] = UINT64_C(1) << 54;
+	}
+	KL_SCOPED(sqlite3_close) sqlite3 *db = finish_recording(collector);
+	assert_count(db, "SELECT count(*) FROM op", 0);
+	assert_count(db, "SELECT sum(dropped) FROM kl_health WHERE source = 'gpu'", 8);
+	assert_count(db, "SELECT sum(calls) FROM path WHERE total_ns < 1e12", 10);
+	assert_count(db, "SELECT count(*) FROM kl_health WHERE detail GLOB '*damaged in 2 *'", 1);
 }
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		scratch_test(threads_are_followed_while_they_record),
+		scratch_test(impossible_times_and_totals_are_left_out),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -2,8 +2,8 @@
 #include <pthread.h>
 #include <sys/wait.h>
 
-#include "collect/collector.h"
-#include "database.h"
+#include "recording.h"
+#include "spool/switch.h"
 #include "workload.h"
 
 enum {
@@ -22,6 +22,8 @@ struct lane {
 };
 
 static _Atomic bool is_over;
+// Keeps the whole recording on while a child runs.
+static pthread_mutex_t switch_mutex = PTHREAD_MUTEX_INITIALIZER;
 
 static void *record_round(void *argument)
 {
@@ -45,6 +47,12 @@ static void *toggle(void *unused)
 		kl_stop();
 		sched_yield();
 		kl_start();
+		// As `kernlight ctl` does.
+		pthread_mutex_lock(&switch_mutex);
+		kl_switch_work(kl_control, KL_SWITCH_STOP);
+		sched_yield();
+		kl_switch_work(kl_control, KL_SWITCH_START);
+		pthread_mutex_unlock(&switch_mutex);
 		// As before and after an exec that fails.
 		kl_session_set_ending(KL_ENDING_EXEC);
 		kl_session_set_ending(KL_ENDING_NONE);
@@ -56,6 +64,7 @@ static void *toggle(void *unused)
 // The child gets the tables as the other threads happened to leave them.
 static void record_in_child(size_t round)
 {
+	pthread_mutex_lock(&switch_mutex);
 	pid_t pid = fork();
 	if (!pid) {
 		char name[32];
@@ -68,6 +77,7 @@ static void record_in_child(size_t round)
 	}
 	int status = -1;
 	assert_int_equal(waitpid(pid, &status, 0), pid);
+	pthread_mutex_unlock(&switch_mutex);
 	assert_int_equal(status, 0);
 }
 
@@ -87,10 +97,7 @@ static void threads_record_amid_pauses_and_forks(KL_UNUSED void **state)
 {
 	KL_SCOPED(kl_spool_close) struct kl_spool *spool = NULL;
 	KL_SCOPED(kl_collector_close) struct kl_collector *collector = NULL;
-	setenv("KERNLIGHT_SPOOL_DIR", ".", true);
-	assert_ok(kl_spool_create(&(struct kl_settings){ 0 }, "/nowhere", &spool));
-	assert_ok(kl_collector_open(spool, "trace.rpd", &collector));
-	assert_true(spool && kl_session_attach(spool->path));
+	start_recording(&spool, &collector);
 
 	static struct lane lanes[LANE_COUNT] = { { .work.seed = 1 }, { .work.seed = 2 } };
 	pthread_t toggler;
@@ -99,13 +106,10 @@ static void threads_record_amid_pauses_and_forks(KL_UNUSED void **state)
 		run_round(lanes, round, collector);
 	is_over = true;
 	assert_int_equal(pthread_join(toggler, NULL), 0);
-	assert_false(kl_session_attach("/nowhere"));
-	assert_ok(kl_collector_finish(collector, (char *[]){ "test", NULL }, NULL));
+	KL_SCOPED(sqlite3_close) sqlite3 *db = finish_recording(collector);
 
 	for (size_t i = 1; i < LANE_COUNT; i++)
 		assert_memory_equal(lanes[i].names, lanes[0].names, sizeof(lanes[0].names));
-	KL_SCOPED(sqlite3_close) sqlite3 *db = open_database("trace.rpd");
-	assert_intact(db);
 	assert_string_equal(
 		ask(db, "SELECT group_concat(detail) FROM kl_health WHERE status = 'incomplete'"),
 		"NULL");
