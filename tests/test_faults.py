@@ -101,6 +101,23 @@ def test_in_the_launcher(faults, build, spools, kind, caller, stride):
         assert os.listdir() == ["trace.rpd"]
 
 
+@OURS_AND_SQLITES
+def test_in_a_recovery(faults, build, kind, caller, stride):
+    copy = f'{build("stepper.c")} 1 20; cp -r "$KERNLIGHT_SPOOL" whole'
+    kernlight("run", "--quiet", "sh", "-c", copy)
+    for env in faults(kind, "kernlight", caller, stride):
+        shutil.copytree("whole", "spool", dirs_exist_ok=True)
+        Path("trace.rpd").write_bytes(OLD)
+        result = kernlight("recover", "--quiet", "spool", "-o", "trace.rpd", env=env, status=None)
+        if result.returncode:
+            check_one_line(result)
+            assert Path("trace.rpd").read_bytes() == OLD
+        if result.stderr:
+            assert sorted(os.listdir("spool")) == sorted(os.listdir("whole"))
+        else:
+            assert not check_accounts(Trace("trace.rpd"), 20)
+
+
 @each_kind
 @once_or_lasting
 def test_in_the_recorder(faults, build, record, kind, lasts):

@@ -41,6 +41,13 @@ def test_the_length_of_the_patterns(record):
     assert "longer than 8192 bytes" in refusal("--include", "p" * 8190, status=2)
 
 
+def test_the_length_of_a_capture_range(record_python):
+    name = "r" * 255
+    source = f"import kernlight\nwith kernlight.region('{name}'): kernlight.mark('within')"
+    assert record_python(source, flags=["--capture-range", name]).rows("within")
+    assert "longer than 255 bytes" in refusal("--capture-range", name + "r", status=2)
+
+
 def test_the_length_of_the_spools_place(record, tmp_path):
     def place(length):
         parent = tmp_path / ("d" * 200)
@@ -58,11 +65,12 @@ def test_the_length_of_the_traces_name():
     assert "too long" in refusal("-o", "t" * 252, status=1)
 
 
-def test_a_long_command_is_whole_in_the_metadata(record):
+def test_the_length_of_a_command(record):
     trace = record("true", "a" * 100_000)
     command = "true " + "a" * 100_000
-    assert trace.column("SELECT command FROM kl_process") == [command[:3831]]
-    assert trace.value("SELECT value FROM rocpd_metadata WHERE tag = 'command'") == command
+    assert trace.column("SELECT command FROM kl_process") == [command[:3827]]
+    described = trace.value("SELECT value FROM rocpd_metadata WHERE tag = 'command'")
+    assert described == command[:4092] + "..."
 
 
 def test_further_remarks_are_counted(record, build):

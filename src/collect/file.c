@@ -1,5 +1,6 @@
 #include "collect/file.h"
 
+#include <errno.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -17,8 +18,10 @@ bool kl_file_update(struct kl_file *file, int fd)
 		void *memory = file->memory ? mremap(file->memory, file->mapped_bytes, size_bytes,
 						     MREMAP_MAYMOVE)
 					    : mmap(NULL, size_bytes, PROT_READ, MAP_SHARED, fd, 0);
-		if (memory == MAP_FAILED)
+		if (memory == MAP_FAILED) {
+			file->failure = errno;
 			return file->memory;
+		}
 		file->memory = memory;
 		file->mapped_bytes = size_bytes;
 	}

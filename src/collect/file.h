@@ -20,6 +20,7 @@ struct kl_reader {
 struct kl_file {
 	char *memory;
 	size_t mapped_bytes, scanned_bytes;
+	int failure;	// The errno that kept the last look from seeing all of it, or 0.
 	int64_t damage; // The number of things that made no sense.
 	bool is_final;	// Nothing more will be written.
 };

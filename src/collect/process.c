@@ -1,5 +1,6 @@
 #include "collect/process.h"
 
+#include <errno.h>
 #include <fcntl.h>
 
 #include <sys/stat.h>
@@ -80,14 +81,18 @@ void kl_follower_check(struct kl_follower *process, bool is_last)
 		return;
 	process->checked_ticks = kl_ticks(spool->use_counter);
 	KL_SCOPED(close) int fd = kl_spool_open_process(spool, process->number, O_RDONLY);
+	process->file.failure = fd < 0 && errno != ENOENT ? errno : 0;
 	if (!process->file.memory && !kl_file_update(&process->file, fd))
 		return;
 	process->pid = kl_file_header(&process->file)->pid;
 	// In this order, so that nothing is added to the file of a finished process afterwards.
 	if (!kl_spool_process_runs(spool, fd, kl_file_header(&process->file)))
 		process->gone_ticks = kl_ticks(spool->use_counter);
-	process->file.is_final = process->gone_ticks;
 	kl_file_update(&process->file, fd);
+	// The next pass may be able to see the rest.
+	if (process->file.failure && !is_last)
+		process->gone_ticks = 0;
+	process->file.is_final = process->gone_ticks;
 
 	for (struct kl_chunk chunk;
 	     process->file.memory && kl_file_next_chunk(&process->file, &chunk);) {
@@ -201,6 +206,12 @@ uint64_t kl_follower_read(struct kl_follower *process, uint64_t horizon)
 void kl_follower_finish(struct kl_follower *process)
 {
 	struct kl_draft *draft = process->draft;
+	if (process->file.failure) {
+		draft->is_damaged = true;
+		kl_health_remark(&draft->health, KL_SOURCE_PROCESSES, KL_STATUS_INCOMPLETE,
+				 "the file %u.spool could not be read to its end: %s",
+				 process->number, strerror(process->file.failure));
+	}
 	if (!process->file.memory) {
 		draft->is_damaged |= process->file.damage;
 		if (process->file.damage)

@@ -21,6 +21,7 @@ struct kl_control *kl_control;
 struct kl_session_hooks kl_session_hooks;
 
 static pid_t first_pid;
+static bool came_too_late;
 
 // What pthread_atfork calls in glibc. It is weak so that a musl program can load this library.
 extern int register_fork_handlers(void (*before)(void), void (*in_parent)(void),
@@ -71,6 +72,7 @@ bool kl_session_attach(const char *spool)
 	if (fd < 0 || fstat(fd, &file) || (size_t)file.st_size < sizeof(*kl_control))
 		return false;
 	if (!map_control(fd) || kl_control->magic != KL_CONTROL_MAGIC || kl_control->is_closed) {
+		came_too_late = kl_control->is_closed;
 		map_control(-1);
 		return false;
 	}
@@ -158,7 +160,8 @@ __attribute__((constructor)) static void start_library(void)
 {
 	init_library();
 	const char *spool = secure_getenv(KL_SPOOL_VARIABLE);
-	if (!spool || !*spool || strlen(spool) >= KL_PATH_BYTES || kl_session_attach(spool))
+	if (!spool || !*spool || strlen(spool) >= KL_PATH_BYTES || kl_session_attach(spool) ||
+	    came_too_late)
 		return;
 	int saved_errno = errno;
 	char path[KL_PATH_BYTES + sizeof(KL_UNJOINED_FILE)];
