@@ -30,8 +30,11 @@ def wall_seconds(command: Command) -> float:
     return time.perf_counter() - start
 
 
-def medians(
-    measure: Callable[[Command], float], commands: dict[str, Command], rounds: int
+def compare(
+    measure: Callable[[Command], float],
+    commands: dict[str, Command],
+    rounds: int,
+    summarise: Callable[[list[float]], float] = statistics.median,
 ) -> dict[str, float]:
     """Takes turns, so that a change in the machine's speed falls on all alike."""
     figures: dict[str, list[float]] = {name: [] for name in commands}
@@ -43,7 +46,7 @@ def medians(
                 old.unlink()
             for trace in Path().glob("trace.rpd"):
                 trace.rename("last.rpd")
-    return {name: statistics.median(values) for name, values in figures.items()}
+    return {name: summarise(values) for name, values in figures.items()}
 
 
 def _anonymous_bytes(pid: int) -> Iterator[int]:

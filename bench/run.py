@@ -3,15 +3,17 @@
 import os
 import platform
 import shlex
+import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable
 from pathlib import Path
 
 from measure import (
     Command,
+    compare,
     judge,
-    medians,
     misses,
     output,
     peak_anonymous_bytes,
@@ -55,9 +57,13 @@ def compile_c(name: str, *flags: str) -> str:
     return program
 
 
+def value_in_trace(sql: str) -> int:
+    return int(output([KERNLIGHT, "query", "--format=csv", "last.rpd", sql]).split()[1])
+
+
 def require_rows(sql: str, expected: int) -> None:
     """A fast recording counts only if it is complete."""
-    found = int(output([KERNLIGHT, "query", "--format=csv", "last.rpd", sql]).split()[1])
+    found = value_in_trace(sql)
     if found != expected:
         raise SystemExit(f"the trace has {found}, not {expected}, for: {sql}")
 
@@ -76,7 +82,7 @@ def calls() -> None:
             "kernlight": [*RUN, *fib],
             "kernlight --all-calls": [*RUN, "--all-calls", *fib],
         }
-        seconds = medians(printed, commands, 11)
+        seconds = compare(printed, commands, 11)
         require_rows("SELECT count(*) FROM api WHERE apiName = 'fib'", FIB_CALLS[32])
         untraced = seconds.pop("untraced")
         added = {name: (value - untraced) / FIB_CALLS[32] * 1e9 for name, value in seconds.items()}
@@ -99,7 +105,7 @@ def whole() -> None:
             "python -m cProfile": [python, "-m", "cProfile", "-o", "profile", FIB, 33],
             "kernlight": ours,
         }
-        seconds = medians(wall_seconds, commands, 5)
+        seconds = compare(wall_seconds, commands, 5)
         require_rows("SELECT count(*) FROM api WHERE apiName = 'fib'", FIB_CALLS[33])
         for name, value in seconds.items():
             show(f"{tag} {name}", value, "s")
@@ -118,7 +124,7 @@ def report() -> None:
         "report": [KERNLIGHT, "report", "large.rpd"],
         "report --table functions": [KERNLIGHT, "report", "large.rpd", "--table", "functions"],
     }
-    seconds = medians(wall_seconds, commands, 3)
+    seconds = compare(wall_seconds, commands, 3)
     for name, value in seconds.items():
         show(name, value * 1e3, "ms")
     judge("report / GROUP BY", seconds["report"] / seconds["sqlite3 GROUP BY"], 1 / 50)
@@ -134,7 +140,7 @@ def regions() -> None:
         "kernlight, not recording": [plain, "region", count],
         "kernlight": [*RUN, plain, "region", count],
     }
-    ns = medians(printed, commands, 7)
+    ns = compare(printed, commands, 7)
     require_rows("SELECT count(*) FROM rocpd_api", count)
     for name, value in ns.items():
         show(name, value, "ns")
@@ -151,10 +157,38 @@ def start() -> None:
         "python": python,
         "run python": [KERNLIGHT, "run", *python],
     }
-    seconds = medians(wall_seconds, commands, 31)
+    seconds = compare(wall_seconds, commands, 31)
     judge("kernlight run true", (seconds["run true"] - seconds["true"]) * 1e3, 50, "ms")
     added_ms = (seconds["run python"] - seconds["python"]) * 1e3
     show(f"kernlight run python -c pass, on {platform.python_version()}", added_ms, "ms")
+
+
+def aiming() -> None:
+    """A paused recording, a stop, and the trace's estimate of its own cost"""
+    for tag in ("3.11", "3.13"):
+        python = with_viztracer(tag)
+        if not python:
+            continue
+        fib = [python, FIB, 30]
+        commands: dict[str, Command] = {"untraced": fib, "paused": [*RUN, "--paused", *fib]}
+        seconds = compare(printed, commands, 31, min)
+        judge(
+            f"{tag} paused, slower by", 100 * (seconds["paused"] / seconds["untraced"] - 1), 2, "%"
+        )
+
+        fib = [python, FIB, 32]
+        seconds = compare(printed, {"untraced": fib, "recorded": [*RUN, *fib]}, 5, min)
+        sql = "SELECT value FROM rocpd_metadata WHERE tag = 'overhead_ns'"
+        ratio = value_in_trace(sql) / 1e9 / (seconds["recorded"] - seconds["untraced"])
+        judge(f"{tag} estimated and measured cost, a factor apart", max(ratio, 1 / ratio), 2)
+
+    words = [str(word) for word in (*RUN, "--all-calls", sys.executable, FIB, 50)]
+    with subprocess.Popen(words) as job:
+        time.sleep(1)
+        commands = {action: [KERNLIGHT, "ctl", action, job.pid] for action in ("stop", "start")}
+        seconds = compare(wall_seconds, commands, 15)
+        job.terminate()
+    judge("kernlight ctl stop, on a busy job", seconds["stop"] * 1e3, 10, "ms")
 
 
 def launches() -> None:
@@ -162,7 +196,7 @@ def launches() -> None:
     program = compile_c("launches", "-lOpenCL")
     for name, count, batch in (("each finished", 20_000, 1), ("batches of 100", 200_000, 100)):
         loop = [program, count, batch]
-        ns = medians(printed, {"untraced": loop, "kernlight": [*RUN, *loop]}, 15)
+        ns = compare(printed, {"untraced": loop, "kernlight": [*RUN, *loop]}, 15)
         require_rows("SELECT count(*) FROM rocpd_op", count + 1000)
         for who, value in ns.items():
             show(f"{name}, {who}", value / 1e3, "us")
@@ -177,7 +211,7 @@ def scale() -> None:
     compare_all(KERNLIGHT, compile_c("crowd", "-pthread"))
 
 
-BENCHMARKS: list[Callable[[], None]] = [calls, whole, report, regions, start, launches, scale]
+BENCHMARKS: list[Callable[[], None]] = [calls, whole, report, regions, start, aiming, launches, scale]
 
 
 def main() -> None:
@@ -187,7 +221,7 @@ def main() -> None:
         raise SystemExit(f"usage: run.py [{'] ['.join(by_name)}]")
     lines = Path("/proc/cpuinfo").read_text().splitlines()
     model = next((line.split(": ")[1] for line in lines if "model name" in line), "")
-    print(f"{model}, {os.cpu_count()} cores, Linux {platform.release()}. Figures are medians.")
+    print(f"{model}, {os.cpu_count()} cores, Linux {platform.release()}.")
     with tempfile.TemporaryDirectory(dir=ROOT / "build") as directory:
         os.chdir(directory)
         for name in names:

@@ -136,3 +136,12 @@ def test_the_libraries_need_only_libc():
         lines = execute("readelf", "-d", library).stdout.splitlines()
         needed = {line.split("[")[1].split(".so")[0] for line in lines if "NEEDED" in line}
         assert {name for name in needed if "ld-linux" not in name} <= {"libc", "libkernlight"}
+
+
+def test_steps_of_the_wall_clock_change_no_duration(record, build, annotated, monkeypatch):
+    library = build("wall_clock.c", "-shared", "-fPIC", api=False)
+    monkeypatch.setenv("LD_PRELOAD", str(library))
+    trace = record(annotated, "times", 5)
+    brackets = [map(int, line.split()) for line in trace.result.stdout.splitlines()]
+    for (before, after), (start, end) in zip(brackets, trace.rows("sleep"), strict=True):
+        assert 3_000_000 <= end - start <= after - before + 2000

@@ -239,3 +239,39 @@ def test_a_failed_write_keeps_the_old_output(crafted, tmp_path):
     assert "ulimit -f" in refusal("export", path, "-o", output, preexec_fn=limit_files)
     assert output.read_text() == "kept"
     assert sorted(tmp_path.iterdir()) == [output, path]
+
+
+@pytest.mark.parametrize("suffix", [".json", ".pftrace"])
+def test_a_part_can_be_chosen(record, build, tmp_path, suffix):
+    annotated, opencl = build("annotated.c"), build("opencl.c", "-lOpenCL", "-lclblast")
+    trace = record("sh", "-c", f"{annotated} basics 10000; {opencl} basics")
+
+    def counts(*options):
+        output = tmp_path / f"part{suffix}"
+        kernlight("export", trace.path, "-o", output, *options)
+        tables = ("slice", "flow", "counter")
+        return [
+            rows[0][0]
+            for rows in perfetto.query(output, *(f"SELECT count(*) FROM {t}" for t in tables))
+        ]
+
+    def count(where, table="api"):
+        return trace.value(f"SELECT count(*) FROM {table} WHERE {where}")
+
+    ops, runtime = count("1", "op"), count("domain = 'opencl'")
+    assert counts("--source=gpu,counters") == [ops, 0, 1]
+    assert counts("--source=runtime") == [runtime, 0, 0]
+    pid = trace.value("SELECT DISTINCT pid FROM api WHERE domain = 'opencl'")
+    assert counts("--pid", f"{pid},1") == [runtime + ops, ops, 0]
+
+    origin = int(trace.value("SELECT value FROM rocpd_metadata WHERE tag = 'start_ns'"))
+    start, end = trace.rows("pair")[5000][0], trace.rows("pair")[5100][1]
+    window = [f"--start={start - origin}ns", f"--end={end - origin}ns"]
+    assert counts(*window) == [count(f"end >= {start} AND start <= {end}"), 0, 0]
+
+
+@pytest.mark.parametrize("option", ["--source=cuda", "--pid=1;2", "--start=x", "--start=2 --end=1"])
+def test_a_bad_choice_is_refused(crafted, tmp_path, option):
+    words = ["export", crafted.save().path, "-o", tmp_path / "out.json", *option.split()]
+    [line] = kernlight(*words, status=2).stderr.splitlines()
+    assert option.partition("=")[0].strip("-") in line

@@ -278,7 +278,9 @@ def test_a_depth_limit_on_recursion(record_python, either_hook):
 @pytest.mark.parametrize("flag", ["--no-python", "--python=off", "--python=scoped"])
 def test_regions_without_python_calls(record_python, flag):
     trace = record_python("import kernlight\nwith kernlight.region('r'): pass", flags=[flag])
-    assert (trace.column("SELECT args FROM api"), trace.remarks()) == (["r"], "")
+    never = "python: note: no call was recorded, since kernlight.profile was never entered"
+    expected = never if "scoped" in flag else ""
+    assert (trace.column("SELECT args FROM api"), trace.remarks()) == (["r"], expected)
 
 
 def test_calls_into_c(record_python, python):
@@ -437,3 +439,7 @@ def test_a_forked_childs_depth_starts_at_zero(record_python, either_hook):
         ["--max-depth=2"],
     )
     assert trace.calls("leaf") == 1
+
+
+def test_filters_that_match_nothing_are_reported(record_python):
+    assert "no call passed --include" in record_python("pass", flags=["--include=absent"]).remarks()

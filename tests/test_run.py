@@ -222,3 +222,24 @@ def test_a_job_can_be_stopped_and_continued():
         process.send_signal(signal.SIGCONT)
         process.stdin.write(b"\n")
     assert process.returncode == 0
+
+
+@pytest.mark.parametrize("has_old", [False, True])
+def test_runs_that_share_an_output_keep_all_their_traces(has_old):
+    if has_old:
+        Path("trace.rpd").write_text("precious")
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    ranks = [
+        subprocess.Popen([KERNLIGHT, "run", "-q", "sh", "-c", f"echo; cat # {rank}"], **pipes)
+        for rank in range(6)
+    ]
+    for rank in ranks:
+        rank.stdout.readline()
+    for rank in ranks:
+        rank.stdin.close()
+        rank.stdin = None
+    messages = [rank.communicate()[1] for rank in ranks]
+    command = "SELECT substr(value, -2, 1) FROM rocpd_metadata WHERE tag = 'command'"
+    assert sorted(Trace(path).value(command) for path in Path().glob("*.rpd")) == list("012345")
+    assert sum(b"another run wrote trace.rpd" in message for message in messages) == 5
+    assert not has_old or Path("trace.rpd.old").read_text() == "precious"

@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
@@ -45,7 +46,8 @@ const char *kl_temporary_directory(void)
 
 struct kl_output {
 	int fd;
-	bool named;
+	bool named, was_renamed;
+	struct stat before;   // The file that was at the path when this was opened; zeroed if none.
 	char shown[PATH_MAX]; // As the user gave it.
 	char path[PATH_MAX + NAME_MAX + 2];
 	char old[PATH_MAX + NAME_MAX + 8];
@@ -109,6 +111,7 @@ struct kl_error *kl_output_open(const char *path, struct kl_output **ret)
 	if (!resolve(path, directory, output))
 		return kl_error_errno("cannot write %s", *path ? path : "''");
 	KL_TRY(check_replaceable(output, directory));
+	stat(output->path, &output->before);
 
 	// An unnamed file can only get its name through /proc.
 	if (!access("/proc/self/fd", X_OK))
@@ -141,6 +144,48 @@ struct kl_error *kl_output_name(struct kl_output *output, const char **ret)
 	return NULL;
 }
 
+// Keeps those that commit to one directory apart. Someone else may hold the lock for good.
+static int lock_directory(const struct kl_output *output)
+{
+	char directory[sizeof(output->temporary)];
+	memcpy(directory, output->temporary, sizeof(directory));
+	strrchr(directory, '/')[1] = 0;
+	int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	for (int attempt = 0; attempt < 500 && flock(fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK;
+	     attempt++)
+		nanosleep(&(struct timespec){ .tv_nsec = KL_NS_PER_MS }, NULL);
+	return fd;
+}
+
+// Whether another run, such as another rank of the job, has put its file there meanwhile.
+static bool is_taken(const struct kl_output *output)
+{
+	struct stat now;
+	return !stat(output->path, &now) && now.st_size &&
+	       (now.st_ino != output->before.st_ino ||
+		now.st_mtim.tv_sec != output->before.st_mtim.tv_sec ||
+		now.st_mtim.tv_nsec != output->before.st_mtim.tv_nsec);
+}
+
+// trace.rpd becomes trace.2.rpd, or the next that is free.
+static void take_other_name(struct kl_output *output)
+{
+	char *dot = strrchr(strrchr(output->path, '/') + 2, '.'), suffix[NAME_MAX + 1];
+	char *end = dot ? dot : output->path + strlen(output->path);
+	snprintf(suffix, sizeof(suffix), "%s", end);
+	int number = 2;
+	do
+		snprintf(end, sizeof(output->path) - (size_t)(end - output->path), ".%d%s",
+			 number++, suffix);
+	while (!access(output->path, F_OK));
+	output->was_renamed = true;
+}
+
+const char *kl_output_other_name(const struct kl_output *output)
+{
+	return output->was_renamed ? output->path : NULL;
+}
+
 struct kl_error *kl_output_commit(struct kl_output *output, bool keep_old)
 {
 	const char *temporary;
@@ -154,6 +199,9 @@ struct kl_error *kl_output_commit(struct kl_output *output, bool keep_old)
 
 	// From here the file is whole, and is kept whatever happens.
 	output->named = false;
+	KL_SCOPED(close) int lock = keep_old ? lock_directory(output) : -1;
+	if (keep_old && is_taken(output))
+		take_other_name(output);
 	if (keep_old && !access(output->path, F_OK)) {
 		// Renaming over a file makes ext4 write the renamed one out first.
 		unlink(output->old);

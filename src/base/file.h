@@ -25,8 +25,12 @@ int kl_output_fd(const struct kl_output *output);
 // Gives the unfinished file a hidden name, for a library that needs one. The output owns *ret.
 struct kl_error *kl_output_name(struct kl_output *output, const char **ret);
 
-// Puts the file in place. With keep_old, a file already there becomes PATH.old.
+// Puts the file in place. With keep_old, a file already there becomes PATH.old; but
+// one that has appeared since the output was opened stays, and this one gets another name.
 struct kl_error *kl_output_commit(struct kl_output *output, bool keep_old);
+
+// That other name, or NULL.
+const char *kl_output_other_name(const struct kl_output *output);
 
 // Removes the file, unless it was committed.
 void kl_output_close(struct kl_output *output);

@@ -25,6 +25,8 @@ static void follow(struct kl_recording *recording, const struct kl_arguments *ar
 	struct kl_error *err = NULL;
 	if (control->has_profiled || !kl_arguments_has(arguments, "if-profiled"))
 		err = kl_recording_finish(recording);
+	if (!err)
+		err = kl_recording_explain_name(recording);
 	if (err)
 		snprintf(control->failure, sizeof(control->failure), "%s", err->message);
 	kl_error_destroy(err);

@@ -51,10 +51,10 @@ static void add_amount(struct kl_buffer *out, int64_t count, const char *noun, c
 static const char own_headline[] =
 	"SELECT " METADATA("command") ", " METADATA("end_ns") " - " METADATA("start_ns") ", "
 	METADATA("outcome") ", (SELECT count(DISTINCT pid) FROM kl_process),"
-	" (SELECT count(*) FROM (SELECT DISTINCT pid, tid FROM kl_thread))";
+	" (SELECT count(*) FROM (SELECT DISTINCT pid, tid FROM kl_thread)), " METADATA("overhead_ns");
 static const char foreign_headline[] =
 	"SELECT '', max(\"end\") - min(start), 'recorded by another tool', count(DISTINCT pid),"
-	" count(DISTINCT tid) FROM rocpd_api";
+	" count(DISTINCT tid), 0 FROM rocpd_api";
 // clang-format on
 
 struct kl_error *kl_notes_add_headline(struct kl_screen *screen, struct kl_trace *trace)
@@ -75,6 +75,11 @@ struct kl_error *kl_notes_add_headline(struct kl_screen *screen, struct kl_trace
 	add_printable(&line, outcome);
 	add_amount(&line, kl_cursor_integer(row, 3), "process", "es");
 	add_amount(&line, kl_cursor_integer(row, 4), "thread", "s");
+	// Short calls then look longer than they are.
+	if (kl_cursor_integer(row, 5) > kl_cursor_integer(row, 1) / 20) {
+		kl_buffer_add_text(&line, "; recording added about ");
+		kl_text_add_duration(&line, kl_cursor_integer(row, 5));
+	}
 	add_paragraph(screen, KL_STYLE_PLAIN, kl_buffer_text(&line), 1);
 	return line.failed ? kl_error_nomem() : NULL;
 }

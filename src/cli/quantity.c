@@ -58,7 +58,9 @@ struct kl_error *kl_quantity_duration(const struct kl_arguments *arguments, cons
 				      bool needs_unit, int64_t *ret_ns)
 {
 	const char *text = kl_arguments_value(arguments, option, NULL);
-	int64_t duration_ns = text ? parse(text, time_units, needs_unit) : *ret_ns;
+	if (!text)
+		return NULL;
+	int64_t duration_ns = parse(text, time_units, needs_unit);
 	if (duration_ns < 0)
 		return kl_error_new(
 			KL_ERR_USAGE,

@@ -190,6 +190,17 @@ struct kl_error *kl_recording_finish(struct kl_recording *recording)
 			     recording->spool->path);
 }
 
+struct kl_error *kl_recording_explain_name(struct kl_recording *recording)
+{
+	const char *asked = recording->output,
+		   *other = kl_collector_other_name(recording->collector);
+	if (!other)
+		return NULL;
+	recording->output = other;
+	return kl_error_new(KL_ERR_IO, "another run wrote %s meanwhile, so this trace is %s", asked,
+			    other);
+}
+
 void kl_recording_cleanup(struct kl_recording *recording)
 {
 	kl_collector_close(kl_take(recording->collector));

@@ -20,6 +20,9 @@ struct kl_error *kl_recording_init(const struct kl_arguments *arguments, struct 
 // Writes the trace. If that fails, the spool is kept.
 struct kl_error *kl_recording_finish(struct kl_recording *recording);
 
+// If another run took the output's name, makes `output` the real one, and returns a message.
+struct kl_error *kl_recording_explain_name(struct kl_recording *recording);
+
 // Removes the spool, and lets go of its lock.
 void kl_recording_cleanup(struct kl_recording *recording);
 

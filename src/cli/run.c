@@ -61,10 +61,13 @@ static struct kl_error *record(const struct kl_arguments *arguments, int *exit_s
 		snprintf(origin->outcome, sizeof(origin->outcome), "exit status %d", *exit_status);
 	}
 	KL_TRY(kl_recording_finish(&recording));
+	struct kl_error *err = kl_recording_explain_name(&recording);
+	if (err)
+		kl_print_error(err);
 	if (kl_arguments_has(arguments, "quiet"))
 		return NULL;
 	// The trace is written, so the command's status stands whatever becomes of the summary.
-	struct kl_error *err = kl_summary_print(recording.output, stderr);
+	err = kl_summary_print(recording.output, stderr);
 	if (err)
 		kl_print_error(err);
 	mention_stale_spools();

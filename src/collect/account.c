@@ -137,6 +137,20 @@ static void remark_on_unjoined(struct kl_draft *draft, const struct kl_spool *sp
 				 name);
 }
 
+static void remark_on_no_calls(struct kl_draft *draft, const struct kl_control *control)
+{
+	const struct kl_settings *settings = &control->settings;
+	if (draft->health.events[KL_SOURCE_PYTHON] || !draft->wants_python || settings->is_paused)
+		return;
+	if (settings->python_mode == KL_PYTHON_SCOPED && !control->has_profiled)
+		kl_health_remark(&draft->health, KL_SOURCE_PYTHON, KL_STATUS_NOTE,
+				 "no call was recorded, since kernlight.profile was never entered");
+	else if (*settings->filters)
+		kl_health_remark(&draft->health, KL_SOURCE_PYTHON, KL_STATUS_NOTE,
+				 "no call passed --include and --exclude; record once without them "
+				 "to see the names");
+}
+
 static double clock_read_ns(bool use_counter)
 {
 	enum {
@@ -200,6 +214,7 @@ void kl_account_write(struct kl_draft *draft, const struct kl_spool *spool)
 		remark_on_limit(draft, control, limit);
 	remark_on_switch(draft, control);
 	remark_on_unjoined(draft, spool);
+	remark_on_no_calls(draft, control);
 	remark_on_clock(draft, spool);
 	remark_on_overhead(draft, spool);
 	kl_health_write(&draft->health, control, draft->writer);

@@ -177,6 +177,11 @@ struct kl_error *kl_collector_finish(struct kl_collector *collector)
 	return kl_writer_finish(draft->writer);
 }
 
+const char *kl_collector_other_name(const struct kl_collector *collector)
+{
+	return kl_writer_other_name(collector->draft.writer);
+}
+
 void kl_collector_close(struct kl_collector *collector)
 {
 	if (!collector)

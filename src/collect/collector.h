@@ -21,6 +21,9 @@ void kl_collector_follow(struct kl_collector *collector);
 // place.
 struct kl_error *kl_collector_finish(struct kl_collector *collector);
 
+// Where the trace is if another run took its name meanwhile; otherwise NULL.
+const char *kl_collector_other_name(const struct kl_collector *collector);
+
 void kl_collector_close(struct kl_collector *collector);
 KL_DEFINE_CLEANUP(kl_collector_close, struct kl_collector *)
 

@@ -4,7 +4,7 @@
 #include "collect/ops.h"
 
 enum {
-	DRIFT_DIVISOR = 10000, // The clocks are taken to drift by at most 100 ppm.
+	DRIFT_DIVISOR = 2000, // The clocks are taken to drift by at most 500 ppm, as NTP may.
 	NO_COPY = -1,
 };
 
@@ -181,10 +181,14 @@ static void tighten(struct kl_ops *ops, struct kl_op *op)
 		return;
 	if (bound->is_known) {
 		int64_t drift_ns = llabs(op->call_start_ns - bound->time_ns) / DRIFT_DIVISOR;
-		op->offset_ns = KL_MAX(op->offset_ns, bound->offset_ns - drift_ns);
-		op->ceiling_ns = KL_MIN(op->ceiling_ns, bound->ceiling_ns + drift_ns);
+		int64_t offset_ns = KL_MAX(op->offset_ns, bound->offset_ns - drift_ns);
+		int64_t ceiling_ns = KL_MIN(op->ceiling_ns, bound->ceiling_ns + drift_ns);
+		// If they contradict each other, a clock has jumped. The op's own bounds still hold.
+		bool is_sound = offset_ns <= ceiling_ns || op->offset_ns > op->ceiling_ns;
+		op->offset_ns = is_sound ? offset_ns : op->offset_ns;
+		op->ceiling_ns = is_sound ? ceiling_ns : op->ceiling_ns;
 	}
-	// If the clocks drift faster than allowed for, the end's report still holds the op back.
+	// Whatever the drift, an op does not end after its report.
 	op->offset_ns = KL_MIN(op->offset_ns, op->report_ns - op->end_ns);
 	*bound = (struct kl_offset_bound){ true, op->offset_ns, op->ceiling_ns, op->call_start_ns };
 }

@@ -7,22 +7,32 @@ const char kl_query_owners[] =
 
 const char kl_query_threads[] = "SELECT pid, tid, name FROM kl_thread ORDER BY pid, tid, id DESC";
 
-const char kl_query_samples[] =
-	"SELECT 0, pid, name_id, time, value FROM kl_counter UNION ALL"
-	" SELECT 1, deviceId, monitorType, start, CAST(value AS REAL) FROM rocpd_monitor"
-	" WHERE deviceType = 'gpu'";
+void kl_query_samples(struct kl_conditions *conditions, struct kl_buffer *out)
+{
+	kl_buffer_printf(out,
+			 "SELECT 0, pid, name_id, time, value FROM kl_counter WHERE %s UNION ALL"
+			 " SELECT 1, deviceId, monitorType, start, CAST(value AS REAL)"
+			 " FROM rocpd_monitor WHERE deviceType = 'gpu' AND %s",
+			 kl_buffer_text(&conditions->counters),
+			 kl_buffer_text(&conditions->monitors));
+}
 
-// A launch with no workgroup size leaves the choice to the runtime.
-const char kl_query_ops[] =
-	"SELECT start, \"end\", o.id, gpuId, queueId, description_id, opType_id, api_id IS NOT "
-	"NULL,"
-	" gridX || 'x' || gridY || 'x' || gridZ,"
-	" nullif(workgroupX, 0) || 'x' || workgroupY || 'x' || workgroupZ, nullif(size, '')"
-	" FROM rocpd_op o"
-	" LEFT JOIN (SELECT op_id, min(api_id) AS api_id FROM rocpd_api_ops GROUP BY op_id)"
-	" ON op_id = o.id"
-	" LEFT JOIN rocpd_kernelapi k ON k.api_ptr_id = api_id"
-	" LEFT JOIN rocpd_copyapi c ON c.api_ptr_id = api_id ORDER BY 1, 2, 3";
+// An arrow needs its launch to be exported too. A launch with no workgroup size leaves the choice
+// to the runtime.
+void kl_query_ops(struct kl_conditions *conditions, struct kl_buffer *out)
+{
+	kl_buffer_printf(
+		out,
+		"SELECT start, \"end\", o.id, gpuId, queueId, description_id, opType_id,"
+		" EXISTS (SELECT 1 FROM rocpd_api a WHERE a.id = api_id AND %s),"
+		" gridX || 'x' || gridY || 'x' || gridZ,"
+		" nullif(workgroupX, 0) || 'x' || workgroupY || 'x' || workgroupZ,"
+		" nullif(size, '') FROM rocpd_op o LEFT JOIN"
+		" (SELECT op_id, min(api_id) AS api_id FROM rocpd_api_ops GROUP BY op_id)"
+		" ON op_id = o.id LEFT JOIN rocpd_kernelapi k ON k.api_ptr_id = api_id"
+		" LEFT JOIN rocpd_copyapi c ON c.api_ptr_id = api_id WHERE %s ORDER BY 1, 2, 3",
+		kl_buffer_text(&conditions->calls), kl_buffer_text(&conditions->ops));
+}
 
 // What only some calls have. A join costs time for every row, even with an empty table.
 static const struct {
@@ -51,7 +61,8 @@ static struct kl_error *has_rows(struct kl_trace *trace, const char *table, bool
 	return kl_cursor_error(cursor);
 }
 
-struct kl_error *kl_query_calls(struct kl_trace *trace, struct kl_buffer *out)
+struct kl_error *kl_query_calls(struct kl_trace *trace, struct kl_conditions *conditions,
+				struct kl_buffer *out)
 {
 	KL_SCOPED(kl_buffer) struct kl_buffer columns = { 0 }, joins = { 0 };
 	for (size_t i = 0; i < KL_COUNT(extras); i++) {
@@ -63,10 +74,16 @@ struct kl_error *kl_query_calls(struct kl_trace *trace, struct kl_buffer *out)
 					 extras[i].source, i, i);
 	}
 	// Of two rows with the same times, the later one is the outer one.
-	kl_buffer_printf(out,
-			 "SELECT start, \"end\", a.id, pid, tid, apiName_id, %s, args_id%s"
-			 " FROM rocpd_api a%s ORDER BY 1, 2 DESC, 3 DESC",
-			 trace->has_domains ? "domain_id" : "NULL",
-			 joins.count ? kl_buffer_text(&columns) : "", kl_buffer_text(&joins));
+	kl_buffer_printf(
+		out, "SELECT a.start, a.\"end\", a.id, pid, tid, apiName_id, %s, args_id%s FROM ",
+		trace->has_domains ? "domain_id" : "NULL",
+		joins.count ? kl_buffer_text(&columns) : "");
+	if (conditions->blocks.count)
+		kl_buffer_printf(out, "kl_api_block b CROSS JOIN rocpd_api a ON %s",
+				 kl_buffer_text(&conditions->blocks));
+	else
+		kl_buffer_add_text(out, "rocpd_api a");
+	kl_buffer_printf(out, "%s WHERE %s ORDER BY 1, 2 DESC, 3 DESC", kl_buffer_text(&joins),
+			 kl_buffer_text(&conditions->calls));
 	return out->failed || columns.failed || joins.failed ? kl_error_nomem() : NULL;
 }

@@ -2,7 +2,7 @@
 #ifndef KL_EXPORT_QUERIES_H
 #define KL_EXPORT_QUERIES_H
 
-#include "analyze/trace.h"
+#include "export/selection.h"
 
 // is_device, pid or gpuId, name.
 extern const char kl_query_owners[];
@@ -11,7 +11,7 @@ extern const char kl_query_owners[];
 extern const char kl_query_threads[];
 
 // is_device, pid or gpuId, name (a string id for a process), time, value.
-extern const char kl_query_samples[];
+void kl_query_samples(struct kl_conditions *conditions, struct kl_buffer *out);
 
 // Calls and ops begin alike. Both are in order of start, outer ones first.
 enum {
@@ -35,7 +35,8 @@ enum {
 	KL_CALL_TASK_END,
 };
 
-struct kl_error *kl_query_calls(struct kl_trace *trace, struct kl_buffer *out);
+struct kl_error *kl_query_calls(struct kl_trace *trace, struct kl_conditions *conditions,
+				struct kl_buffer *out);
 
 enum {
 	KL_OP_IS_LINKED = KL_SLICE_COLUMNS,
@@ -44,6 +45,6 @@ enum {
 	KL_OP_BYTES,
 };
 
-extern const char kl_query_ops[];
+void kl_query_ops(struct kl_conditions *conditions, struct kl_buffer *out);
 
 #endif

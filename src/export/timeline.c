@@ -170,20 +170,24 @@ static struct kl_error *add_sample(void *state, const struct kl_cursor *row)
 	return write_block(timeline, BLOCK_BYTES);
 }
 
-static struct kl_error *add_events(struct timeline *timeline)
+static struct kl_error *add_events(struct timeline *timeline, struct kl_conditions *conditions)
 {
 	struct kl_trace *trace = timeline->trace;
-	KL_SCOPED(kl_buffer) struct kl_buffer calls = { 0 };
-	KL_TRY(kl_query_calls(trace, &calls));
+	KL_SCOPED(kl_buffer) struct kl_buffer calls = { 0 }, ops = { 0 }, samples = { 0 };
+	KL_TRY(kl_query_calls(trace, conditions, &calls));
+	kl_query_ops(conditions, &ops);
+	kl_query_samples(conditions, &samples);
+	if (ops.failed || samples.failed)
+		return kl_error_nomem();
 	KL_TRY(kl_trace_each(trace, kl_query_owners, name_owner, timeline));
 	KL_TRY(kl_trace_each(trace, kl_query_threads, name_thread, timeline));
 	KL_TRY(kl_trace_each(trace, kl_buffer_text(&calls), add_call, timeline));
-	KL_TRY(kl_trace_each(trace, kl_query_ops, add_op, timeline));
-	return kl_trace_each(trace, kl_query_samples, add_sample, timeline);
+	KL_TRY(kl_trace_each(trace, kl_buffer_text(&ops), add_op, timeline));
+	return kl_trace_each(trace, kl_buffer_text(&samples), add_sample, timeline);
 }
 
-struct kl_error *kl_timeline_write(struct kl_trace *trace, const struct kl_format *format, int fd,
-				   const char *destination)
+struct kl_error *kl_timeline_write(struct kl_trace *trace, struct kl_conditions *conditions,
+				   const struct kl_format *format, int fd, const char *destination)
 {
 	KL_SCOPED(timeline)
 	struct timeline timeline = {
@@ -199,7 +203,7 @@ struct kl_error *kl_timeline_write(struct kl_trace *trace, const struct kl_forma
 	if (!timeline.marker || !timeline.python)
 		return kl_error_nomem();
 	format->start(&timeline.tracks.stream);
-	KL_TRY(add_events(&timeline));
+	KL_TRY(add_events(&timeline, conditions));
 	kl_tracks_finish(&timeline.tracks);
 	kl_buffer_add_text(&timeline.tracks.stream.bytes, format->trailer);
 	return write_block(&timeline, 0);

@@ -3,10 +3,11 @@
 #define KL_EXPORT_TIMELINE_H
 
 #include "export/format.h"
+#include "export/selection.h"
 
 // Memory grows with the distinct names, the tracks and the depth of calls, not with the rows:
 // SQLite sorts those in temporary files. Messages call the descriptor `destination`.
-struct kl_error *kl_timeline_write(struct kl_trace *trace, const struct kl_format *format, int fd,
-				   const char *destination);
+struct kl_error *kl_timeline_write(struct kl_trace *trace, struct kl_conditions *conditions,
+				   const struct kl_format *format, int fd, const char *destination);
 
 #endif

@@ -269,6 +269,11 @@ struct kl_error *kl_writer_finish(struct kl_writer *writer)
 	return kl_output_commit(writer->output, true);
 }
 
+const char *kl_writer_other_name(const struct kl_writer *writer)
+{
+	return kl_output_other_name(writer->output);
+}
+
 void kl_writer_close(struct kl_writer *writer)
 {
 	if (!writer)

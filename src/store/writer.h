@@ -59,6 +59,9 @@ bool kl_writer_failed(const struct kl_writer *writer);
 // Completes the file and renames it into place. A file already there becomes PATH.old.
 struct kl_error *kl_writer_finish(struct kl_writer *writer);
 
+// Where the file is if another run took its name meanwhile; otherwise NULL.
+const char *kl_writer_other_name(const struct kl_writer *writer);
+
 void kl_writer_close(struct kl_writer *writer);
 KL_DEFINE_CLEANUP(kl_writer_close, struct kl_writer *)
 

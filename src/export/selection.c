@@ -1,0 +1,136 @@
+#include "export/selection.h"
+
+#include <inttypes.h>
+
+#include "store/schema.h"
+
+enum part {
+	CALLS,
+	OPS,
+	COUNTERS,
+};
+
+// Marks go with regions. Other tools' files may have no domains, so a call's name decides there.
+static const struct source {
+	const char *name;
+	enum part part;
+	const char *domains;
+} sources[] = {
+	{ "python", CALLS, "= '" KL_DOMAIN_PYTHON "'" },
+	{ "regions", CALLS, "= '" KL_DOMAIN_MARKER "'" },
+	{ "runtime", CALLS, "NOT IN ('" KL_DOMAIN_PYTHON "', '" KL_DOMAIN_MARKER "')" },
+	{ "gpu", OPS },
+	{ "counters", COUNTERS },
+};
+
+static struct kl_error *choose_sources(const struct kl_trace *trace, const char *list,
+				       struct kl_conditions *ret)
+{
+	bool wanted[COUNTERS + 1] = { 0 };
+	kl_buffer_add_text(&ret->calls, " AND (0");
+	for (size_t length; (length = strcspn(list, ",")) || *list;
+	     list += length + (list[length] != 0)) {
+		const struct source *source = sources;
+		while (strlen(source->name) != length || strncmp(source->name, list, length) != 0)
+			if (++source == sources + KL_COUNT(sources))
+				return kl_error_new(KL_ERR_USAGE,
+						    "unknown source '%.*s'; give python, regions, "
+						    "runtime, gpu or counters",
+						    (int)length, list);
+		wanted[source->part] = true;
+		if (source->domains)
+			kl_buffer_printf(
+				&ret->calls,
+				" OR a.%s IN (SELECT id FROM rocpd_string WHERE string %s)",
+				trace->has_domains ? "domain_id" : "apiName_id", source->domains);
+	}
+	kl_buffer_add_text(&ret->calls, ")");
+	kl_buffer_printf(&ret->ops, " AND %d", wanted[OPS]);
+	kl_buffer_printf(&ret->counters, " AND %d", wanted[COUNTERS]);
+	kl_buffer_printf(&ret->monitors, " AND %d", wanted[COUNTERS]);
+	return NULL;
+}
+
+static struct kl_error *choose_processes(const char *list, struct kl_conditions *ret)
+{
+	KL_SCOPED(kl_buffer) struct kl_buffer pids = { 0 };
+	for (const char *at = list; *at;) {
+		char *rest;
+		int64_t pid = strtoll(at, &rest, 10);
+		if (rest == at || (*rest && *rest != ','))
+			return kl_error_new(KL_ERR_USAGE,
+					    "--pid is '%s'; give process ids, such as 1200,1201",
+					    list);
+		kl_buffer_printf(&pids, "%s%" PRId64, pids.count ? "," : "", pid);
+		at = rest + (*rest != 0);
+	}
+	const char *text = kl_buffer_text(&pids);
+	kl_buffer_printf(&ret->calls, " AND a.pid IN (%s)", text);
+	kl_buffer_printf(&ret->ops, " AND (SELECT pid FROM rocpd_api WHERE id = api_id) IN (%s)",
+			 text);
+	kl_buffer_printf(&ret->counters, " AND pid IN (%s)", text);
+	return pids.failed ? kl_error_nomem() : NULL;
+}
+
+static void add_overlap(struct kl_buffer *out, const char *start, const char *end,
+			const int64_t *window)
+{
+	kl_buffer_printf(out, " AND %s >= %" PRId64 " AND %s <= %" PRId64, end, window[0], start,
+			 window[1]);
+}
+
+static struct kl_error *choose_window(struct kl_trace *trace, const struct kl_selection *selection,
+				      struct kl_conditions *ret)
+{
+	if (selection->end_ns >= 0 && selection->end_ns < selection->start_ns)
+		return kl_error_new(
+			KL_ERR_USAGE,
+			"--end is before --start; both count from the start of the recording");
+	int64_t facts[2] = { 0 };
+	KL_TRY(kl_store_integers(
+		trace->store,
+		trace->is_own ? "SELECT value, (SELECT max(last_id) FROM kl_api_block) = (SELECT "
+				"max(id) FROM rocpd_api) FROM rocpd_metadata WHERE tag = 'start_ns'"
+			      : "SELECT min(start), 0 FROM rocpd_api",
+		2, facts));
+	int64_t origin_ns = KL_MIN(facts[0], INT64_MAX / 2);
+	int64_t window[] = { selection->start_ns < 0 ? INT64_MIN + 1
+						     : origin_ns + selection->start_ns,
+			     selection->end_ns < 0 ? INT64_MAX : origin_ns + selection->end_ns };
+	add_overlap(&ret->calls, "a.start", "a.\"end\"", window);
+	add_overlap(&ret->ops, "o.start", "o.\"end\"", window);
+	add_overlap(&ret->counters, "time", "time", window);
+	add_overlap(&ret->monitors, "start", "start", window);
+	if (facts[1]) {
+		kl_buffer_add_text(&ret->blocks, "a.id BETWEEN first_id AND last_id");
+		add_overlap(&ret->blocks, "b.start", "b.\"end\"", window);
+	}
+	return NULL;
+}
+
+struct kl_error *kl_conditions_init(struct kl_trace *trace, const struct kl_selection *selection,
+				    struct kl_conditions *ret)
+{
+	struct kl_buffer *all[] = { &ret->calls, &ret->ops, &ret->counters, &ret->monitors };
+	for (size_t i = 0; i < KL_COUNT(all); i++)
+		kl_buffer_add_text(all[i], "1");
+	if (selection->sources)
+		KL_TRY(choose_sources(trace, selection->sources, ret));
+	if (selection->pids)
+		KL_TRY(choose_processes(selection->pids, ret));
+	if (selection->start_ns >= 0 || selection->end_ns >= 0)
+		KL_TRY(choose_window(trace, selection, ret));
+	for (size_t i = 0; i < KL_COUNT(all); i++)
+		if (all[i]->failed)
+			return kl_error_nomem();
+	return ret->blocks.failed ? kl_error_nomem() : NULL;
+}
+
+void kl_conditions_cleanup(struct kl_conditions *conditions)
+{
+	kl_buffer_cleanup(&conditions->calls);
+	kl_buffer_cleanup(&conditions->ops);
+	kl_buffer_cleanup(&conditions->counters);
+	kl_buffer_cleanup(&conditions->monitors);
+	kl_buffer_cleanup(&conditions->blocks);
+}
