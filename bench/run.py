@@ -211,7 +211,16 @@ def scale() -> None:
     compare_all(KERNLIGHT, compile_c("crowd", "-pthread"))
 
 
-BENCHMARKS: list[Callable[[], None]] = [calls, whole, report, regions, start, aiming, launches, scale]
+BENCHMARKS: list[Callable[[], None]] = [
+    calls,
+    whole,
+    report,
+    regions,
+    start,
+    aiming,
+    launches,
+    scale,
+]
 
 
 def main() -> None:

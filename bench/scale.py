@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable
 
-from measure import Command, judge, medians, output, peak_anonymous_bytes, show, wall_seconds
+from measure import Command, compare, judge, output, peak_anonymous_bytes, show, wall_seconds
 
 FACTOR = 10
 # Caches and the file system make the larger run a little dearer for each event.
@@ -36,7 +36,7 @@ def compare(
     print(f"  {name}: {size:,} and {FACTOR * size:,}")
     for step, command in steps.items():
         commands = {key: command(key) for key in sizes}
-        seconds = medians(wall_seconds, commands, 3)
+        seconds = compare(wall_seconds, commands, 3)
         small, large = map(peak_anonymous_bytes, commands.values())
         show(f"{name} {step}, the larger", seconds["large"], "s")
         judge(f"{name} {step}, time", seconds["large"] / seconds["small"], MAX_TIME_RATIO, "times")

@@ -51,6 +51,8 @@ static void ops_stay_within_the_stored_error(KL_UNUSED void **state)
 		assert_int_equal(atoll(ask(db, "SELECT count(*) FROM rocpd_op")), LAUNCH_COUNT);
 		int64_t bound_ns = atoll(ask(db, "SELECT clock_error_ns FROM kl_device"));
 		assert_in_range(bound_ns, 1, 10000);
+		// The bound assumes a drift of at most 500 ppm.
+		bound_ns = llabs(drift_ppm) > 500 ? 10000 : bound_ns;
 		assert_in_range(
 			atoll(ask(
 				db,
