@@ -8,8 +8,8 @@ from measure import Command, compare, judge, output, peak_anonymous_bytes, show,
 FACTOR = 10
 # Caches and the file system make the larger run a little dearer for each event.
 MAX_TIME_RATIO = 1.5 * FACTOR
-# Buffers that the smaller run does not fill, such as SQLite's cache.
-SLACK_BYTES = 4e6
+# For what depends on timing, such as the number of processes that are alive at once.
+SLACK_BYTES = 2e6
 NAMED = """
 import kernlight, sys
 for i in range(int(sys.argv[1])):
@@ -50,8 +50,9 @@ def compare(
 
 
 def compare_all(kernlight: object, crowd: str) -> None:
+    # 150,000 regions fill SQLite's caches, which would otherwise pass for growth.
     compare(kernlight, "events", lambda size: [crowd, 1, 1, size], 150_000, 1, 0)
     # An export keeps a named track for each thread and each process.
-    compare(kernlight, "threads", lambda size: [crowd, 1, size, 20], 500, 20, 1000)
-    compare(kernlight, "processes", lambda size: [crowd, size, 1, 20], 150, 20, 2000)
+    compare(kernlight, "threads", lambda size: [crowd, 1, size, 300], 500, 300, 1000)
+    compare(kernlight, "processes", lambda size: [crowd, size, 1, 1000], 150, 1000, 2000)
     compare(kernlight, "names", lambda size: [sys.executable, "-c", NAMED, size], 10_000, 1, 1000)
