@@ -18,7 +18,7 @@ for i in range(int(sys.argv[1])):
 """
 
 
-def compare(
+def grow(
     kernlight: object,
     name: str,
     program: Callable[[int], Command],
@@ -51,8 +51,8 @@ def compare(
 
 def compare_all(kernlight: object, crowd: str) -> None:
     # 150,000 regions fill SQLite's caches, which would otherwise pass for growth.
-    compare(kernlight, "events", lambda size: [crowd, 1, 1, size], 150_000, 1, 0)
+    grow(kernlight, "events", lambda size: [crowd, 1, 1, size], 150_000, 1, 0)
     # An export keeps a named track for each thread and each process.
-    compare(kernlight, "threads", lambda size: [crowd, 1, size, 300], 500, 300, 1000)
-    compare(kernlight, "processes", lambda size: [crowd, size, 1, 1000], 150, 1000, 2000)
-    compare(kernlight, "names", lambda size: [sys.executable, "-c", NAMED, size], 10_000, 1, 1000)
+    grow(kernlight, "threads", lambda size: [crowd, 1, size, 300], 500, 300, 1000)
+    grow(kernlight, "processes", lambda size: [crowd, size, 1, 1000], 150, 1000, 2000)
+    grow(kernlight, "names", lambda size: [sys.executable, "-c", NAMED, size], 10_000, 1, 1000)
