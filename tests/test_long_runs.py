@@ -74,22 +74,48 @@ def test_by_default_the_budget_leaves_a_timeline_at_the_end(record_python):
     assert trace.path.stat().st_size <= 4_000_000
 
 
+def beside_a_small_disk(commands):
+    """Runs shell commands where the directory "small" is a file system of 16 MiB."""
+    os.mkdir("small")
+    inside = ["unshare", "--map-root-user", "--mount", "sh", "-ec"]
+    mount = "mount -t tmpfs -o size=16m none small"
+    if execute(*inside, mount, status=None).returncode:
+        pytest.skip("a small file system cannot be mounted here")
+    return execute(*inside, f"{mount}; {commands}")
+
+
+RUN = f"{shlex.quote(str(KERNLIGHT))} run -q"
+
+
 @pytest.mark.parametrize(
     ("setting", "cause"),
     [("KERNLIGHT_SPOOL_DIR=small", "spool's disk"), ("KERNLIGHT_OUTPUT=small/x", "trace's disk")],
 )
 def test_a_nearly_full_disk(script, setting, cause):
-    os.mkdir("small")
-    inside = ["unshare", "--map-root-user", "--mount", "sh", "-ec"]
-    mount = "mount -t tmpfs -o size=4m none small"
-    if execute(*inside, mount, status=None).returncode:
-        pytest.skip("a small file system cannot be mounted here")
-    run = shlex.join(map(str, [KERNLIGHT, "run", "-q", "--all-calls", sys.executable, script(JOB)]))
-    # The program can still write there afterwards.
-    execute(*inside, f"{mount}; {setting} {run}; echo x > small/y; ! cp small/x trace.rpd || true")
+    fill = "head -c 10M /dev/zero > small/other"
+    run = f"{setting} {RUN} --all-calls {sys.executable} {script(JOB)}"
+    beside_a_small_disk(f"{fill}; {run}; test ! -e small/x || cp small/x trace.rpd")
     trace = Trace("trace.rpd")
     check_totals(trace)
     assert f"{cause} was nearly full" in trace.remarks()
+
+
+def test_a_flood_of_regions_leaves_the_spools_disk_usable(build):
+    job = f"{build('annotated.c')} pairs 1500000 && head -c 100k /dev/zero > small/result"
+    beside_a_small_disk(f"KERNLIGHT_SPOOL_DIR=small {RUN} sh -c '{job}'")
+    trace = Trace("trace.rpd")
+    kept, dropped = trace.sql("SELECT events, dropped FROM kl_health WHERE source = 'regions'")[0]
+    assert (kept + dropped - 1_500_000 in (0, 1), kept > 500_000) == (True, True)
+    assert "file system is full" in trace.remarks()
+
+
+def test_a_trace_that_outgrows_its_disk_is_recovered_elsewhere(build):
+    result = beside_a_small_disk(
+        f"! {RUN} -o small/x {build('annotated.c')} pairs 1000000; ls small"
+    )
+    assert (result.stdout, "kernlight recover" in result.stderr) == ("", True)
+    execute(KERNLIGHT, "recover", "-o", "trace.rpd")
+    assert Trace("trace.rpd").calls("pair") == 1_000_000
 
 
 def test_the_overhead_is_estimated(record_python):

@@ -6,6 +6,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/disk.h"
 #include "spool/switch.h"
 
 #define DISK_INTERVAL_NS (100 * KL_NS_PER_MS)

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
+#include "base/disk.h"
 #include "collect/ending.h"
 #include "collect/thread.h"
 
@@ -64,6 +65,9 @@ void kl_follower_supply(struct kl_follower *process)
 	KL_SCOPED(close)
 	int fd = kl_spool_open_process(process->spool, process->number, O_WRONLY | O_APPEND);
 	size_t wanted_bytes = used_bytes + KL_MIN(used_bytes, MAX_SUPPLY_BYTES);
+	struct statvfs disk;
+	if (fstatvfs(fd, &disk) || kl_disk_spare_bytes(&disk) < 2 * (int64_t)MAX_SUPPLY_BYTES)
+		return;
 	struct stat file;
 	while (!fstat(fd, &file) && (size_t)file.st_size >= used_bytes &&
 	       (size_t)file.st_size < wanted_bytes &&

@@ -1,7 +1,6 @@
 #include "record/budget.h"
 
-#include <sys/statvfs.h>
-
+#include "base/disk.h"
 #include "spool/switch.h"
 
 enum {
@@ -77,9 +76,11 @@ size_t kl_budget_chunk_bytes(void)
 	return (size_t)KL_MIN(rows * (int64_t)sizeof(uint64_t), MAX_CHUNK_BYTES);
 }
 
-void kl_budget_check_disk(int fd)
+bool kl_budget_check_disk(int fd, size_t size_bytes)
 {
 	struct statvfs disk;
-	if (!fstatvfs(fd, &disk) && kl_disk_spare_bytes(&disk) < 0)
-		kl_switch_to_totals(kl_control, KL_LIMIT_SPOOL_DISK);
+	if (fstatvfs(fd, &disk) || kl_disk_spare_bytes(&disk) >= 0)
+		return true;
+	kl_switch_to_totals(kl_control, KL_LIMIT_SPOOL_DISK);
+	return !kl_disk_is_exhausted(&disk, (int64_t)size_bytes);
 }

@@ -11,7 +11,7 @@ void kl_budget_update(struct kl_thread *thread);
 // The largest chunk to take: all that is in a thread's last chunk is not charged yet.
 size_t kl_budget_chunk_bytes(void);
 
-// Looks at the space that is left beside the open file.
-void kl_budget_check_disk(int fd);
+// Looks at the space that is left beside the open file. False if it must not grow.
+bool kl_budget_check_disk(int fd, size_t size_bytes);
 
 #endif

@@ -97,6 +97,10 @@ static bool write_zeros(int fd, size_t offset, size_t end)
 
 static void *map_new(int fd, size_t offset, size_t size_bytes)
 {
+	if (offset && !kl_budget_check_disk(fd, offset)) {
+		errno = ENOSPC;
+		return NULL;
+	}
 	if (!write_zeros(fd, offset, offset + size_bytes))
 		return NULL;
 	void *memory =
@@ -115,8 +119,7 @@ static void *map_and_close(int fd, size_t offset, size_t size_bytes)
 	void *memory = map_new(fd, offset, size_bytes);
 	if (!memory)
 		fail();
-	else if (offset)
-		kl_budget_check_disk(fd);
+
 	close(fd);
 	return memory;
 }

@@ -3,8 +3,6 @@
 #ifndef KL_SPOOL_CONTROL_H
 #define KL_SPOOL_CONTROL_H
 
-#include <sys/statvfs.h>
-
 #include "spool/format.h"
 
 #define KL_CONTROL_MAGIC (UINT64_C(0x6c7274636c6b00) | (uint64_t)KL_SPOOL_VERSION << 56)
@@ -65,15 +63,6 @@ enum kl_limit {
 	KL_LIMIT_OUTPUT_DISK,
 	KL_LIMIT_COUNT,
 };
-
-// What a recording may still take of a disk. A tenth, up to 256 MiB, is left for the program.
-static inline int64_t kl_disk_spare_bytes(const struct statvfs *disk)
-{
-	int64_t reserve = (int64_t)KL_MIN(disk->f_blocks * disk->f_frsize / 10, 256 << 20);
-	// Some file systems give no figures at all.
-	return disk->f_blocks ? (int64_t)(disk->f_bavail * disk->f_frsize) - reserve
-			      : INT64_MAX / 2;
-}
 
 struct kl_settings {
 	uint32_t use_counter, all_calls, python_mode, c_calls, arguments, torch_ops;

@@ -1,14 +1,18 @@
 #include "store/pager.h"
 
 #include <endian.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "base/disk.h"
 #include "base/file.h"
 
 enum {
 	// Small enough to stay in the second-level cache between filling and writing.
 	BATCH_BYTES = 256 << 10,
+	MAX_UNCHECKED_BYTES = 16 << 20,
 	PAGE_SIZE_OFFSET = 16,
 	PAGE_COUNT_OFFSET = 28,
 	// SQLite takes its file locks here, and never stores data in the page that holds this byte.
@@ -37,12 +41,35 @@ struct kl_error *kl_pager_init(struct kl_pager *pager, int fd, const uint8_t *im
 	return kl_take(pager->error);
 }
 
+// The file has no use once a write has failed, while a program that still runs may need the space.
+static void give_up(struct kl_pager *pager)
+{
+	if (pager->error && !pager->is_given_up)
+		pager->is_given_up = !ftruncate(pager->fd, 0);
+}
+
+// Asking a network file system is slow, so the next check is when half of the space may be gone.
+static void check_disk(struct kl_pager *pager)
+{
+	int64_t size_bytes = (int64_t)(pager->written_count * pager->page_bytes);
+	struct statvfs disk;
+	if (pager->error || size_bytes < pager->next_check_bytes || fstatvfs(pager->fd, &disk))
+		return;
+	pager->next_check_bytes =
+		size_bytes + KL_MIN(kl_disk_spare_bytes(&disk) / 2, MAX_UNCHECKED_BYTES);
+	errno = ENOSPC;
+	if (kl_disk_is_exhausted(&disk, size_bytes))
+		pager->error = kl_error_errno("writing failed");
+}
+
 static void flush(struct kl_pager *pager)
 {
+	check_disk(pager);
 	write_at(pager, pager->batch,
 		 (pager->page_count - pager->written_count) * pager->page_bytes,
 		 pager->written_count * pager->page_bytes);
 	pager->written_count = pager->page_count;
+	give_up(pager);
 }
 
 uint32_t kl_pager_next_number(const struct kl_pager *pager)

@@ -11,6 +11,8 @@ struct kl_pager {
 	uint32_t page_count;	// Including those still in the batch.
 	uint32_t written_count; // Those in the file.
 	uint8_t *batch;
+	int64_t next_check_bytes;
+	bool is_given_up;
 	struct kl_error *error; // The first failure. After one, pages are accepted and discarded.
 };
 
