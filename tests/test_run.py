@@ -215,7 +215,8 @@ def test_a_job_can_be_stopped_and_continued():
 
     command = [KERNLIGHT, "run", "-q", "sh", "-c", "echo $$; read line"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen(command, preexec_fn=os.setpgrp, **pipes) as process:
+    # A session of its own would orphan the group, and the kernel would not stop it.
+    with subprocess.Popen(command, preexec_fn=os.setpgrp, **pipes) as process:  # noqa: PLW1509
         child = int(process.stdout.readline())
         process.send_signal(signal.SIGTSTP)
         wait_until(lambda: state(child) == state(process.pid) == "T")

@@ -199,7 +199,7 @@ struct kl_error *kl_output_commit(struct kl_output *output, bool keep_old)
 
 	// From here the file is whole, and is kept whatever happens.
 	output->named = false;
-	KL_SCOPED(close) int lock = keep_old ? lock_directory(output) : -1;
+	KL_SCOPED(close) KL_UNUSED int lock = keep_old ? lock_directory(output) : -1;
 	if (keep_old && is_taken(output))
 		take_other_name(output);
 	if (keep_old && !access(output->path, F_OK)) {

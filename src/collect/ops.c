@@ -183,7 +183,8 @@ static void tighten(struct kl_ops *ops, struct kl_op *op)
 		int64_t drift_ns = llabs(op->call_start_ns - bound->time_ns) / DRIFT_DIVISOR;
 		int64_t offset_ns = KL_MAX(op->offset_ns, bound->offset_ns - drift_ns);
 		int64_t ceiling_ns = KL_MIN(op->ceiling_ns, bound->ceiling_ns + drift_ns);
-		// If they contradict each other, a clock has jumped. The op's own bounds still hold.
+		// If they contradict each other, a clock has jumped. The op's own bounds still
+		// hold.
 		bool is_sound = offset_ns <= ceiling_ns || op->offset_ns > op->ceiling_ns;
 		op->offset_ns = is_sound ? offset_ns : op->offset_ns;
 		op->ceiling_ns = is_sound ? ceiling_ns : op->ceiling_ns;

@@ -1,16 +1,24 @@
 #include "collect/regions.h"
 
-static struct kl_lane *find_lane(const struct kl_regions *regions, uint64_t task)
+// The number of the task's lane, or one past the last if it has none.
+static size_t find_index(const struct kl_regions *regions, uint64_t task)
 {
-	if (!task)
-		return regions->lanes.count ? regions->lanes.items : NULL;
-	size_t index = kl_map_get(&regions->lanes_by_task, task);
-	return index ? &regions->lanes.items[index] : NULL;
+	size_t index = task ? kl_map_get(&regions->lanes_by_task, task) : 0;
+	return task && !index ? regions->lanes.count : index;
 }
 
-static struct kl_lane *add_lane(struct kl_regions *regions, uint64_t task)
+static struct kl_lane *find_lane(const struct kl_regions *regions, uint64_t task)
 {
-	size_t index = task ? KL_MAX(regions->lanes.count, 1) : 0;
+	size_t index = find_index(regions, task);
+	return index < regions->lanes.count ? &regions->lanes.items[index] : NULL;
+}
+
+static struct kl_lane *find_or_add_lane(struct kl_regions *regions, uint64_t task)
+{
+	size_t index = find_index(regions, task);
+	if (index < regions->lanes.count)
+		return &regions->lanes.items[index];
+	index = task ? KL_MAX(index, 1) : 0;
 	if (task && regions->free_lanes.count)
 		index = regions->free_lanes.items[--regions->free_lanes.count];
 	while (regions->lanes.count <= index)
@@ -49,8 +57,7 @@ void kl_regions_begin(struct kl_regions *regions, const struct kl_origin *origin
 		      struct kl_range_record range, uint32_t symbol, int64_t time_ns)
 {
 	struct kl_draft *draft = origin->draft;
-	struct kl_lane *lane = find_lane(regions, range.task);
-	lane = lane ? lane : add_lane(regions, range.task);
+	struct kl_lane *lane = find_or_add_lane(regions, range.task);
 	regions->newest = NULL;
 	if (!kl_draft_check(draft, lane && kl_vec_reserve(&lane->open, lane->open.count + 1)))
 		return;

@@ -22,7 +22,7 @@ static int64_t charge(struct kl_thread *thread)
 	kl_process->unpaced_calls += (int64_t)calls;
 	int64_t bytes =
 		(int64_t)(calls * KL_ROW_BYTES + (words - KL_MIN(calls, words)) * WORD_BYTES);
-	return kl_control->spent_bytes += bytes;
+	return atomic_fetch_add(&kl_control->spent_bytes, bytes) + bytes;
 }
 
 static int64_t max_bytes(void)

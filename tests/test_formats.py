@@ -1,0 +1,44 @@
+"""A trace of each released format stays readable. The files in tests/traces are never remade."""
+
+import json
+
+import pytest
+
+import perfetto
+from support import ROOT, kernlight
+
+TRACES = sorted((ROOT / "tests" / "traces").glob("format-*.rpd.gz"))
+
+
+def table(path, name, *columns):
+    rows = json.loads(kernlight("report", path, "--table", name, "--format=json").stdout)
+    return [tuple(row[column] for column in columns) for row in rows]
+
+
+def test_the_current_format_has_a_trace(record):
+    version = record("true").value(
+        "SELECT value FROM rocpd_metadata WHERE tag = 'kernlight_format'"
+    )
+    assert [path.name for path in TRACES] == [f"format-{n + 1}.rpd.gz" for n in range(int(version))]
+
+
+@pytest.mark.parametrize("path", TRACES[:1], ids=["format-1"])
+def test_a_short_run_of_the_demo(path):
+    assert ("row_change", 128, 563253) in table(path, "functions", "name", "calls", "total_ns")
+    assert table(path, "regions", "name", "calls", "total_ns", "gpu_ns") == [
+        ("simulate", 2, 114868275, 54642),
+        ("set up", 1, 72325393, 4266),
+        ("check convergence", 2, 1246859, 2463),
+    ]
+    assert table(path, "kernels", "name", "total_ns") == [
+        ("diffuse", 40420),
+        ("heat_centre", 14222),
+    ]
+    assert table(path, "gpu", "busy_ns", "idle_ns", "copy_ns") == [(61371, 115861987, 6729)]
+    assert (len(table(path, "calltree", "name")), set(table(path, "health", "status"))) == (
+        51,
+        {("ok",)},
+    )
+    kernlight("export", path, "-o", "out.pftrace")
+    counts = (f"SELECT count(*) FROM {name}" for name in ("slice", "flow", "counter"))
+    assert perfetto.query("out.pftrace", *counts) == [[(414 + 16,)], [(16,)], [(2,)]]
