@@ -32,7 +32,8 @@ target_include_directories(kernlight INTERFACE $<INSTALL_INTERFACE:include>)
 set_target_properties(kernlight PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY lib LINK_DEPENDS ${version_script})
 
-add_package_library(preload libkernlight-preload src/record/preload/exec.c
+file(GLOB preload_sources CONFIGURE_DEPENDS src/record/preload/*.c)
+add_package_library(preload libkernlight-preload ${preload_sources}
                     src/spool/control.c src/spool/environment.c src/spool/program.c)
 target_link_libraries(preload PRIVATE ${CMAKE_DL_LIBS})
 

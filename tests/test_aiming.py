@@ -7,7 +7,7 @@ import time
 import pytest
 
 from live import serving, wait_until
-from support import Trace, kernlight
+from support import KERNLIGHT, Trace, execute, kernlight
 
 LOOP = """
 import os, sys, kernlight
@@ -225,3 +225,87 @@ def test_snapshots_of_a_busy_program_are_consistent():
 def test_bad_requests(words, status, cause):
     [line] = kernlight(*words, status=status).stderr.splitlines()
     assert cause in line
+
+
+def test_forks_on_threads_while_paused(python):
+    """The children end with their threads, and they and the parent all notice a start."""
+    with serving("--paused", python=python) as server:
+        server.do(
+            "import warnings; warnings.simplefilter('ignore'); ready, go = os.pipe(), os.pipe()"
+        )
+        server.do("def child(): os.write(ready[1], b'x'); os.read(go[0], 1); work()")
+        server.do(
+            "def split(): barrier.wait(); pid = os.fork(); os.waitpid(pid, 0) if pid else child()"
+        )
+        server.do("def quit_at_once(): pid = os.fork(); pid and os.waitpid(pid, 0)")
+        server.do("thread = threading.Thread(target=quit_at_once); thread.start(); thread.join()")
+        server.do("barrier = threading.Barrier(4)")
+        server.do("threads = [threading.Thread(target=split) for _ in range(4)]")
+        server.do("for t in threads: t.start()\nfor t in threads: os.read(ready[0], 1)")
+        server.ctl("start")
+        server.do("os.write(go[1], b'xxxx'); other()\nfor t in threads: t.join()")
+        server.end()
+    assert (Trace("trace.rpd").calls("work"), Trace("trace.rpd").calls("other")) == (4, 1)
+
+
+def test_a_start_arrives_after_a_fork_while_the_main_thread_waits(record_python, python):
+    trace = record_python(
+        f"""
+        import os, subprocess, threading
+        def work(): pass
+        def serve():
+            subprocess.run(["{KERNLIGHT}", "ctl", "start", str(os.getpid())], preexec_fn=os.setsid)
+            work()
+        thread = threading.Thread(target=serve); thread.start(); thread.join()
+        """,
+        python,
+        ["--paused"],
+    )
+    assert trace.calls("work") == 1
+
+
+def test_a_paused_program_can_enter_a_user_namespace(record_python, script, either_hook):
+    source = "import ctypes\nprint(ctypes.CDLL(None).unshare(0x10000000))"
+    plain = execute(either_hook, script(source)).stdout
+    assert record_python(source, either_hook, ["--paused"]).result.stdout == plain
+
+
+def test_a_range_ends_with_its_process(record_python):
+    trace = record_python(
+        """
+        import os, time, kernlight
+        def outside(): pass
+        if not os.fork():
+            with kernlight.region("step"): os.kill(os.getpid(), 9)
+        os.wait()
+        deadline = time.monotonic() + 60
+        while kernlight._native.is_recording() and time.monotonic() < deadline: time.sleep(0.01)
+        outside()
+        """,
+        flags=["--capture-range=step"],
+    )
+    assert (trace.calls("step"), trace.calls("outside")) == (1, 0)
+
+
+def test_the_duration_applies_to_a_programs_own_start(record_python):
+    trace = record_python(
+        """
+        import time, kernlight
+        def early(): pass
+        def late(): pass
+        kernlight.start()
+        early()
+        deadline = time.monotonic() + 60
+        while kernlight._native.is_recording() and time.monotonic() < deadline: time.sleep(0.01)
+        late()
+        """,
+        flags=["--paused", "--duration=500ms"],
+    )
+    assert (trace.calls("early"), trace.calls("late")) == (1, 0)
+
+
+def test_a_snapshot_cannot_take_the_name_of_the_trace():
+    with serving() as server:
+        result = kernlight("ctl", "snapshot", server.pid, "-o", "trace.rpd", status=2)
+        server.end()
+    assert ("another name" in result.stderr, os.listdir()) == (True, ["trace.rpd"])

@@ -127,3 +127,22 @@ def test_the_overhead_is_estimated(record_python):
         return int(trace.value("SELECT value FROM rocpd_metadata WHERE tag = 'overhead_ns'"))
 
     assert estimate(1_000_000) > estimate(0) > 0
+
+
+def test_a_thread_for_each_request_keeps_the_spool_small(record_python, either_hook):
+    trace = record_python(
+        """
+        import glob, os, threading, kernlight
+        def handle():
+            with kernlight.region(threading.current_thread().name): pass
+        for i in range(3000):
+            thread = threading.Thread(target=handle, name=f"kind {i % 3}")
+            thread.start(); thread.join()
+        print(sum(map(os.path.getsize, glob.glob(os.environ["KERNLIGHT_SPOOL"] + "/*"))))
+        """,
+        either_hook,
+        ["--profile-only"],
+    )
+    assert (int(trace.result.stdout) < 3_000_000, trace.calls("handle")) == (True, 3000)
+    matching = "SELECT count(*) FROM api JOIN kl_thread USING (pid, tid) WHERE args = name"
+    assert trace.value(matching) == 3000

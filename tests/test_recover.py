@@ -141,3 +141,18 @@ def test_a_spool_with_a_ruined_file(spool, name, remark, count):
     trace = Trace("out.rpd")
     assert (remark in trace.remarks(), trace.calls("work")) == (True, count)
     assert "true" in trace.column("SELECT name FROM kl_process")
+
+
+@pytest.mark.parametrize("is_later", [False, True])
+def test_only_an_earlier_trace_is_displaced(is_later):
+    if not is_later:
+        kernlight("run", "true")
+    with serving("--duration=1h") as server:
+        if is_later:
+            kernlight("run", "true")
+        server.do("work(); time.sleep(0.05)")
+        server.kill_all()
+    kernlight("recover")
+    trace = Trace("trace.recovered-1.rpd" if is_later else "trace.rpd")
+    assert (trace.calls("work"), Path("trace.rpd.old").exists()) == (1, not is_later)
+    assert "had no effect after" in trace.remarks()

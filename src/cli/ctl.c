@@ -59,6 +59,15 @@ static struct kl_error *snapshot(struct kl_spool *spool, const struct kl_argumen
 {
 	signal(SIGXFSZ, SIG_IGN);
 	const char *output = kl_arguments_value(arguments, "output", "snapshot.rpd");
+	KL_SCOPED(free) char *here = *output == '/' ? NULL : getcwd(NULL, 0);
+	const char *final = spool->control->origin.output;
+	size_t prefix = here ? strlen(here) + 1 : 0,
+	       size_bytes = sizeof(spool->control->origin.output);
+	if (prefix < size_bytes && (!here || !strncmp(final, here, prefix - 1)) &&
+	    !strncmp(final + prefix, output, size_bytes - prefix))
+		return kl_error_new(KL_ERR_USAGE,
+				    "the run itself will write %s; give the snapshot another name",
+				    output);
 	bool is_whole;
 	KL_TRY(kl_replay(spool, output, true, &is_whole));
 	puts(output);

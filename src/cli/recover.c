@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
+#include "base/file.h"
 
 #include "base/buffer.h"
 #include "cli/command.h"
@@ -22,9 +23,15 @@ static char *original_output(const struct kl_spool *spool)
 static const char *choose_output(const struct kl_spool *spool, const char *original,
 				 struct kl_buffer *ret)
 {
-	struct stat file, journal;
+	struct stat file;
+	struct kl_journal_entry first = { 0 };
 	KL_SCOPED(close) int fd = kl_spool_open_file(spool, KL_JOURNAL_FILE, O_RDONLY);
-	if (stat(original, &file) || (!fstat(fd, &journal) && file.st_mtime < journal.st_mtime))
+	bool has_start = kl_read_all(fd, &first, sizeof(first), 0);
+	double start_s =
+		((double)first.value + (double)spool->control->origin.realtime_offset_ns) / 1e9;
+	if (stat(original, &file) ||
+	    (has_start &&
+	     (double)file.st_mtim.tv_sec + (double)file.st_mtim.tv_nsec / 1e9 < start_s))
 		return original;
 	size_t length = strlen(original);
 	length -= length > 4 && !strcmp(original + length - 4, ".rpd") ? 4 : 0;

@@ -105,20 +105,27 @@ static void remark_on_missed_range(struct kl_draft *draft, const struct kl_contr
 	remark(draft, KL_SOURCE_CAPTURE, KL_STATUS_UNTRACED, &text);
 }
 
-static void remark_on_switch(struct kl_draft *draft, const struct kl_control *control)
+static void remark_on_switch(struct kl_draft *draft, const struct kl_spool *spool)
 {
+	const struct kl_control *control = spool->control;
 	const struct kl_settings *settings = &control->settings;
 	struct kl_health *health = &draft->health;
 	// A recording that begins paused has had one order.
-	bool was_never_on = settings->is_paused && !control->start_count && !control->has_started;
+	bool was_never_on =
+		settings->is_paused && !control->start_count && !control->own_start_count;
 	health->events[KL_SOURCE_CAPTURE] = control->start_count;
+	if (spool->is_adopted && !draft->is_snapshot && !control->is_closed &&
+	    (settings->delay_ns || settings->duration_ns))
+		kl_health_remark(
+			health, KL_SOURCE_CAPTURE, KL_STATUS_NOTE,
+			"--delay and --duration had no effect after `kernlight run` was killed");
 	if (settings->capture_name[0] && control->most_ranges <= settings->capture_skip)
 		remark_on_missed_range(draft, control);
 	else if (was_never_on)
 		kl_health_remark(health, KL_SOURCE_CAPTURE, KL_STATUS_UNTRACED,
 				 "recording never started: %s",
 				 settings->delay_ns
-					 ? "the command ended within the --delay"
+					 ? "the run ended within the --delay"
 					 : "use `kernlight ctl start PID`, or kernlight.start()");
 	else if (settings->is_paused || kl_switch_read(control).stop_count)
 		kl_health_remark(
@@ -212,7 +219,7 @@ void kl_account_write(struct kl_draft *draft, const struct kl_spool *spool)
 	uint32_t limit = control->limit;
 	if (limit && limit < KL_LIMIT_COUNT && folded[KL_SOURCE_PYTHON] + folded[KL_SOURCE_OPENCL])
 		remark_on_limit(draft, control, limit);
-	remark_on_switch(draft, control);
+	remark_on_switch(draft, spool);
 	remark_on_unjoined(draft, spool);
 	remark_on_no_calls(draft, control);
 	remark_on_clock(draft, spool);

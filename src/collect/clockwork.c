@@ -45,6 +45,7 @@ static void *keep_time(void *data)
 	struct kl_control *control = clockwork->control;
 	int64_t start_ns = clockwork->delay_ns ? clockwork->start_ns + clockwork->delay_ns : NEVER;
 	int64_t stop_ns = NEVER, nudge_ns = 0, disk_ns = 0;
+	uint32_t timed_starts = 0;
 	for (int timed_order = -1; !clockwork->must_end;) {
 		int64_t now_ns = kl_now_ns();
 		union kl_switch state = kl_switch_read(control);
@@ -57,6 +58,11 @@ static void *keep_time(void *data)
 			timed_order = state.order;
 			bool is_timed = clockwork->duration_ns && kl_switch_is_on(state);
 			stop_ns = is_timed ? now_ns + clockwork->duration_ns : NEVER;
+		}
+		uint32_t own_starts = control->own_start_count;
+		if (clockwork->duration_ns && own_starts != timed_starts) {
+			timed_starts = own_starts;
+			stop_ns = now_ns + clockwork->duration_ns;
 		}
 		if (now_ns >= stop_ns) {
 			kl_switch_work(control, KL_SWITCH_STOP);

@@ -10,6 +10,7 @@
 #include "collect/clockwork.h"
 #include "collect/process.h"
 #include "spool/journal.h"
+#include "spool/switch.h"
 
 enum {
 	// Helpers, such as multiprocessing's resource tracker, end just after their parent.
@@ -108,6 +109,14 @@ static void find_processes(struct kl_collector *collector)
 	}
 }
 
+// A process that ends within a capture range would leave the recording on for good.
+static void release_holds(struct kl_collector *collector, const struct kl_follower *process)
+{
+	uint32_t count = process->file.memory ? kl_file_header(&process->file)->hold_count : 0;
+	for (count = KL_MIN(count, UINT16_MAX); count; count--)
+		kl_switch_work(collector->spool->control, KL_SWITCH_RELEASE);
+}
+
 // Returns whether the process is done with.
 static bool read_process(struct kl_collector *collector, struct kl_follower *process, bool is_last)
 {
@@ -120,6 +129,8 @@ static bool read_process(struct kl_collector *collector, struct kl_follower *pro
 		write_journal(collector,
 			      (struct kl_journal_entry){ KL_JOURNAL_GONE, 0, process->gone_ticks,
 							 process->number });
+	if (process->is_complete)
+		release_holds(collector, process);
 	if (process->is_complete || is_last)
 		kl_follower_finish(process);
 	return process->is_complete || is_last;

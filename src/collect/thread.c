@@ -203,6 +203,25 @@ static bool on_thread_name(struct kl_thread_follower *thread, const struct kl_re
 	return replace_text(thread, record, &thread->name);
 }
 
+// A runtime's own thread reports ops, and has no calls.
+static void write_thread(struct kl_thread_follower *thread)
+{
+	const struct kl_origin *origin = &thread->origin;
+	if (!thread->has_ended && (thread->has_rows || kl_nodes_find(thread, 1)))
+		KL_WRITE_ROW(origin->draft->writer, KL_TABLE_THREAD, 0, kl_integer(origin->pid),
+			     kl_integer(origin->tid), kl_text(thread->name ? thread->name : ""));
+}
+
+static bool on_new_thread(struct kl_thread_follower *thread, const struct kl_record *record,
+			  int64_t time_ns KL_UNUSED)
+{
+	write_thread(thread);
+	thread->origin.tid = (int32_t)kl_record_high(record->head);
+	thread->has_own_name = thread->has_rows = false;
+	free(kl_take(thread->name));
+	return true;
+}
+
 // With `only_pushed`, ranges stay open for another thread to end.
 static int64_t close_thread(struct kl_thread_follower *thread, bool only_pushed, int64_t time_ns,
 			    const char *reason)
@@ -213,10 +232,7 @@ static int64_t close_thread(struct kl_thread_follower *thread, bool only_pushed,
 		time_ns = to_ns(thread, KL_MAX(stop_ticks, thread->ticks));
 		reason = KL_REASON_STOPPED;
 	}
-	// A runtime's own thread reports ops, and has no calls.
-	if (!thread->has_ended && (thread->has_rows || kl_nodes_find(thread, 1)))
-		KL_WRITE_ROW(origin->draft->writer, KL_TABLE_THREAD, 0, kl_integer(origin->pid),
-			     kl_integer(origin->tid), kl_text(thread->name ? thread->name : ""));
+	write_thread(thread);
 	int64_t open_count = (int64_t)thread->regions.open_count;
 	open_count += kl_nodes_finish(thread, time_ns, reason);
 	kl_regions_cut(&thread->regions, origin, only_pushed && !stop_ticks, time_ns, reason);
@@ -247,6 +263,7 @@ static handler *const handlers[KL_RECORD_TYPE_COUNT] = {
 	[KL_RECORD_STOP] = on_stop,
 	[KL_RECORD_THREAD_NAME] = on_thread_name,
 	[KL_RECORD_THREAD_END] = on_thread_end,
+	[KL_RECORD_NEW_THREAD] = on_new_thread,
 };
 
 static void apply_remote_ends(struct kl_thread_follower *thread, uint64_t until_ticks)

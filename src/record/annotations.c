@@ -235,6 +235,7 @@ struct kl_range kl_range_begin(uint32_t name, uint64_t task)
 		kl_tree_enter(&thread->tree, node, ticks);
 		node->task_hash = kl_tree_task_hash(task);
 		range.place = (struct kl_pushed){ node, ticks };
+		thread->tie_count++;
 		range.generation = thread->generation;
 		range.thread = thread->number;
 	} else {
@@ -276,6 +277,8 @@ void kl_range_end(const struct kl_range *range)
 			     sizeof(range->record))) {
 		node = 0;
 		kl_session_drop(KL_SOURCE_REGIONS);
+	} else {
+		thread->tie_count--;
 	}
 	leave(thread, &range->place, range->record.task, node, ticks);
 	kl_thread_release(thread);

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/hash.h"
+#include "record/lock.h"
 #include "record/process.h"
 #include "spool/switch.h"
 
@@ -45,6 +46,14 @@ static uint64_t own_hold(void)
 	return kl_control->start_ticks << 32 | (uint32_t)getpid();
 }
 
+static void work_switch(enum kl_switch_action action)
+{
+	KL_LOCKED();
+	if (kl_process_open() && (action == KL_SWITCH_HOLD || kl_process->header->hold_count))
+		kl_process->header->hold_count += action == KL_SWITCH_HOLD ? 1 : -1;
+	kl_switch_work(kl_control, action);
+}
+
 static uint64_t count_range(void)
 {
 	const struct kl_settings *settings = &kl_control->settings;
@@ -56,7 +65,7 @@ static uint64_t count_range(void)
 	if (index < settings->capture_skip ||
 	    index - settings->capture_skip >= settings->capture_count)
 		return 0;
-	kl_switch_work(kl_control, KL_SWITCH_HOLD);
+	work_switch(KL_SWITCH_HOLD);
 	if (kl_session_is_recording())
 		kl_session_announce_start();
 	return own_hold();
@@ -70,7 +79,7 @@ uint64_t kl_capture_begin(const char *name, size_t length)
 void kl_capture_end(uint64_t hold)
 {
 	if (hold && hold == own_hold())
-		kl_switch_work(kl_control, KL_SWITCH_RELEASE);
+		work_switch(KL_SWITCH_RELEASE);
 }
 
 void kl_capture_push(const char *name)
@@ -87,4 +96,11 @@ void kl_capture_pop(void)
 {
 	if (pushed.depth && !--pushed.depth)
 		kl_capture_end(pushed.hold);
+}
+
+void kl_capture_end_thread(void)
+{
+	if (pushed.depth)
+		kl_capture_end(pushed.hold);
+	pushed.depth = 0;
 }

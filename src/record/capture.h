@@ -16,5 +16,6 @@ KL_EXPORT void kl_capture_end(uint64_t hold);
 // The same for regions that are pushed and popped.
 void kl_capture_push(const char *name);
 void kl_capture_pop(void);
+void kl_capture_end_thread(void);
 
 #endif

@@ -95,7 +95,9 @@ void kl_start(void)
 		KL_LOCKED();
 		kl_session_state.is_on = kl_session_is_attached();
 	}
-	kl_control->has_started = true;
+	kl_control->own_start_count++;
+	if (kl_control->settings.duration_ns)
+		kl_switch_work(kl_control, KL_SWITCH_NUDGE);
 	kl_session_announce_start();
 	kl_session_wake_watchers();
 }

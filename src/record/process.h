@@ -27,6 +27,8 @@ struct kl_process {
 	struct kl_process_header *header;
 	struct kl_stream meta;
 	struct kl_thread *threads;
+	struct kl_thread *parked; // The states of ended threads, for new ones to go on with.
+	uint32_t parked_count;
 	uint32_t thread_count;
 	struct kl_pace pace;
 	int64_t unpaced_calls;

@@ -57,6 +57,7 @@ static void leave(void)
 	if (!kl_control->magic)
 		return;
 	kl_pause_leave();
+	kl_threads_free_parked();
 	kl_process_close();
 	map_control(-1);
 }

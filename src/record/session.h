@@ -15,7 +15,8 @@ KL_EXPORT extern struct kl_control *kl_control;
 // What the Python module lends to the other sources.
 struct kl_session_hooks {
 	uint64_t (*current_task)(void);
-	void (*started)(void); // Called on kl_start, on any thread.
+	void (*started)(void);	// Called on kl_start, on any thread.
+	void (*be_alone)(void); // Called before a system call that fails in a process with threads.
 };
 KL_EXPORT extern struct kl_session_hooks kl_session_hooks;
 

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <sys/prctl.h>
+#include <unistd.h>
 
 #include "record/budget.h"
 #include "record/calls.h"
@@ -9,6 +10,10 @@
 #include "record/lock.h"
 #include "record/names.h"
 #include "record/pause.h"
+
+enum {
+	MAX_PARKED = 256
+};
 
 static struct kl_thread stateless;
 static pthread_key_t exit_key;
@@ -57,6 +62,7 @@ static void write_system_name(struct kl_thread *thread)
 {
 	char name[17] = { 0 };
 	prctl(PR_GET_NAME, name);
+	thread->is_unnamed = false;
 	kl_thread_write_text(thread, KL_RECORD_THREAD_NAME, 0, kl_thread_ticks(thread), name,
 			     strlen(name));
 }
@@ -100,7 +106,42 @@ static bool join_file(struct kl_thread *thread)
 	thread->switch_word = &kl_control->switch_word;
 	thread->epoch = kl_switch_read(kl_control).epoch;
 	kl_budget_update(thread);
-	write_system_name(thread);
+	thread->is_unnamed = true;
+	return true;
+}
+
+static bool is_in_file(const struct kl_thread *thread)
+{
+	return thread->generation && thread->generation == kl_process->generation;
+}
+
+// Needs the lock.
+static struct kl_thread *unpark(void)
+{
+	struct kl_thread *thread = kl_process->parked;
+	if (thread) {
+		kl_process->parked = thread->next_parked;
+		kl_process->parked_count--;
+	}
+	return thread;
+}
+
+// A state takes two pages of the spool for good, which a thread for each request would add up.
+static bool park(struct kl_thread *thread)
+{
+	if (!is_in_file(thread) || thread->tree.current != thread->tree.root ||
+	    thread->pushed_count || thread->unstacked_count || thread->tie_count ||
+	    !kl_thread_reserve(thread, kl_record_words(0)))
+		return false;
+	KL_LOCKED();
+	if (!is_in_file(thread) || kl_process->parked_count == MAX_PARKED)
+		return false;
+	kl_budget_update(thread);
+	thread->is_ready = false;
+	thread->next_parked = kl_process->parked;
+	kl_process->parked = thread;
+	kl_process->parked_count++;
+	kl_self = &stateless;
 	return true;
 }
 
@@ -109,20 +150,22 @@ static struct kl_thread *create_state(void)
 	KL_LOCKED();
 	if (kl_self != &stateless)
 		return kl_self;
-	struct kl_thread *thread = kl_memory_create_transient(sizeof(*thread));
+	struct kl_thread *thread = unpark();
+	// Parking left room for this record.
+	if (thread)
+		kl_thread_write(thread, KL_RECORD_NEW_THREAD, (uint32_t)gettid(),
+				kl_thread_ticks(thread), "", 0);
+	else
+		thread = kl_memory_create_transient(sizeof(*thread));
 	if (!thread)
 		return NULL;
+	thread->is_unnamed = true;
 	// Busy, in case the C library allocates here and the allocator has regions.
 	thread->is_busy = true;
 	kl_self = thread;
 	pthread_setspecific(exit_key, thread);
 	thread->is_busy = false;
 	return thread;
-}
-
-static bool is_in_file(const struct kl_thread *thread)
-{
-	return thread->generation && thread->generation == kl_process->generation;
 }
 
 static void apply_stop(struct kl_thread *thread)
@@ -148,6 +191,8 @@ static bool prepare(struct kl_thread *thread)
 	// This comes after the epoch was read, so a later order is not missed.
 	kl_session_is_recording();
 	apply_stop(thread);
+	if (thread->is_unnamed)
+		write_system_name(thread);
 	// A stop from another thread either shows in this check, or clears the flag after it.
 	thread->is_ready = true;
 	if (!kl_session_state.is_on || !is_in_file(thread) ||
@@ -180,11 +225,14 @@ struct kl_thread *kl_thread_claim_slowly(enum kl_source source, bool even_paused
 static void end_thread(void *state)
 {
 	struct kl_thread *thread = state;
+	kl_capture_end_thread();
 	bool was_busy = thread->is_busy;
 	thread->is_busy = true;
 	atomic_signal_fence(memory_order_seq_cst);
 	if (is_in_file(thread) && !was_busy) {
 		write_system_name(thread);
+		if (park(thread))
+			return;
 		kl_thread_write(thread, KL_RECORD_THREAD_END, 0, kl_thread_ticks(thread), "", 0);
 	}
 	KL_LOCKED();
@@ -205,6 +253,14 @@ void kl_threads_stop(uint64_t ticks)
 		__atomic_compare_exchange_n(&thread->tree.root->start_ticks, &none, ticks, false,
 					    __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
 		thread->is_ready = false;
+	}
+}
+
+void kl_threads_free_parked(void)
+{
+	for (struct kl_thread *thread; (thread = unpark());) {
+		leave_file(thread);
+		kl_memory_destroy(thread, sizeof(*thread));
 	}
 }
 

@@ -43,7 +43,10 @@ struct kl_thread {
 	struct kl_stream stream;
 	struct kl_tree tree;
 	uint32_t number;
+	bool is_unnamed;
 	uint64_t range_count;
+	uint64_t tie_count; // What still refers to the state, such as ranges that it has not ended.
+	struct kl_thread *next_parked;
 	struct kl_thread *previous, *next;
 };
 
@@ -113,6 +116,9 @@ bool kl_threads_init(void);
 
 // Has each thread end its open calls, as of this time, when it next records. Needs the lock.
 void kl_threads_stop(uint64_t ticks);
+
+// For when the process leaves its file. Needs the lock.
+void kl_threads_free_parked(void);
 
 // In a forked child: drops the state that came from the parent.
 void kl_threads_forget(void);

@@ -108,8 +108,8 @@ struct kl_control {
 	_Atomic uint32_t limit;
 	_Atomic uint32_t folding_count; // Processes whose calls are being paced.
 	_Atomic uint64_t limit_ticks;
-	_Atomic uint32_t has_started; // Some process has called kl_start.
-	_Atomic uint32_t start_count; // Of the switch.
+	_Atomic uint32_t own_start_count; // Calls of kl_start that resumed a process.
+	_Atomic uint32_t start_count;	  // Of the switch.
 
 	struct kl_settings settings;
 	struct kl_origin_facts origin;

@@ -53,8 +53,10 @@ struct kl_process_header {
 	_Atomic uint16_t seen_order, seen_stop_count;
 	_Atomic uint32_t
 		is_watched; // Its Python hooks are out, and a thread waits to put them back.
+	_Atomic uint32_t
+		hold_count; // Open capture ranges, which the collector releases at its end.
 	uint32_t command_bytes;
-	char command[3828]; // Words, each ended by a NUL. A long command is cut.
+	char command[3824]; // Words, each ended by a NUL. A long command is cut.
 };
 _Static_assert(sizeof(struct kl_process_header) == 4096, "layout");
 
@@ -145,6 +147,7 @@ enum kl_record_type {
 	KL_RECORD_STOP,		// Ends the thread's open regions.
 	KL_RECORD_THREAD_NAME,	// kl_text_record; 1 for a name that replaces the system's
 	KL_RECORD_THREAD_END,
+	KL_RECORD_NEW_THREAD, // The tid that takes over the stream and the tree of an ended thread.
 	// Long, in the meta stream.
 	KL_RECORD_NAME,	      // kl_name_record; name
 	KL_RECORD_REMOTE_END, // kl_range_record; the thread that began the range

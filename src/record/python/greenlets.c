@@ -84,12 +84,16 @@ static void switch_calls(PyObject *origin, PyObject *target)
 		return;
 	struct suspension last = { suspend(thread), thread->generation, thread->number,
 				   self->ghosts, self->installation };
-	if (last.node != thread->tree.root || last.ghosts)
+	if (last.node != thread->tree.root || last.ghosts) {
+		thread->tie_count++;
 		remember(origin, last);
+	}
 	bool is_valid = next.node && next.generation == last.generation &&
 			next.thread == last.thread && next.installation == last.installation;
-	if (is_valid)
+	if (is_valid) {
+		thread->tie_count--;
 		resume(thread, next.node);
+	}
 	self->ghosts = is_valid ? next.ghosts : 0;
 	kl_thread_release(thread);
 }

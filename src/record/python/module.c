@@ -105,7 +105,7 @@ static PyObject *finish(PyObject *module KL_UNUSED, PyObject *unused KL_UNUSED)
 
 static PyObject *before_fork(PyObject *module KL_UNUSED, PyObject *unused KL_UNUSED)
 {
-	kl_watcher_stop(false);
+	kl_watcher_stop();
 	return kl_none();
 }
 
@@ -120,6 +120,7 @@ static PyObject *after_fork(PyObject *module KL_UNUSED, PyObject *unused KL_UNUS
 static PyObject *after_fork_in_child(PyObject *module, PyObject *unused)
 {
 	kl_tracer_forget_ghosts();
+	kl_watcher_enter_child();
 	return after_fork(module, unused);
 }
 
@@ -147,7 +148,7 @@ static void end_interpreter(void)
 
 static PyObject *before_exit(PyObject *module KL_UNUSED, PyObject *unused KL_UNUSED)
 {
-	kl_watcher_stop(true);
+	kl_watcher_forbid();
 	return kl_none();
 }
 

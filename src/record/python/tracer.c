@@ -173,13 +173,25 @@ void kl_tracer_resume_soon(void)
 		Py_AddPendingCall(resume_now, NULL);
 }
 
+// The watcher comes back at the next Python instruction, which is after the call that needed this.
+static void be_alone(void)
+{
+	if (!Py_IsInitialized() || !kl_watcher_may_exist())
+		return;
+	PyGILState_STATE state = PyGILState_Ensure();
+	if (kl_watcher_stop())
+		kl_tracer_resume_soon();
+	PyGILState_Release(state);
+}
+
 void kl_tracer_configure(void)
 {
 	const struct kl_settings *settings = &kl_control->settings;
 	remove_hooks();
 	kl_code_forget();
 	kl_torch_configure();
-	kl_session_hooks = (struct kl_session_hooks){ kl_cpython_task, kl_tracer_resume_soon };
+	kl_session_hooks =
+		(struct kl_session_hooks){ kl_cpython_task, kl_tracer_resume_soon, be_alone };
 	bool is_plain = settings->python_mode == KL_PYTHON_ALL && !settings->max_depth &&
 			!settings->arguments && !settings->c_calls && kl_session_is_open();
 	kl_tracer_fast_tag = is_plain ? kl_code_plain_tag : NO_TAG;

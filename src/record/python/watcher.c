@@ -11,7 +11,7 @@ static struct {
 	pid_t process; // In which the thread is yet to be joined; or 0.
 	_Atomic pid_t tid;
 	_Atomic bool must_end;
-	bool is_waiting, is_forbidden; // The GIL guards these.
+	bool is_waiting, is_stopping, is_forbidden; // The GIL guards these.
 	void (*on_start)(void);
 } watcher;
 
@@ -37,7 +37,8 @@ static void *watch(void *unused)
 
 void kl_watcher_start(void (*on_start)(void))
 {
-	if (watcher.is_forbidden || (watcher.is_waiting && watcher.process == getpid()))
+	if (watcher.is_forbidden || watcher.is_stopping ||
+	    (watcher.is_waiting && watcher.process == getpid()))
 		return;
 	// The last one has done its work, and needs the GIL no more.
 	if (watcher.process == getpid())
@@ -57,25 +58,60 @@ void kl_watcher_start(void (*on_start)(void))
 				"kernlight.start resumes the recording of its Python calls");
 }
 
-void kl_watcher_stop(bool for_good)
+static bool is_main_thread(void)
 {
-	bool was_forbidden = watcher.is_forbidden;
-	if (watcher.process == getpid()) {
-		// Other threads run while this one waits.
-		watcher.is_forbidden = true;
-		watcher.process = 0;
-		watcher.must_end = true;
-		PyThreadState *state = PyEval_SaveThread();
-		while (pthread_tryjoin_np(watcher.thread, NULL)) {
-			kl_session_wake_watchers();
-			usleep(100);
-		}
-		// The kernel counts a thread for a moment longer than a join waits.
-		while (!syscall(SYS_tgkill, getpid(), watcher.tid, 0))
-			sched_yield();
-		PyEval_RestoreThread(state);
-		watcher.is_waiting = false;
-		kl_session_set_watched(false);
+	return gettid() == getpid();
+}
+
+bool kl_watcher_stop(void)
+{
+	if (watcher.process != getpid() || !is_main_thread())
+		return false;
+	// Other threads run while this one waits.
+	watcher.is_stopping = true;
+	watcher.process = 0;
+	watcher.must_end = true;
+	PyThreadState *state = PyEval_SaveThread();
+	while (pthread_tryjoin_np(watcher.thread, NULL)) {
+		kl_session_wake_watchers();
+		usleep(100);
 	}
-	watcher.is_forbidden = was_forbidden || for_good;
+	// The kernel counts a thread for a moment longer than a join waits.
+	while (!syscall(SYS_tgkill, getpid(), watcher.tid, 0))
+		sched_yield();
+	PyEval_RestoreThread(state);
+	watcher.is_waiting = watcher.is_stopping = false;
+	kl_session_set_watched(false);
+	return true;
+}
+
+bool kl_watcher_may_exist(void)
+{
+	return is_main_thread() && watcher.process == getpid();
+}
+
+void kl_watcher_forbid(void)
+{
+	watcher.is_forbidden = true;
+	kl_watcher_stop();
+	// On another thread, it is only told to go.
+	watcher.must_end = true;
+}
+
+static void dismiss(void *unused KL_UNUSED)
+{
+	watcher.must_end = true;
+	kl_session_wake_watchers();
+}
+
+// A child that was forked from a thread ends when that thread does, with no exit handlers. The
+// watcher must not keep it alive.
+void kl_watcher_enter_child(void)
+{
+	static pthread_key_t key;
+	static bool has_key;
+	watcher.is_stopping = false;
+	has_key = has_key || !pthread_key_create(&key, dismiss);
+	if (has_key)
+		pthread_setspecific(key, &key);
 }
