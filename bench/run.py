@@ -82,7 +82,8 @@ def calls() -> None:
             "kernlight": [*RUN, *fib],
             "kernlight --all-calls": [*RUN, "--all-calls", *fib],
         }
-        seconds = compare(printed, commands, 11)
+        # This is a small difference of two times, and other load only ever adds to either.
+        seconds = compare(printed, commands, 15, min)
         require_rows("SELECT count(*) FROM api WHERE apiName = 'fib'", FIB_CALLS[32])
         untraced = seconds.pop("untraced")
         added = {name: (value - untraced) / FIB_CALLS[32] * 1e9 for name, value in seconds.items()}
