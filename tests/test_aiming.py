@@ -309,3 +309,15 @@ def test_a_snapshot_cannot_take_the_name_of_the_trace():
         result = kernlight("ctl", "snapshot", server.pid, "-o", "trace.rpd", status=2)
         server.end()
     assert ("another name" in result.stderr, os.listdir()) == (True, ["trace.rpd"])
+
+
+def test_a_start_records_nothing_of_kernlights_own(record_python, either_hook):
+    # The sleep lets the watching thread race the main one to put the hooks in.
+    source = """
+        import time, kernlight
+        def work(): time.sleep(0.05)
+        time.sleep(0.05)
+        with kernlight.region("step"): work()
+        """
+    trace = record_python(source, either_hook, ["--capture-range=step"])
+    assert trace.column("SELECT name FROM path") == ["step", "work"]

@@ -47,11 +47,6 @@ def _await_steps(manager: Manager, awaitable: Any) -> Generator[Any, Any, Any]:
     return (yield from _steps(manager, awaitable))
 
 
-async def _await_whole(manager: Manager, awaitable: Any) -> Any:
-    with manager:
-        return await awaitable
-
-
 def _wrap_async_generator(manager: Manager, function: Function, awaiter: Awaiter) -> Function:
     async def wrapper(*arguments: Any, **keywords: Any) -> AsyncGenerator[Any, Any]:
         steps = function(*arguments, **keywords)
@@ -123,4 +118,10 @@ def in_region(name: str | None, function: Any) -> Any:
         if not callable(getattr(function, "__func__", function)):
             raise TypeError(f"a region's name must be a str, not {type(function).__name__}")
         name = getattr(function, "__qualname__", None) or type(function).__qualname__
-    return decorate(native.region(name), function, _await_whole)
+
+    # A region object looks through all who are inside it, and there may be thousands of tasks.
+    async def await_whole(_shared: Manager, awaitable: Any) -> Any:
+        with native.region(name):
+            return await awaitable
+
+    return decorate(native.region(name), function, await_whole)

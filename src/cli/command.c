@@ -8,7 +8,7 @@
 #define SEE_HELP "; see `kernlight %s --help`"
 
 enum {
-	HELP_COLUMN = 28,
+	HELP_COLUMN = 33,
 	NAME_BYTES = 64,
 };
 

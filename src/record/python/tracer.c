@@ -47,7 +47,10 @@ static void install_hooks(void)
 		return;
 	KL_KEEP_EXCEPTION();
 	tracer.installation++;
+	// Installing may run Python, while another thread gets the hooks in first.
+	kl_python_thread.mutes++;
 	tracer.is_installed = hooks()->install();
+	kl_python_thread.mutes--;
 }
 
 void kl_tracer_resume(void)
