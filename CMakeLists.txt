@@ -37,12 +37,15 @@ endif()
 find_package(SQLite3 3.37 REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(Threads REQUIRED)
+find_path(IBERTY_HEADERS libiberty/demangle.h REQUIRED)
+find_library(IBERTY_LIBRARY iberty REQUIRED)
 
 # Everything that runs outside the traced program.
 file(GLOB core_sources CONFIGURE_DEPENDS
      src/base/*.c src/spool/*.c src/store/*.c src/collect/*.c src/analyze/*.c src/export/*.c)
 add_library(core STATIC ${core_sources})
-target_link_libraries(core PUBLIC SQLite::SQLite3 ZLIB::ZLIB Threads::Threads m)
+target_link_libraries(core PUBLIC SQLite::SQLite3 ZLIB::ZLIB Threads::Threads ${IBERTY_LIBRARY} m)
+target_include_directories(core SYSTEM PRIVATE ${IBERTY_HEADERS})
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(cli ${cli_sources})

@@ -6,7 +6,7 @@ RELEASE := build/release
 PYTHON := build/venv/bin/python
 KERNLIGHT := $(RELEASE)/bin/kernlight
 
-.PHONY: all install demo test test-full fuzz lint format bench clean help
+.PHONY: all install demo test test-full test-gpu fuzz lint format bench clean help
 # The goals share build directories, and Ninja uses every core by itself.
 .NOTPARALLEL:
 
@@ -37,6 +37,11 @@ test-full: ## Run real programs with and without kernlight: CPython's tests, PyT
 	@scripts/setup test-full
 	@scripts/build $(RELEASE)
 	$(PYTHON) -m pytest --numprocesses=auto tests/full
+
+test-gpu: ## On a machine with a GPU: compare traces with event timers and torch.profiler
+	@scripts/setup test-gpu
+	@scripts/build $(RELEASE)
+	$(PYTHON) -m pytest --capture=no tests/gpu
 
 fuzz: ## Fuzz the spool reader under ASan and UBSan, for FUZZ_SECONDS (120)
 	@scripts/setup fuzz

@@ -1,5 +1,6 @@
 """Measures kernlight beside its peers. Arguments choose among the benchmarks by name."""
 
+import itertools
 import os
 import platform
 import shlex
@@ -28,11 +29,13 @@ ROOT = BENCH.parent
 sys.path.append(str(ROOT / "tests"))
 
 import interpreters  # noqa: E402
+import vendors  # noqa: E402
 
 KERNLIGHT = ROOT / "build/release/bin/kernlight"
 RUN = [KERNLIGHT, "run", "--quiet"]
 FIB = BENCH / "fib.py"
 FIB_CALLS = {32: 7_049_155, 33: 11_405_773}
+NUMBERS = itertools.count()
 GROUP_BY = "SELECT apiName_id, count(*), sum(end - start) FROM rocpd_api GROUP BY apiName_id"
 
 
@@ -50,7 +53,7 @@ def with_viztracer(tag: str) -> Path | None:
 
 
 def compile_c(name: str, *flags: str) -> str:
-    program = "./" + name + "".join(flags)
+    program = f"./{name}-{next(NUMBERS)}"
     ours = shlex.split(output([KERNLIGHT, "config", "--cflags", "--libs"]))
     source = BENCH / f"{name}.c"
     output(["cc", "-O2", f"-I{ROOT}/src", source, "-o", program, "-Wl,--as-needed", *flags, *ours])
@@ -207,6 +210,47 @@ def launches() -> None:
             judge(f"{name}, added", (ns["kernlight"] - ns["untraced"]) / 1e3, 1, "us")
 
 
+def hip() -> None:
+    """Time added to each call of the real HIP 6.3, which has no device"""
+    if not vendors.HIP_6.exists() or os.path.exists("/dev/kfd"):
+        print("  this needs HIP from conda-forge, and no AMD GPU; with one, use `make test-gpu`")
+        return
+    program = compile_c("hip_calls", *vendors.linking(vendors.HIP_6), "-Wl,--allow-shlib-undefined")
+    count = 1_000_000
+    for function in ("hipGetDevice", "hipMalloc", "hipLaunchKernel"):
+        loop = [program, function, count]
+        commands = {
+            "untraced": loop,
+            "paused": [*RUN, "--paused", *loop],
+            "kernlight": [*RUN, *loop],
+        }
+        ns = compare(printed, commands, 9)
+        require_rows(f"SELECT count(*) FROM api WHERE apiName = '{function}'", count)
+        show(f"{function}, untraced", ns["untraced"], "ns")
+        show(f"{function}, added while paused", ns["paused"] - ns["untraced"], "ns")
+        judge(f"{function}, added", ns["kernlight"] - ns["untraced"], 100, "ns")
+
+
+def records() -> None:
+    """Ten million records of kernels, from the stand-in for HIP"""
+    standin = vendors.Standin("hip", Path("standin").resolve())
+    count = 10_000_000
+    flood = [compile_c("hip_records", *vendors.linking(standin.library)), count]
+    traced = [
+        "env",
+        f"KERNLIGHT_SYSFS_ROOT={standin.variables['KERNLIGHT_SYSFS_ROOT']}",
+        *RUN,
+        *flood,
+    ]
+    taken_ns = compare(printed, {"kernlight": traced}, 5)["kernlight"]
+    stored_ns = compare(wall_seconds, {"kernlight": traced}, 5)["kernlight"] / count * 1e9
+    require_rows("SELECT count(*) FROM rocpd_api_ops", count)
+    require_rows("SELECT sum(dropped) FROM kl_health", 0)
+    for name, value in (("taken from the runtime", taken_ns), ("to a finished trace", stored_ns)):
+        judge(f"a record, {name}", value, 200, "ns")
+        show("  in millions a second", 1e3 / value)
+
+
 def scale() -> None:
     """Ten times the events, threads, processes or names"""
     compare_all(KERNLIGHT, compile_c("crowd", "-pthread"))
@@ -220,6 +264,8 @@ BENCHMARKS: list[Callable[[], None]] = [
     start,
     aiming,
     launches,
+    hip,
+    records,
     scale,
 ]
 

@@ -28,6 +28,7 @@ set(version_script ${PROJECT_SOURCE_DIR}/src/record/libkernlight.map)
 add_recorder_library(kernlight SHARED ${recorder_sources}
                      src/spool/control.c src/spool/pace.c src/spool/switch.c)
 target_link_options(kernlight PRIVATE LINKER:--version-script=${version_script} LINKER:-z,defs)
+target_link_libraries(kernlight PRIVATE ${CMAKE_DL_LIBS})
 target_include_directories(kernlight INTERFACE $<INSTALL_INTERFACE:include>)
 set_target_properties(kernlight PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY lib LINK_DEPENDS ${version_script})
@@ -36,15 +37,39 @@ file(GLOB preload_sources CONFIGURE_DEPENDS src/record/preload/*.c)
 add_package_library(preload libkernlight-preload ${preload_sources}
                     src/spool/control.c src/spool/environment.c src/spool/program.c)
 target_link_libraries(preload PRIVATE ${CMAKE_DL_LIBS})
+# A front must know its own address, even in a program that has a function of the same name.
+target_link_options(preload PRIVATE LINKER:-Bsymbolic-functions
+                    LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/record/preload/versions.map)
 
 file(GLOB opencl_sources CONFIGURE_DEPENDS src/record/opencl/*.c)
 add_package_library(opencl libkernlight-opencl ${opencl_sources} src/base/map.c)
 target_include_directories(opencl SYSTEM PRIVATE ${OPENCL_HEADERS})
 
+set(containers src/base/buffer.c src/base/map.c src/base/vec.c)
+file(GLOB markers_sources CONFIGURE_DEPENDS src/record/markers/*.c)
+add_package_library(markers libkernlight-markers ${markers_sources} ${containers})
+
+set(runtime_sources src/record/runtime/call.c src/record/runtime/function.c)
+file(GLOB hip_sources CONFIGURE_DEPENDS src/record/hip/*.c)
+add_package_library(hip libkernlight-hip ${hip_sources} ${runtime_sources})
+target_include_directories(hip SYSTEM PRIVATE ${OPENCL_HEADERS})
+
+file(GLOB rocprofiler_sources CONFIGURE_DEPENDS src/record/rocprofiler/*.c)
+add_package_library(rocprofiler libkernlight-rocprofiler ${rocprofiler_sources} ${runtime_sources}
+                    src/record/runtime/flusher.c src/record/hip/calls.c src/record/hip/topology.c
+                    src/base/map.c)
+
+file(GLOB cuda_sources CONFIGURE_DEPENDS src/record/cuda/*.c)
+add_package_library(cuda libkernlight-cuda ${cuda_sources} ${runtime_sources}
+                    src/record/runtime/flusher.c ${containers})
+
+foreach(target IN ITEMS markers hip rocprofiler cuda)
+  target_link_libraries(${target} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+endforeach()
+
 # One module, on the stable ABI, serves every supported interpreter.
 file(GLOB python_sources CONFIGURE_DEPENDS src/record/python/*.c)
-add_package_library(native _native.abi3 ${python_sources}
-                    src/base/buffer.c src/base/map.c src/base/vec.c)
+add_package_library(native _native.abi3 ${python_sources} ${containers})
 target_include_directories(native SYSTEM PRIVATE ${Python_INCLUDE_DIRS})
 target_link_libraries(native PRIVATE ${CMAKE_DL_LIBS})
 

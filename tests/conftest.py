@@ -1,5 +1,6 @@
 """Fixtures that record small programs with the real command."""
 
+import functools
 import itertools
 import os
 import shlex
@@ -9,6 +10,7 @@ import textwrap
 import pytest
 
 import interpreters
+import vendors
 from support import BUILD, PROGRAMS, Trace, execute, kernlight
 
 
@@ -81,6 +83,30 @@ def plain_python(script):
     def run(source, python=sys.executable, env=None, **options):
         env = {**os.environ, "PYTHONPATH": str(BUILD / "lib"), **(env or {})}
         return execute(python, script(source), env=env, **options)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def standins(tmp_path_factory):
+    """Builds a stand-in for a GPU runtime, once for each name and set of defines."""
+
+    @functools.cache
+    def create(name, *defines):
+        return vendors.Standin(name, tmp_path_factory.mktemp("standin"), *defines)
+
+    return create
+
+
+@pytest.fixture
+def record_gpu(record_python, standins):
+    """Records a script that has all of programs/gpu.py, on a stand-in or that of this name."""
+
+    def run(standin, source, flags=(), variables=None, **options):
+        standin = standins(standin) if isinstance(standin, str) else standin
+        source = "from gpu import *\nimport kernlight, time\n" + textwrap.dedent(source)
+        env = standin.environment(**(variables or {}))
+        return record_python(source, flags=(*standin.flags, *flags), env=env, **options)
 
     return run
 

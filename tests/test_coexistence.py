@@ -1,6 +1,7 @@
 """kernlight beside other tools that want the same hooks, and beside greenlet."""
 
 import os
+import sys
 
 import pytest
 
@@ -172,3 +173,17 @@ def test_torch_ops_names_a_torch_that_it_cannot_observe(record_python, script, e
     trace = record_python(source, either_hook, ["--torch-ops"])
     assert trace.result.stdout == execute(either_hook, script(source)).stdout
     assert "untraced: --torch-ops: " in trace.remarks()
+
+
+@pytest.mark.parametrize("is_library", [False, True])
+def test_dlsym_answers_as_it_does_without_kernlight(record, build, is_library):
+    flags = ("-shared", "-fPIC") if is_library else ("-rdynamic",)
+    built = build("lookups.c", *flags, "-ldl", api=False)
+    command = (
+        (sys.executable, "-c", f"import ctypes; ctypes.CDLL('{built}').main()")
+        if is_library
+        else (built,)
+    )
+    plain = execute(*command).stdout
+    assert "cos: /" in plain
+    assert record(*command).result.stdout == plain

@@ -11,9 +11,10 @@ import sys
 import pytest
 
 import interpreters
+import vendors
 from support import BUILD, KERNLIGHT, execute, kernlight
 
-SOURCES = ["install", "spool", "preload", "clock", "python", "opencl"]
+SOURCES = ["install", "spool", "preload", "clock", "python", "opencl", "hip", "cuda"]
 
 
 @pytest.fixture(autouse=True)
@@ -62,7 +63,7 @@ def add_program(path, text):
 def test_a_sound_machine_is_all_usable_whatever_the_settings(programs, spools):
     (programs / "python3").symlink_to(sys.executable)
     found = doctor(KERNLIGHT_PYTHON="off", KERNLIGHT_OUTPUT="unwanted.rpd")
-    assert all(rows[0]["status"] == "usable" for rows in found.values())
+    assert all(rows[0]["status"] == "usable" for rows in map(found.get, SOURCES[:-2]))
     assert found["spool"][0]["subject"] == os.environ["KERNLIGHT_SPOOL_DIR"]
     assert "Portable Computing Language" in [row["subject"] for row in found["opencl"]]
     assert not spools()
@@ -170,3 +171,18 @@ def test_an_interruption_leaves_nothing_behind(programs, spools):
 
 def test_a_bad_timeout_is_refused():
     assert "--timeout is '0'" in kernlight("doctor", "--timeout=0", status=2).stderr
+
+
+@pytest.mark.skipif(os.path.exists("/dev/kfd"), reason="this machine has an AMD GPU")
+def test_hip_without_a_device():
+    found = doctor(LD_LIBRARY_PATH=str(vendors.require(vendors.HIP_6).parent))
+    check_unusable(found["hip"], "it found no device", "/dev/kfd")
+
+
+def test_cuda_with_and_without_cupti(standins):
+    standin = standins("cuda-13")
+    variables = {**standin.variables, "LD_LIBRARY_PATH": str(standin.library.parent)}
+    rows = doctor(**variables)["cuda"]
+    assert [(row["status"], row["detail"]) for row in rows] == [("usable", "Stand-in")] * 4
+    rows = doctor(**variables, STANDIN_REFUSES="1")["cuda"]
+    check_unusable(rows, "CUPTI serves one tool", "kernlight run")

@@ -44,7 +44,7 @@ def add_program(crafted):
     crafted.add("kl_process", 10, 1, 500, 9000, "python", "python app.py", "killed")
     crafted.add("kl_thread", 10, 10, "main")
     crafted.add("kl_thread", 10, 11, "worker")
-    crafted.add("kl_device", 0, "Radiant 9", "Platform", 0)
+    crafted.add("kl_device", 0, "Radiant 9", "Platform", 0, "")
     launch = crafted.call("launch", 2000, 3000, args="", domain="opencl")
     crafted.add("rocpd_kernelapi", "0x0", 64, 2, 1, 8, 1, 1, 0, 0, crafted.string("k"), key=launch)
     crafted.region("checkpoint", 3500, 3500)
@@ -259,10 +259,11 @@ def test_a_part_can_be_chosen(record, build, tmp_path, suffix):
         return trace.value(f"SELECT count(*) FROM {table} WHERE {where}")
 
     ops, runtime = count("1", "op"), count("domain = 'opencl'")
-    assert counts("--source=gpu,counters") == [ops, 0, 1]
+    memory = count("1", "kl_memory")
+    assert counts("--source=gpu,counters") == [ops, 0, 1 + memory]
     assert counts("--source=runtime") == [runtime, 0, 0]
     pid = trace.value("SELECT DISTINCT pid FROM api WHERE domain = 'opencl'")
-    assert counts("--pid", f"{pid},1") == [runtime + ops, ops, 0]
+    assert counts("--pid", f"{pid},1") == [runtime + ops, ops, memory]
 
     origin = int(trace.value("SELECT value FROM rocpd_metadata WHERE tag = 'start_ns'"))
     start, end = trace.rows("pair")[5000][0], trace.rows("pair")[5100][1]

@@ -129,6 +129,30 @@ def test_the_overhead_is_estimated(record_python):
     assert estimate(1_000_000) > estimate(0) > 0
 
 
+def test_a_wait_for_the_spool_is_shown_as_the_recorders(record_python, build):
+    slow_disk = build("slow_disk.c", "-shared", "-fPIC", api=False)
+    trace = record_python(
+        """
+        import os
+        def leaf(): pass
+        def victim():
+            for _ in range(10_000): leaf()
+        os.putenv("SLOW_DISK", "1"); victim(); os.unsetenv("SLOW_DISK")
+        """,
+        env={**os.environ, "LD_PRELOAD": str(slow_disk)},
+    )
+    [(start, end)] = trace.rows("victim")
+    stalls = trace.sql(
+        "SELECT tid, end - start FROM kl_stall WHERE start > ? AND end < ?", start, end
+    )
+    assert max(ns for _, ns in stalls) >= 30_000_000
+    assert f"on thread {stalls[0][0]}" in trace.value(
+        "SELECT detail FROM kl_health WHERE source = 'overhead'"
+    )
+    assert trace.calls("leaf") == len(trace.rows("leaf")) == 10_000
+    trace.check_nesting()
+
+
 def test_a_thread_for_each_request_keeps_the_spool_small(record_python, either_hook):
     trace = record_python(
         """

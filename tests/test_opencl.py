@@ -201,3 +201,35 @@ def test_the_demo(record):
     assert "check convergence" in trace.result.stderr
     assert len(trace.result.stderr.splitlines()) <= 42
     assert trace.remarks() == ""
+
+
+def test_memory_follows_buffers_but_not_their_views(record_python):
+    trace = record_python(
+        PYOPENCL
+        + """
+def scratch():
+    large = cl.Buffer(context, 0, 1 << 20)
+    view = large.get_sub_region(0, 4096)
+    shared = cl.SVMAllocation(context, 512, 0, cl.svm_mem_flags.READ_WRITE)
+    for each in (view, large, shared): each.release()
+scratch()
+"""
+    )
+    assert trace.column("SELECT change_bytes FROM kl_memory")[:5] == [
+        1024,
+        1 << 20,
+        512,
+        -(1 << 20),
+        -512,
+    ]
+    [row] = trace.table("memory")
+    assert (row["peak_bytes"], row["path"]) == (1024 + (1 << 20) + 512, "<module> > scratch")
+
+
+def test_pocl_is_found_to_use_a_clock_of_the_hosts(record_python):
+    trace = record_python(PYOPENCL + "for _ in range(20): launch(); queue.finish()")
+    assert trace.value("SELECT clock_error_ns FROM kl_device") <= 10_000
+    waits = zip(
+        trace.column("SELECT end FROM kernel ORDER BY 1"), trace.rows("clFinish"), strict=False
+    )
+    assert all(ended <= returned + 10_000 for ended, (_, returned) in waits)

@@ -52,12 +52,15 @@ def run(*arguments: str, unset: tuple[str, ...] = ()) -> bytes:
     return result.stdout
 
 
-def _add_opencl_layer() -> None:
-    """Loaders read their layers once, so a later recording depends on this."""
+def _add_gpu_hooks() -> None:
+    """The runtimes read these variables once, so a later recording depends on this."""
     layers = [layer for layer in os.environ.get("OPENCL_LAYERS", "").split(":") if layer]
     name = "libkernlight-opencl.so"
     if name not in map(os.path.basename, layers):
         os.environ["OPENCL_LAYERS"] = ":".join([*layers, os.path.join(PACKAGE, name)])
+    for api, part in (("CUDA", "cuda"), ("NVTX", "markers")):
+        path = os.path.join(PACKAGE, f"libkernlight-{part}.so")
+        os.environ.setdefault(f"{api}_INJECTION64_PATH", path)
 
 
-_add_opencl_layer()
+_add_gpu_hooks()

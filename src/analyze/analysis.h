@@ -21,7 +21,7 @@ struct kl_analysis {
 
 extern const struct kl_analysis kl_analysis_functions, kl_analysis_calltree, kl_analysis_regions,
 	kl_analysis_calls, kl_analysis_kernels, kl_analysis_copies, kl_analysis_gpu,
-	kl_analysis_launches, kl_analysis_health;
+	kl_analysis_launches, kl_analysis_memory, kl_analysis_health;
 
 struct kl_error *kl_analysis_find(const char *name, const struct kl_analysis **ret);
 

@@ -15,7 +15,12 @@
 	"SELECT opType_id, 0, 0, size, " DURATION " FROM rocpd_api_ops"                            \
 	" CROSS JOIN rocpd_copyapi ON api_ptr_id = api_id CROSS JOIN rocpd_op o ON o.id = op_id"   \
 	" WHERE EXISTS (SELECT 1 FROM rocpd_copyapi) AND typeof(size) = 'integer' AND size >= 0"   \
-	" AND " KL_OP_IS_COPY " GROUP BY api_id"
+	" AND " KL_OP_IS_COPY " AND o.id NOT IN (SELECT op_id FROM kl_shape) GROUP BY api_id"
+
+// Those whose size is not their call's, as in a graph.
+#define OTHER_COPIES                                                                               \
+	"SELECT opType_id, 0, 0, sum(size), " DURATION " FROM kl_shape"                            \
+	" CROSS JOIN rocpd_op o ON o.id = op_id WHERE size > 0 GROUP BY opType_id"
 
 const struct kl_analysis kl_analysis_copies = {
 	.name = "copies",
@@ -28,6 +33,6 @@ const struct kl_analysis kl_analysis_copies = {
 	.reads_any_rpd = true,
 	.sql = "SELECT string, sum(ops), sum(ns), sum(size),"
 	       " CAST(round(sum(size) * 1e9 / sum(sized_ns)) AS INTEGER)"
-	       " FROM (" ALL_COPIES " UNION ALL " SIZED_COPIES ")"
+	       " FROM (" ALL_COPIES " UNION ALL " SIZED_COPIES " UNION ALL " OTHER_COPIES ")"
 	       " JOIN rocpd_string s ON s.id = opType_id GROUP BY string ORDER BY 3 DESC, 1",
 };

@@ -4,7 +4,8 @@
 
 enum kind {
 	KERNEL = 1,
-	COPY = 2
+	COPY,
+	BARRIER,
 };
 
 struct interval {
@@ -62,19 +63,21 @@ static struct kl_error *note_type(void *state, const struct kl_cursor *row)
 {
 	struct usage *usage = state;
 	bool is_noted = kl_map_set(&usage->kind_by_type, (uint64_t)kl_cursor_integer(row, 0),
-				   kl_cursor_integer(row, 1) ? KERNEL : COPY);
+				   (uint64_t)kl_cursor_integer(row, 1));
 	return is_noted ? NULL : kl_error_nomem();
 }
 
 static struct kl_error *count_op(void *state, const struct kl_cursor *row)
 {
 	struct usage *usage = state;
+	uint64_t kind = kl_map_get(&usage->kind_by_type, (uint64_t)kl_cursor_integer(row, 3));
+	if (kind == BARRIER)
+		return NULL;
 	struct device *device = find_device(usage, kl_cursor_integer(row, 0));
 	if (!device)
 		return kl_error_nomem();
 	struct interval op = { kl_cursor_integer(row, 1), kl_cursor_integer(row, 2) };
 	int64_t duration_ns = kl_span_ns(op.start_ns, op.end_ns);
-	uint64_t kind = kl_map_get(&usage->kind_by_type, (uint64_t)kl_cursor_integer(row, 3));
 	if (kind == KERNEL)
 		device->kernel_ns = kl_sum_ns(device->kernel_ns, duration_ns);
 	else if (kind == COPY)
@@ -110,9 +113,11 @@ static struct kl_error *compute(struct kl_trace *trace, struct kl_sink *sink)
 {
 	KL_SCOPED(usage)
 	struct usage usage = { .trace = trace, .window = { INT64_MAX, INT64_MIN } };
-	KL_TRY(kl_trace_each(
-		trace, "SELECT id, 1 " KL_KERNEL_TYPES " UNION ALL SELECT id, 0 " KL_COPY_TYPES,
-		note_type, &usage));
+	KL_TRY(kl_trace_each(trace,
+			     "SELECT id, 1 " KL_KERNEL_TYPES
+			     " UNION ALL SELECT id, 2 " KL_COPY_TYPES
+			     " UNION ALL SELECT id, 3 " KL_BARRIER_TYPES,
+			     note_type, &usage));
 	KL_TRY(kl_trace_each(trace, "SELECT gpuId, start, \"end\", opType_id FROM rocpd_op",
 			     count_op, &usage));
 	KL_TRY(kl_trace_each(trace, "SELECT gpuId, name FROM kl_device", name_device, &usage));

@@ -2,11 +2,6 @@
 #include "analyze/analysis.h"
 #include "analyze/tree.h"
 
-enum {
-	// Whole paths would make the table of a deep recursion quadratic in size.
-	MAX_FRAMES = 64
-};
-
 struct site {
 	uint32_t node;
 	int64_t gpu_ns;
@@ -29,23 +24,11 @@ static int by_gpu_time(const void *first, const void *second)
 	return a->node < b->node ? -1 : 1;
 }
 
-static void add_path(struct kl_buffer *out, const struct kl_tree *tree, uint32_t at)
-{
-	uint32_t names[MAX_FRAMES];
-	size_t count = 0;
-	for (; at && count < MAX_FRAMES; at = tree->nodes.items[at].parent)
-		names[count++] = tree->nodes.items[at].name;
-	kl_buffer_add_text(out, at ? "... > " : "");
-	while (count--)
-		kl_buffer_printf(out, "%s%s", kl_trace_text(tree->trace, names[count]).bytes,
-				 count ? " > " : "");
-}
-
 static struct kl_error *add_row(const struct kl_tree *tree, const struct site *site, int64_t all_ns,
 				struct kl_sink *sink)
 {
 	KL_SCOPED(kl_buffer) struct kl_buffer path = { 0 };
-	add_path(&path, tree, site->node);
+	kl_tree_add_path(&path, tree, site->node);
 	if (path.failed)
 		return kl_error_nomem();
 	const struct kl_node *node = &tree->nodes.items[site->node];

@@ -17,6 +17,9 @@ static const struct {
 	{ "kl_process", "0 id, 0 pid, 0 name" },
 	{ "kl_thread", "0 id, 0 pid, 0 tid, 0 name" },
 	{ "kl_device", "0 gpuId, 0 name" },
+	{ "kl_shape", "0 op_id, 0 size, 0 gridX, 0 gridY, 0 gridZ, 0 workgroupX, 0 workgroupY,"
+		      " 0 workgroupZ" },
+	{ "kl_memory", "0 id, 0 pid, 0 gpuId, 0 time, 0 change_bytes, 0 used_bytes, 0 path_id" },
 	{ "kl_arguments", "0 api_id, 0 arguments" },
 	{ "kl_track", "0 api_id, 0 track" },
 	{ "kl_unfinished", "0 api_id, 0 reason" },
@@ -58,7 +61,9 @@ struct kl_error *kl_trace_open(const char *path, struct kl_trace **ret)
 	KL_TRY(kl_store_open(path, &trace->store));
 	KL_TRY(has_table(trace->store, "kl_symbol", &trace->is_own));
 	KL_TRY(has_table(trace->store, "rocpd_ustring", &trace->has_domains));
-	KL_TRY(trace->is_own ? kl_store_require_format(trace->store) : prepare_stand_ins(trace));
+	if (trace->is_own)
+		KL_TRY(kl_store_require_format(trace->store));
+	KL_TRY(prepare_stand_ins(trace));
 	*ret = kl_take(trace);
 	return NULL;
 }

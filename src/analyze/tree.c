@@ -1,5 +1,12 @@
 #include "analyze/tree.h"
 
+#include <inttypes.h>
+
+enum {
+	// Whole paths would make the table of a deep recursion quadratic in size.
+	MAX_FRAMES = 64
+};
+
 #define PATHS(filter)                                                                              \
 	"SELECT p.id, parent_id, name_id, kind, file_id, line, p.calls, p.total_ns, p.self_ns,"    \
 	" p.gpu_ns, kind NOT IN ('python', 'builtin', 'region')"                                   \
@@ -44,12 +51,47 @@ static struct kl_error *link_nodes(struct kl_node *nodes, uint32_t count)
 	return NULL;
 }
 
-struct kl_error *kl_tree_load(struct kl_tree *tree, struct kl_trace *trace, bool only_launching)
+static struct kl_error *load(struct kl_tree *tree, struct kl_trace *trace, const char *sql)
 {
 	tree->trace = trace;
 	if (!kl_vec_push(&tree->nodes, (struct kl_node){ 0 }))
 		return kl_error_nomem();
-	const char *sql = only_launching ? PATHS(" WHERE p.gpu_ns > 0") : PATHS("");
 	KL_TRY(kl_trace_each(trace, sql, add_node, tree));
 	return link_nodes(tree->nodes.items, (uint32_t)tree->nodes.count);
+}
+
+struct kl_error *kl_tree_load(struct kl_tree *tree, struct kl_trace *trace, bool only_launching)
+{
+	return load(tree, trace, only_launching ? PATHS(" WHERE p.gpu_ns > 0") : PATHS(""));
+}
+
+struct kl_error *kl_tree_load_path(struct kl_tree *tree, struct kl_trace *trace, int64_t id,
+				   uint32_t *ret_node)
+{
+	KL_SCOPED(kl_buffer) struct kl_buffer sql = { 0 };
+	kl_buffer_printf(&sql,
+			 PATHS(" WHERE p.id IN (WITH RECURSIVE up(id) AS (SELECT %" PRId64
+			       " UNION SELECT parent_id FROM kl_path JOIN up USING (id) LIMIT %d)"
+			       " SELECT id FROM up)"),
+			 id, 2 * MAX_FRAMES);
+	if (sql.failed)
+		return kl_error_nomem();
+	KL_TRY(load(tree, trace, kl_buffer_text(&sql)));
+	*ret_node = 0;
+	for (uint32_t at = 1; at < tree->nodes.count; at++)
+		if (tree->nodes.items[at].id == id)
+			*ret_node = at;
+	return NULL;
+}
+
+void kl_tree_add_path(struct kl_buffer *out, const struct kl_tree *tree, uint32_t node)
+{
+	uint32_t names[MAX_FRAMES];
+	size_t count = 0;
+	for (; node && count < MAX_FRAMES; node = tree->nodes.items[node].parent)
+		names[count++] = tree->nodes.items[node].name;
+	kl_buffer_add_text(out, node ? "... > " : "");
+	while (count--)
+		kl_buffer_printf(out, "%s%s", kl_trace_text(tree->trace, names[count]).bytes,
+				 count ? " > " : "");
 }

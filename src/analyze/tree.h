@@ -21,6 +21,13 @@ struct kl_tree {
 // With only_launching, loads just the paths at or below which GPU work was launched.
 struct kl_error *kl_tree_load(struct kl_tree *tree, struct kl_trace *trace, bool only_launching);
 
+// Loads just the path with this id, and sets *ret_node to its end, or to 0 if there is none.
+struct kl_error *kl_tree_load_path(struct kl_tree *tree, struct kl_trace *trace, int64_t id,
+				   uint32_t *ret_node);
+
+// Appends the names from the root down to the node. Of a deep path, the start is left out.
+void kl_tree_add_path(struct kl_buffer *out, const struct kl_tree *tree, uint32_t node);
+
 static inline void kl_tree_cleanup(struct kl_tree *tree)
 {
 	kl_vec_deinit(&tree->nodes);

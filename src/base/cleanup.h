@@ -2,6 +2,8 @@
 #ifndef KL_BASE_CLEANUP_H
 #define KL_BASE_CLEANUP_H
 
+#include <dirent.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -17,5 +19,8 @@ static inline void close_cleanup(const int *fd)
 	if (*fd >= 0)
 		close(*fd);
 }
+
+KL_DEFINE_CLEANUP(closedir, DIR *)
+KL_DEFINE_CLEANUP(fclose, FILE *)
 
 #endif

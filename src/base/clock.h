@@ -22,6 +22,17 @@ static inline int64_t kl_now_ns(void)
 	return kl_clock_ns(CLOCK_MONOTONIC);
 }
 
+// How far the clock is ahead of CLOCK_MONOTONIC. An interruption only ever makes it seem further.
+static inline int64_t kl_clock_lead_ns(clockid_t clock)
+{
+	int64_t least_ns = INT64_MAX;
+	for (int i = 0; i < 3; i++) {
+		int64_t before_ns = kl_now_ns(), lead_ns = kl_clock_ns(clock) - before_ns;
+		least_ns = KL_MIN(least_ns, lead_ns);
+	}
+	return least_ns;
+}
+
 KL_INLINE uint64_t kl_read_counter(void)
 {
 #if defined(__x86_64__)

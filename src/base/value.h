@@ -49,10 +49,4 @@ static inline struct kl_value kl_text(const char *text)
 	return kl_text_n(text, strlen(text));
 }
 
-static inline bool kl_value_is(const struct kl_value *value, const char *text)
-{
-	return value->type == KL_TYPE_TEXT && value->length == strlen(text) &&
-	       !memcmp(value->bytes, text, value->length);
-}
-
 #endif

@@ -130,6 +130,8 @@ static const struct check {
 	{ "clock", false, check_clock },
 	{ "python", false, kl_doctor_check_python },
 	{ "opencl", false, kl_doctor_check_opencl, kl_doctor_list_opencl },
+	{ "hip", false, kl_doctor_check_hip, kl_doctor_list_hip },
+	{ "cuda", false, kl_doctor_check_cuda, kl_doctor_list_cuda },
 };
 
 static struct kl_error *run_checks(struct kl_doctor *doctor, int *exit_status)

@@ -26,8 +26,12 @@ struct kl_error *kl_doctor_add(struct kl_doctor *doctor, struct kl_finding findi
 
 struct kl_error *kl_doctor_check_python(struct kl_doctor *doctor);
 struct kl_error *kl_doctor_check_opencl(struct kl_doctor *doctor);
+struct kl_error *kl_doctor_check_hip(struct kl_doctor *doctor);
+struct kl_error *kl_doctor_check_cuda(struct kl_doctor *doctor);
 
-// The half of the OpenCL check that runs as the recorded program.
+// The halves of those checks that run as the recorded program.
 struct kl_error *kl_doctor_list_opencl(void);
+struct kl_error *kl_doctor_list_hip(void);
+struct kl_error *kl_doctor_list_cuda(void);
 
 #endif

@@ -157,7 +157,7 @@ static struct kl_error *explain_no_tables(struct kl_screen *screen, struct kl_tr
 		trace, "SELECT 1 FROM rocpd_api UNION ALL SELECT 1 FROM kl_counter LIMIT 1", &row));
 	*ret_has_events = kl_cursor_next(row);
 	const char *text = "No events were recorded. The program may have run no Python, no "
-			   "kernlight regions and no OpenCL, or recording was off while it did.";
+			   "kernlight regions and no GPU calls, or recording was off while it did.";
 	if (*ret_has_events)
 		text = trace->is_own ? "The trace has only marks and counters."
 				     : "The trace has no GPU work.";

@@ -29,6 +29,9 @@ const struct kl_option kl_recording_options[] = {
 	{ "c-calls", 0, NULL, "Also record calls from Python into C", true },
 	{ "args", 0, NULL, "Also record the arguments of Python calls", true },
 	{ "torch-ops", 0, NULL, "Also record PyTorch's operators, with their shapes", true },
+	{ "backend", 0, "NAME",
+	  "How HIP and CUDA are recorded: auto (the default),\nrocprofiler-sdk for HIP, or none",
+	  true },
 	{ "min-duration", 0, "TIME",
 	  "Put calls shorter than TIME, such as 50us, only\ninto the totals", true },
 	{ "profile-only", 0, NULL, "Put all calls only into the totals", true },
@@ -38,7 +41,10 @@ const struct kl_option kl_recording_options[] = {
 	  true },
 	{ "delay", 0, "TIME", "Start recording after TIME, such as 30s", true },
 	{ "duration", 0, "TIME", "Stop recording TIME after each start", true },
-	{ "capture-range", 0, "NAME", "Record only while a region of this name is open", true },
+	{ "capture-range", 0, "NAME",
+	  "Record only while a region of this name is open, or\nwith " KL_PROFILER_RANGE
+	  ", between cudaProfilerStart and\nStop or their HIP equivalents",
+	  true },
 	{ "capture-skip", 0, "N", "Leave out the first N of those regions", true },
 	{ "capture-count", 0, "N", "Record only N of them", true },
 	{ 0 },
@@ -113,6 +119,8 @@ static struct kl_error *read_aim(const struct kl_arguments *arguments, struct kl
 		return kl_error_new(KL_ERR_USAGE,
 				    "--duration is 0; to record nothing yet, use --paused");
 	const char *name = kl_arguments_value(arguments, "capture-range", "");
+	// Nsight Systems' word for it.
+	name = strcmp(name, "cudaProfilerApi") ? name : KL_PROFILER_RANGE;
 	if (strlen(name) >= sizeof(ret->capture_name))
 		return kl_error_new(
 			KL_ERR_USAGE,
@@ -128,6 +136,20 @@ static struct kl_error *read_aim(const struct kl_arguments *arguments, struct kl
 	ret->capture_skip = (uint64_t)skip;
 	ret->capture_count = (uint64_t)count;
 	ret->is_paused = kl_arguments_has(arguments, "paused") || ret->delay_ns || *name;
+	return NULL;
+}
+
+static struct kl_error *read_backend(const struct kl_arguments *arguments, struct kl_settings *ret)
+{
+	static const char *const names[] = { [KL_BACKEND_AUTO] = "auto",
+					     [KL_BACKEND_ROCPROFILER] = "rocprofiler-sdk",
+					     [KL_BACKEND_NONE] = "none" };
+	const char *name = kl_arguments_value(arguments, "backend", "auto");
+	while (strcmp(name, names[ret->backend]) != 0)
+		if (++ret->backend == KL_COUNT(names))
+			return kl_error_new(KL_ERR_USAGE,
+					    "--backend is '%s'; give auto, rocprofiler-sdk or none",
+					    name);
 	return NULL;
 }
 
@@ -151,6 +173,7 @@ static struct kl_error *read_settings(const struct kl_arguments *arguments, stru
 	ret->c_calls = kl_arguments_has(arguments, "c-calls");
 	ret->arguments = kl_arguments_has(arguments, "args");
 	ret->torch_ops = kl_arguments_has(arguments, "torch-ops");
+	KL_TRY(read_backend(arguments, ret));
 	KL_TRY(read_budget(arguments, ret));
 	KL_TRY(read_aim(arguments, ret));
 	return read_filters(arguments, ret);

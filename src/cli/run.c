@@ -4,6 +4,7 @@
 #include "base/cleanup.h"
 #include "cli/child.h"
 #include "cli/recording.h"
+#include "cli/rocprofiler.h"
 #include "cli/summary.h"
 #include "spool/environment.h"
 #include "spool/program.h"
@@ -11,6 +12,8 @@
 
 static struct kl_error *start(struct kl_control *control, char *const *command, int *exit_status)
 {
+	if (control->settings.backend == KL_BACKEND_ROCPROFILER)
+		KL_TRY(kl_rocprofiler_enlist(control->package));
 	struct kl_program program;
 	kl_program_inspect(command[0], true, &program);
 	kl_program_report(&program, control);

@@ -25,6 +25,7 @@ static const struct section {
 	{ "Kernels", &kl_analysis_kernels, "name total_ns mean_ns calls percent", 12, 2 },
 	{ "Copies", &kl_analysis_copies, "name total_ns bytes bytes_per_s calls", 4, 1 },
 	{ "Launched from", &kl_analysis_launches, "path gpu_ns percent", 5, 1 },
+	{ "Peak memory", &kl_analysis_memory, "path device peak_bytes", 2, 1 },
 	{ "Devices", &kl_analysis_gpu, "device busy_ns idle_ns percent name", 8, 1 },
 };
 

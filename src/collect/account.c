@@ -4,13 +4,15 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "collect/ops.h"
+#include "collect/details.h"
+#include "collect/devices.h"
 #include "spool/switch.h"
 
 // What an event costs the program, in reads of the clock. `make bench` compares the result.
 static const double event_costs[KL_SOURCE_COUNT] = {
 	[KL_SOURCE_PYTHON] = 3.8, [KL_SOURCE_REGIONS] = 3, [KL_SOURCE_MARKS] = 2,
-	[KL_SOURCE_COUNTERS] = 3, [KL_SOURCE_OPENCL] = 4,  [KL_SOURCE_GPU] = 50,
+	[KL_SOURCE_COUNTERS] = 3, [KL_SOURCE_OPENCL] = 4,  [KL_SOURCE_HIP] = 4,
+	[KL_SOURCE_CUDA] = 4,	  [KL_SOURCE_GPU] = 50,	   [KL_SOURCE_MEMORY] = 3,
 };
 
 static int64_t start_of(const struct kl_draft *draft)
@@ -42,7 +44,7 @@ static void remark_on_clock(struct kl_draft *draft, const struct kl_spool *spool
 	}
 	kl_buffer_add_text(&text, "CLOCK_MONOTONIC");
 	kl_vec_each (device, &draft->devices) {
-		kl_buffer_printf(&text, "; GPU %td within ", device - draft->devices.items);
+		kl_buffer_printf(&text, "; GPU %" PRId64 " within ", device->id);
 		kl_text_add_duration(&text, device->clock_error_ns);
 	}
 	draft->health.events[KL_SOURCE_CLOCK] = (int64_t)draft->timebase.samples.count;
@@ -110,7 +112,6 @@ static void remark_on_switch(struct kl_draft *draft, const struct kl_spool *spoo
 	const struct kl_control *control = spool->control;
 	const struct kl_settings *settings = &control->settings;
 	struct kl_health *health = &draft->health;
-	// A recording that begins paused has had one order.
 	bool was_never_on =
 		settings->is_paused && !control->start_count && !control->own_start_count;
 	health->events[KL_SOURCE_CAPTURE] = control->start_count;
@@ -131,6 +132,34 @@ static void remark_on_switch(struct kl_draft *draft, const struct kl_spool *spoo
 		kl_health_remark(
 			health, KL_SOURCE_CAPTURE, KL_STATUS_NOTE,
 			"recording was paused for part of the run, which no time here includes");
+}
+
+static void remark_on_work(struct kl_draft *draft, const struct kl_control *control)
+{
+	struct kl_health *health = &draft->health;
+	int64_t lost = (int64_t)(control->lost_work & INT64_MAX / 4);
+	// The launches of the lost records are among those that miss their work.
+	health->dropped[KL_SOURCE_GPU] += KL_MAX(lost, draft->missing_work);
+	if (lost)
+		kl_health_remark(health, KL_SOURCE_GPU, KL_STATUS_INCOMPLETE,
+				 "%" PRId64 " records of device work were dropped: the runtime's "
+				 "buffers or the spool had no room for them",
+				 lost);
+	if (draft->missing_work > lost)
+		kl_health_remark(health, KL_SOURCE_GPU, KL_STATUS_INCOMPLETE,
+				 "launched work had not finished when its process or its recording "
+				 "ended, so that time is unknown, not idle; wait for the device "
+				 "before leaving");
+	if (control->settings.backend == KL_BACKEND_ROCPROFILER && !health->events[KL_SOURCE_HIP] &&
+	    !control->settings.is_paused)
+		kl_health_remark(health, KL_SOURCE_HIP, KL_STATUS_UNTRACED,
+				 "no HIP call came through rocprofiler-sdk; if the program makes "
+				 "any, try without --backend");
+	if (draft->unlinked_work)
+		kl_health_remark(health, KL_SOURCE_GPU, KL_STATUS_NOTE,
+				 "%" PRId64 " ops have no recorded launch, so they count for no "
+				 "function or region",
+				 draft->unlinked_work);
 }
 
 static void remark_on_unjoined(struct kl_draft *draft, const struct kl_spool *spool)
@@ -192,6 +221,10 @@ static void remark_on_overhead(struct kl_draft *draft, const struct kl_spool *sp
 	add_ticks(&text, draft, control->stall_ticks);
 	kl_buffer_add_text(&text, " of waits for spool space, the longest ");
 	add_ticks(&text, draft, control->longest_stall_ticks);
+	if (draft->longest_stall_ns)
+		kl_buffer_printf(&text,
+				 ", on thread %" PRId32 "; kl_stall has those of 1 ms or more",
+				 draft->stalled_tid);
 	remark(draft, KL_SOURCE_OVERHEAD, KL_STATUS_OK, &text);
 }
 
@@ -206,19 +239,23 @@ void kl_account_write(struct kl_draft *draft, const struct kl_spool *spool)
 {
 	const struct kl_control *control = spool->control;
 	kl_totals_write(&draft->totals);
-	kl_ops_write_devices(draft);
+	kl_details_finish(draft);
+	kl_devices_write(draft);
 	int64_t folded[KL_SOURCE_COUNT] = { 0 };
 	kl_vec_each (symbol, &draft->totals.symbols)
-		draft->health.events[kl_symbol_source(symbol)] += symbol->calls;
+		draft->health.events[symbol->source] += symbol->calls;
 	kl_vec_each (path, &draft->totals.paths.all)
-		folded[kl_symbol_source(&draft->totals.symbols.items[path->symbol])] +=
-			path->folded_calls;
-	for (enum kl_source source = 0; source < KL_SOURCE_COUNT; source++)
+		folded[draft->totals.symbols.items[path->symbol].source] += path->folded_calls;
+	bool has_folded = false;
+	for (enum kl_source source = 0; source < KL_SOURCE_COUNT; source++) {
+		has_folded |= folded[source] != 0;
 		if (folded[source])
 			remark_on_folding(draft, control, source, folded[source]);
+	}
 	uint32_t limit = control->limit;
-	if (limit && limit < KL_LIMIT_COUNT && folded[KL_SOURCE_PYTHON] + folded[KL_SOURCE_OPENCL])
+	if (limit && limit < KL_LIMIT_COUNT && has_folded)
 		remark_on_limit(draft, control, limit);
+	remark_on_work(draft, control);
 	remark_on_switch(draft, spool);
 	remark_on_unjoined(draft, spool);
 	remark_on_no_calls(draft, control);

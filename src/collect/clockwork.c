@@ -1,12 +1,12 @@
 #include "collect/clockwork.h"
 
 #include <libgen.h>
-#include <signal.h>
 #include <string.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/disk.h"
+#include "base/thread.h"
 #include "spool/switch.h"
 
 #define DISK_INTERVAL_NS (100 * KL_NS_PER_MS)
@@ -87,11 +87,7 @@ void kl_clockwork_start(struct kl_clockwork *clockwork)
 {
 	if (clockwork->is_running || clockwork->must_end)
 		return;
-	sigset_t all, saved;
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &saved);
-	clockwork->is_running = !pthread_create(&clockwork->thread, NULL, keep_time, clockwork);
-	pthread_sigmask(SIG_SETMASK, &saved, NULL);
+	clockwork->is_running = kl_start_thread(&clockwork->thread, keep_time, clockwork);
 	clockwork->must_end = !clockwork->is_running;
 	if (!clockwork->is_running && (clockwork->delay_ns || clockwork->duration_ns))
 		kl_control_note(clockwork->control, KL_SOURCE_CAPTURE, KL_STATUS_INCOMPLETE, "",

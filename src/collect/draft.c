@@ -4,6 +4,7 @@ struct kl_error *kl_draft_init(struct kl_draft *draft, const struct kl_control *
 			       const char *output)
 {
 	draft->wants_python = control->settings.python_mode != KL_PYTHON_OFF;
+	draft->ticks_per_ms = control->ticks_per_ms;
 	KL_TRY(kl_writer_open(output, &draft->writer));
 	return kl_totals_init(&draft->totals, draft->writer) ? NULL : kl_error_nomem();
 }
@@ -13,7 +14,9 @@ void kl_draft_cleanup(struct kl_draft *draft)
 	kl_vec_each (device, &draft->devices) {
 		free(device->name);
 		free(device->platform);
+		free(device->address);
 	}
+	kl_vec_deinit(&draft->details);
 	kl_vec_deinit(&draft->devices);
 	kl_vec_deinit(&draft->timebase.samples);
 	kl_totals_deinit(&draft->totals);

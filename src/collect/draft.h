@@ -7,9 +7,20 @@
 #include "collect/totals.h"
 
 struct kl_device {
-	uint32_t name_id, platform_id, index; // Together they say which device it is.
-	char *name, *platform;
+	char *name, *platform, *address;
+	uint32_t index; // With those three, it says which device this is.
+	int64_t id;	// Its gpuId.
 	int64_t queue_count, clock_error_ns;
+};
+
+// A row of rocpd_kernelapi or rocpd_copyapi.
+struct kl_detail {
+	int64_t api_id;
+	uint64_t stream;
+	enum kl_op_kind kind;
+	uint32_t name_id;
+	uint32_t device;      // As in the shape.
+	union kl_shape shape; // Its devices are their places in the draft, plus 1.
 };
 
 struct kl_draft {
@@ -17,8 +28,14 @@ struct kl_draft {
 	struct kl_timebase timebase;
 	struct kl_totals totals;
 	struct kl_health health;
-	KL_VEC(struct kl_device) devices; // By gpuId.
-	uint64_t fold_ticks;
+	KL_VEC(struct kl_device) devices;
+	KL_VEC(struct kl_detail) details;    // Those that wait to be put in order.
+	uint32_t op_types[KL_OP_KIND_COUNT]; // Strings, once they are used.
+	int64_t missing_work;		     // Launches whose work was owed, and never came.
+	int64_t unlinked_work;
+	int64_t longest_stall_ns;
+	int32_t stalled_tid;
+	uint64_t ticks_per_ms, fold_ticks;
 	int64_t end_ns;
 	bool wants_python, is_snapshot, is_damaged;
 };

@@ -3,6 +3,7 @@
 #ifndef KL_COLLECT_FILE_H
 #define KL_COLLECT_FILE_H
 
+#include "base/value.h"
 #include "base/vec.h"
 #include "spool/format.h"
 
@@ -64,6 +65,16 @@ static inline bool kl_record_read(const struct kl_record *record, void *ret, siz
 	if (record->body_bytes < size_bytes)
 		return false;
 	memcpy(ret, record->body, size_bytes);
+	return true;
+}
+
+static inline bool kl_record_read_text(const struct kl_record *record, struct kl_value *ret)
+{
+	struct kl_text_record fixed;
+	if (!kl_record_read(record, &fixed, sizeof(fixed)) ||
+	    fixed.length > record->body_bytes - sizeof(fixed))
+		return false;
+	*ret = kl_text_n((const char *)record->body + sizeof(fixed), fixed.length);
 	return true;
 }
 

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
+#include "base/demangle.h"
 #include "base/disk.h"
 #include "collect/ending.h"
 #include "collect/thread.h"
@@ -16,6 +17,9 @@ enum {
 	// More than the fastest thread fills between two passes.
 	MAX_SUPPLY_BYTES = 8 << 20,
 	MIN_SUPPLY_BYTES = 128 << 10,
+	// Threads are read side by side, this much at a time, so that little work waits for its
+	// launch.
+	STEP_MS = 10,
 };
 
 struct kl_follower *kl_follower_create(struct kl_draft *draft, const struct kl_spool *spool,
@@ -117,6 +121,20 @@ void kl_follower_freeze(struct kl_follower *process)
 					       kl_file_freeze(&process->file, *chunk));
 }
 
+static uint32_t kernel_string(struct kl_draft *draft, const struct kl_name_record *name)
+{
+	// AMD's runtimes may give the symbol of a kernel's descriptor.
+	static const char suffix[] = ".kd";
+	size_t length = name->length, suffix_length = sizeof(suffix) - 1;
+	if (length > suffix_length &&
+	    !memcmp(name->text + length - suffix_length, suffix, suffix_length))
+		length -= suffix_length;
+	KL_SCOPED(kl_buffer) struct kl_buffer text = { 0 };
+	kl_demangle(&text, name->text, length);
+	kl_draft_check(draft, !text.failed);
+	return kl_writer_string(draft->writer, kl_buffer_text(&text), text.count);
+}
+
 static bool add_name(struct kl_follower *process, const struct kl_record *record)
 {
 	struct kl_draft *draft = process->draft;
@@ -126,12 +144,15 @@ static bool add_name(struct kl_follower *process, const struct kl_record *record
 	memcpy(name, record->body, record->body_bytes);
 	uint32_t id = kl_record_high(record->head), meaning;
 	enum kl_name_kind kind = kl_name_kind(id);
-	if (record->body_bytes < sizeof(*name) || kind > KL_NAME_DEVICE ||
+	if (record->body_bytes < sizeof(*name) || kind > KL_NAME_KERNEL ||
+	    (kind == KL_NAME_RUNTIME && !kl_source_is_runtime(name->line)) ||
 	    (size_t)name->length + name->file_length > record->body_bytes - sizeof(*name))
 		return false;
 	if (kind == KL_NAME_DEVICE)
-		meaning = kl_ops_device(draft, name);
-	else if (kind == KL_NAME_OTHER)
+		meaning = kl_devices_find(draft, name);
+	else if (kind == KL_NAME_KERNEL)
+		meaning = kernel_string(draft, name);
+	else if (kind == KL_NAME_COUNTER)
 		meaning = kl_writer_string(draft->writer, name->text, name->length);
 	else
 		meaning = kl_totals_symbol(&draft->totals, kind, name);
@@ -150,6 +171,30 @@ static bool add_remote_end(struct kl_follower *process, const struct kl_record *
 	return true;
 }
 
+char *kl_follower_take_thread_name(struct kl_follower *process, int32_t tid)
+{
+	kl_vec_each (name, &process->thread_names)
+		if (name->tid == tid) {
+			char *text = name->text;
+			*name = process->thread_names.items[--process->thread_names.count];
+			return text;
+		}
+	return NULL;
+}
+
+static bool add_thread_name(struct kl_follower *process, const struct kl_record *record)
+{
+	struct kl_value text;
+	if (!kl_record_read_text(record, &text))
+		return false;
+	struct kl_given_name name = { (int32_t)kl_record_high(record->head),
+				      strndup(text.bytes, text.length) };
+	free(kl_follower_take_thread_name(process, name.tid));
+	if (!kl_draft_check(process->draft, name.text && kl_vec_push(&process->thread_names, name)))
+		free(name.text);
+	return true;
+}
+
 static void read_meta(struct kl_follower *process)
 {
 	for (struct kl_record record; kl_reader_peek(&process->meta, &process->file, &record);) {
@@ -161,6 +206,8 @@ static void read_meta(struct kl_follower *process)
 		process->meta.rest.start += record.size_bytes;
 		if (type == KL_RECORD_NAME)
 			process->file.damage += !add_name(process, &record);
+		else if (type == KL_RECORD_NAMED_THREAD)
+			process->file.damage += !add_thread_name(process, &record);
 		else
 			process->file.damage +=
 				type != KL_RECORD_REMOTE_END || !add_remote_end(process, &record);
@@ -188,12 +235,10 @@ static void remove_thread(struct kl_follower *process, size_t index)
 	kl_thread_follower_destroy(thread);
 }
 
-uint64_t kl_follower_read(struct kl_follower *process, uint64_t horizon)
+// Returns the time of the first event that is left, or UINT64_MAX.
+static uint64_t read_step(struct kl_follower *process, uint64_t horizon)
 {
 	uint64_t next_ticks = UINT64_MAX;
-	if (!process->file.memory)
-		return next_ticks;
-
 	read_meta(process);
 	// Backwards, since a removal moves the last one forward.
 	for (size_t i = process->threads.count; i--;) {
@@ -204,7 +249,23 @@ uint64_t kl_follower_read(struct kl_follower *process, uint64_t horizon)
 			next_ticks = KL_MIN(next_ticks, thread->next_ticks);
 	}
 	kl_ops_flush(&process->ops, process->draft);
+	kl_joiner_flush(&process->joiner, process->draft);
+	kl_ledger_flush(&process->ledger, process->draft, process->pid);
 	return next_ticks;
+}
+
+void kl_follower_read(struct kl_follower *process, uint64_t horizon)
+{
+	uint64_t step = STEP_MS * process->draft->ticks_per_ms;
+	uint64_t reached = KL_MIN(process->read_ticks, horizon), next = reached;
+	do {
+		reached = next + KL_MIN(step, horizon - next);
+		next = process->file.memory ? read_step(process, reached) : UINT64_MAX;
+		next = KL_MIN(KL_MAX(next, reached), horizon);
+		// However a spool is damaged, the steps are few.
+		step += step / 1024 + 1;
+	} while (reached != horizon);
+	process->read_ticks = horizon;
 }
 
 void kl_follower_finish(struct kl_follower *process)
@@ -236,8 +297,10 @@ void kl_follower_finish(struct kl_follower *process)
 	struct kl_ending_facts ending = kl_ending_find(process, &header);
 	kl_vec_each (thread, &process->threads)
 		kl_thread_follower_finish(*thread, ending.calls_end_ns, ending.calls_reason);
-	if (ending.kind != KL_ENDING_RUNNING || !draft->is_snapshot)
+	bool has_ended = ending.kind != KL_ENDING_RUNNING || !draft->is_snapshot;
+	if (has_ended)
 		kl_ops_finish(&process->ops, draft);
+	kl_joiner_finish(&process->joiner, draft, has_ended);
 	kl_ending_write(process, &header, &ending);
 }
 
@@ -251,7 +314,12 @@ void kl_follower_destroy(struct kl_follower *process)
 	kl_map_deinit(&process->threads_by_number);
 	kl_map_deinit(&process->names);
 	kl_vec_deinit(&process->meta.chunks);
+	kl_vec_each (name, &process->thread_names)
+		free(name->text);
+	kl_vec_deinit(&process->thread_names);
 	kl_ops_deinit(&process->ops);
+	kl_joiner_deinit(&process->joiner);
+	kl_ledger_deinit(&process->ledger);
 	kl_file_deinit(&process->file);
 	free(process);
 }

@@ -3,8 +3,15 @@
 #define KL_COLLECT_PROCESS_H
 
 #include "collect/file.h"
+#include "collect/memory.h"
 #include "collect/ops.h"
+#include "collect/work.h"
 #include "spool/directory.h"
+
+struct kl_given_name {
+	int32_t tid;
+	char *text;
+};
 
 struct kl_follower {
 	struct kl_draft *draft;
@@ -17,7 +24,11 @@ struct kl_follower {
 	struct kl_map names; // From the process's id to a symbol, a string or a device, plus 1.
 	struct kl_map threads_by_number;
 	KL_VEC(struct kl_thread_follower *) threads; // Those that may still have something to give.
+	KL_VEC(struct kl_given_name) thread_names;
 	struct kl_ops ops;
+	struct kl_joiner joiner;
+	struct kl_ledger ledger;
+	uint64_t read_ticks; // All threads have been read up to this time.
 	bool has_threads;
 	bool is_complete;	// The file has all that it will ever have.
 	uint64_t checked_ticks; // The chunks that were added before this time are known.
@@ -44,14 +55,23 @@ static inline bool kl_follower_is_running(const struct kl_follower *process)
 // Keeps a running process's call trees as they are now. Call it just after sampling the clocks.
 void kl_follower_freeze(struct kl_follower *process);
 
-// Reads the events up to the horizon. Returns the time of the first that is left, or UINT64_MAX.
-uint64_t kl_follower_read(struct kl_follower *process, uint64_t horizon);
+// Reads the events up to the horizon.
+void kl_follower_read(struct kl_follower *process, uint64_t horizon);
 
 // Ends what is open, and writes the process's rows.
 void kl_follower_finish(struct kl_follower *process);
 
 // What the name stands for in the trace. False if it is not known yet.
 bool kl_follower_name(struct kl_follower *process, uint32_t name, uint32_t *ret);
+
+static inline bool kl_follower_find_name(struct kl_follower *process, uint32_t name,
+					 enum kl_name_kind kind, uint32_t *ret)
+{
+	return kl_name_kind(name) == kind && kl_follower_name(process, name, ret);
+}
+
+// The name that the program gave a thread from outside, which the caller frees; or NULL.
+char *kl_follower_take_thread_name(struct kl_follower *process, int32_t tid);
 
 void kl_follower_destroy(struct kl_follower *process);
 

@@ -12,12 +12,6 @@
 #define MAX_NS (INT64_MAX / 8)
 #define FAR_MS (INT64_C(400) * 24 * 3600 * 1000)
 
-enum {
-	// Threads are read side by side, this much at a time, so that few launches wait for their
-	// ops.
-	STEP_MS = 100
-};
-
 struct replay {
 	const struct kl_spool *spool;
 	struct kl_draft draft;
@@ -25,10 +19,7 @@ struct replay {
 	struct kl_map gone_ticks;	      // By process number.
 	KL_VEC(struct kl_follower *) running; // In order of their numbers.
 	uint64_t watched_ticks;		      // When the collector last looked.
-	uint64_t ticks_per_ms;
 };
-
-KL_DEFINE_CLEANUP(fclose, FILE *)
 
 static void replay_cleanup(struct replay *replay)
 {
@@ -56,7 +47,7 @@ static bool is_plausible(const struct replay *replay, const struct kl_journal_en
 		return true;
 	struct kl_clock_pair last = kl_vec_last(&timebase->samples);
 	double expected_ns =
-		(double)(entry->ticks - last.ticks) * 1e6 / (double)replay->ticks_per_ms;
+		(double)(entry->ticks - last.ticks) * 1e6 / (double)replay->draft.ticks_per_ms;
 	return entry->ticks > last.ticks && (int64_t)entry->value > last.ns &&
 	       (double)((int64_t)entry->value - last.ns) < 2 * expected_ns + 1000;
 }
@@ -116,7 +107,7 @@ static bool extend_timebase(struct replay *replay)
 	if (has_journal && replay->spool->is_of_this_boot && is_plausible(replay, &entry))
 		return kl_timebase_add(timebase, now, true);
 
-	double ticks_per_ms = (double)replay->ticks_per_ms;
+	double ticks_per_ms = (double)replay->draft.ticks_per_ms;
 	if (last.ns - first.ns > 10 * KL_NS_PER_MS)
 		ticks_per_ms =
 			(double)(last.ticks - first.ticks) * 1e6 / (double)(last.ns - first.ns);
@@ -164,17 +155,9 @@ static void read_process(struct replay *replay, struct kl_follower *process)
 	uint64_t gone_ticks = kl_map_get(&replay->gone_ticks, process->number);
 	if (process->is_complete)
 		process->gone_ticks = gone_ticks ? gone_ticks : KL_MAX(replay->watched_ticks, 1);
-	uint64_t last =
-		process->is_complete ? UINT64_MAX : kl_timebase_horizon(&replay->draft.timebase);
-	uint64_t step = STEP_MS * replay->ticks_per_ms;
-	for (uint64_t horizon = 0, next;; horizon = next + KL_MIN(step, last - next)) {
-		next = kl_follower_read(process, horizon);
-		if (horizon == last)
-			break;
-		next = KL_MIN(KL_MAX(next, horizon), last);
-		// However a spool is damaged, the steps are few.
-		step += step / 1024 + 1;
-	}
+	kl_follower_read(process, process->is_complete
+					  ? UINT64_MAX
+					  : kl_timebase_horizon(&replay->draft.timebase));
 	kl_follower_finish(process);
 	kl_follower_destroy(process);
 }
@@ -183,12 +166,12 @@ struct kl_error *kl_replay(const struct kl_spool *spool, const char *output, boo
 			   bool *ret_is_whole)
 {
 	KL_SCOPED(replay)
-	struct replay replay = { spool, .ticks_per_ms = spool->control->ticks_per_ms };
+	struct replay replay = { spool };
 	struct kl_draft *draft = &replay.draft;
 	draft->is_snapshot = is_snapshot;
 	KL_TRY(kl_draft_init(draft, spool->control, output));
-	if (!replay.ticks_per_ms || replay.ticks_per_ms > UINT32_MAX)
-		replay.ticks_per_ms = kl_clock_measure_rate(spool->use_counter);
+	if (!draft->ticks_per_ms || draft->ticks_per_ms > UINT32_MAX)
+		draft->ticks_per_ms = kl_clock_measure_rate(spool->use_counter);
 	if (spool->lacks_control)
 		remark_on_damage(&replay, KL_SOURCE_PROCESSES,
 				 "the spool's control file is damaged, so the command, the drop "

@@ -2,10 +2,8 @@
 
 #include <math.h>
 
-// A handler returns false, having changed nothing, if the record refers to something unknown. In
-// a file that is still growing, that may only be late.
-typedef bool handler(struct kl_thread_follower *thread, const struct kl_record *record,
-		     int64_t time_ns);
+#include "base/cleanup.h"
+#include "collect/gpu.h"
 
 struct kl_thread_follower *kl_thread_follower_create(struct kl_follower *process, uint32_t number,
 						     int32_t tid)
@@ -35,21 +33,11 @@ static struct kl_known_node *find_node(struct kl_thread_follower *thread,
 	return node && node->is_region == is_region ? node : NULL;
 }
 
-static bool read_text(const struct kl_record *record, struct kl_value *ret)
-{
-	struct kl_text_record fixed;
-	if (!kl_record_read(record, &fixed, sizeof(fixed)) ||
-	    fixed.length > record->body_bytes - sizeof(fixed))
-		return false;
-	*ret = kl_text_n((const char *)record->body + sizeof(fixed), fixed.length);
-	return true;
-}
-
 static bool replace_text(struct kl_thread_follower *thread, const struct kl_record *record,
 			 char **place)
 {
 	struct kl_value text;
-	if (!read_text(record, &text))
+	if (!kl_record_read_text(record, &text))
 		return false;
 	free(*place);
 	*place = strndup(text.bytes, text.length);
@@ -122,7 +110,7 @@ static bool on_mark(struct kl_thread_follower *thread, const struct kl_record *r
 {
 	struct kl_draft *draft = thread->origin.draft;
 	struct kl_value label;
-	if (!read_text(record, &label))
+	if (!kl_record_read_text(record, &label))
 		return false;
 	uint32_t marker = kl_draft_string(draft, KL_DOMAIN_MARKER);
 	struct kl_api_names names = { marker, marker,
@@ -132,12 +120,6 @@ static bool on_mark(struct kl_thread_follower *thread, const struct kl_record *r
 	return true;
 }
 
-static bool find_name(struct kl_thread_follower *thread, uint32_t name, enum kl_name_kind kind,
-		      uint32_t *ret)
-{
-	return kl_name_kind(name) == kind && kl_follower_name(thread->process, name, ret);
-}
-
 static bool on_counter(struct kl_thread_follower *thread, const struct kl_record *record,
 		       int64_t time_ns)
 {
@@ -145,7 +127,8 @@ static bool on_counter(struct kl_thread_follower *thread, const struct kl_record
 	struct kl_counter_record counter;
 	uint32_t name_id;
 	if (!kl_record_read(record, &counter, sizeof(counter)) ||
-	    !find_name(thread, kl_record_high(record->head), KL_NAME_OTHER, &name_id))
+	    !kl_follower_find_name(thread->process, kl_record_high(record->head), KL_NAME_COUNTER,
+				   &name_id))
 		return false;
 	KL_WRITE_ROW(origin->draft->writer, KL_TABLE_COUNTER, 0, kl_integer(origin->pid),
 		     kl_integer(origin->tid), kl_integer(time_ns), kl_integer(name_id),
@@ -154,35 +137,24 @@ static bool on_counter(struct kl_thread_follower *thread, const struct kl_record
 	return true;
 }
 
-static bool on_launch(struct kl_thread_follower *thread, const struct kl_record *record,
-		      int64_t time_ns)
+static bool on_stall(struct kl_thread_follower *thread, const struct kl_record *record,
+		     int64_t time_ns KL_UNUSED)
 {
-	struct kl_draft *draft = thread->origin.draft;
-	struct kl_launch_record launch;
-	struct kl_op op = { .name_id = KL_EMPTY_STRING, .call_end_ns = time_ns };
-	struct kl_known_node *node = find_node(thread, record, false);
-	if (!node || !kl_record_read(record, &launch, sizeof(launch)) ||
-	    launch.kind >= KL_OP_KIND_COUNT ||
-	    !find_name(thread, launch.device, KL_NAME_DEVICE, &op.device) ||
-	    (launch.kind == KL_OP_KIND_KERNEL &&
-	     !find_name(thread, launch.kernel.name, KL_NAME_OTHER, &op.name_id)))
+	const struct kl_origin *origin = &thread->origin;
+	struct kl_draft *draft = origin->draft;
+	struct kl_stall_record stall;
+	if (!kl_record_read(record, &stall, sizeof(stall)) ||
+	    (!thread->process->is_complete &&
+	     stall.end_ticks > kl_timebase_horizon(&draft->timebase)))
 		return false;
-	op.call_start_ns = to_ns(thread, launch.start_ticks);
-	op.call_start_ns = KL_MIN(op.call_start_ns, time_ns);
-	op.api_id = kl_nodes_add_call(thread, node, op.call_start_ns, time_ns, NULL);
-	op.path = node->path;
-	op.region_chain = kl_regions_chain(&thread->regions, &draft->totals, launch.task);
-	kl_ops_add_launch(&thread->process->ops, draft, &launch, op);
-	return true;
-}
-
-static bool on_op(struct kl_thread_follower *thread, const struct kl_record *record,
-		  int64_t time_ns)
-{
-	struct kl_op_record op;
-	if (!kl_record_read(record, &op, sizeof(op)))
-		return false;
-	kl_ops_add_times(&thread->process->ops, thread->origin.draft, &op, time_ns);
+	int64_t start_ns = to_ns(thread, stall.start_ticks);
+	int64_t end_ns = to_ns(thread, KL_MAX(stall.end_ticks, stall.start_ticks));
+	KL_WRITE_INTEGERS(draft->writer, KL_TABLE_STALL, 0, origin->pid, origin->tid, start_ns,
+			  end_ns);
+	if (end_ns - start_ns > draft->longest_stall_ns) {
+		draft->longest_stall_ns = end_ns - start_ns;
+		draft->stalled_tid = origin->tid;
+	}
 	return true;
 }
 
@@ -207,9 +179,12 @@ static bool on_thread_name(struct kl_thread_follower *thread, const struct kl_re
 static void write_thread(struct kl_thread_follower *thread)
 {
 	const struct kl_origin *origin = &thread->origin;
-	if (!thread->has_ended && (thread->has_rows || kl_nodes_find(thread, 1)))
-		KL_WRITE_ROW(origin->draft->writer, KL_TABLE_THREAD, 0, kl_integer(origin->pid),
-			     kl_integer(origin->tid), kl_text(thread->name ? thread->name : ""));
+	if (thread->has_ended || (!thread->has_rows && !kl_nodes_find(thread, 1)))
+		return;
+	KL_SCOPED(free) char *given = kl_follower_take_thread_name(thread->process, origin->tid);
+	const char *name = given ? given : thread->name;
+	KL_WRITE_ROW(origin->draft->writer, KL_TABLE_THREAD, 0, kl_integer(origin->pid),
+		     kl_integer(origin->tid), kl_text(name ? name : ""));
 }
 
 static bool on_new_thread(struct kl_thread_follower *thread, const struct kl_record *record,
@@ -247,7 +222,7 @@ static bool on_thread_end(struct kl_thread_follower *thread,
 	return true;
 }
 
-static handler *const handlers[KL_RECORD_TYPE_COUNT] = {
+static kl_record_handler *const handlers[KL_RECORD_TYPE_COUNT] = {
 	[KL_RECORD_PUSH] = on_begin,
 	[KL_RECORD_POP] = on_end,
 	[KL_RECORD_TIME] = on_time,
@@ -258,8 +233,12 @@ static handler *const handlers[KL_RECORD_TYPE_COUNT] = {
 	[KL_RECORD_RANGE_END] = on_end,
 	[KL_RECORD_MARK] = on_mark,
 	[KL_RECORD_COUNTER] = on_counter,
-	[KL_RECORD_LAUNCH] = on_launch,
-	[KL_RECORD_OP] = on_op,
+	[KL_RECORD_LAUNCH] = kl_gpu_on_launch,
+	[KL_RECORD_BRIEF_LAUNCH] = kl_gpu_on_launch,
+	[KL_RECORD_OP] = kl_gpu_on_op,
+	[KL_RECORD_WORK] = kl_gpu_on_work,
+	[KL_RECORD_MEMORY] = kl_gpu_on_memory,
+	[KL_RECORD_STALL] = on_stall,
 	[KL_RECORD_STOP] = on_stop,
 	[KL_RECORD_THREAD_NAME] = on_thread_name,
 	[KL_RECORD_THREAD_END] = on_thread_end,
@@ -307,7 +286,7 @@ static bool read_record(struct kl_thread_follower *thread, const struct kl_recor
 	struct kl_follower *process = thread->process;
 	uint64_t ticks =
 		record->body ? record->ticks : thread->ticks + kl_record_high(record->head);
-	handler *handle = handlers[kl_record_type(record->head) % KL_RECORD_TYPE_COUNT];
+	kl_record_handler *handle = handlers[kl_record_type(record->head) % KL_RECORD_TYPE_COUNT];
 	if (record->head & 1) {
 		size_t before = thread->events.rest.start;
 		read_calls(thread, horizon);

@@ -36,6 +36,11 @@ struct kl_thread_follower {
 	bool has_own_name, has_rows, has_ended;
 };
 
+// Returns false, having changed nothing, if the record refers to something unknown. In a file that
+// is still growing, that may only be late.
+typedef bool kl_record_handler(struct kl_thread_follower *thread, const struct kl_record *record,
+			       int64_t time_ns);
+
 // Returns NULL when out of memory.
 struct kl_thread_follower *kl_thread_follower_create(struct kl_follower *process, uint32_t number,
 						     int32_t tid);

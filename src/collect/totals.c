@@ -2,6 +2,7 @@
 
 #include "base/buffer.h"
 #include "base/cleanup.h"
+#include "collect/health.h"
 
 // What summing needs to know of a path.
 struct place {
@@ -45,8 +46,12 @@ static struct kl_api_names name_rows(struct kl_totals *totals, const struct kl_s
 				     const struct kl_name_record *name)
 {
 	struct kl_writer *writer = totals->writer;
-	if (symbol->kind == KL_NAME_RUNTIME)
-		return (struct kl_api_names){ symbol->name_id, symbol->file_id, KL_EMPTY_STRING };
+	if (symbol->kind == KL_NAME_RUNTIME) {
+		const char *domain = kl_source_names[symbol->source];
+		return (struct kl_api_names){ symbol->name_id,
+					      kl_writer_string(writer, domain, strlen(domain)),
+					      KL_EMPTY_STRING };
+	}
 	if (symbol->kind == KL_NAME_REGION) {
 		uint32_t marker =
 			kl_writer_string(writer, KL_DOMAIN_MARKER, strlen(KL_DOMAIN_MARKER));
@@ -70,15 +75,20 @@ uint32_t kl_totals_symbol(struct kl_totals *totals, enum kl_name_kind kind,
 {
 	struct kl_symbol symbol = {
 		.kind = kind,
+		.source = kind == KL_NAME_REGION ? KL_SOURCE_REGIONS : KL_SOURCE_PYTHON,
 		.name_id = kl_writer_string(totals->writer, name->text, name->length),
 		.file_id = kl_writer_string(totals->writer, name->text + name->length,
 					    name->file_length),
 		.line = name->line,
 	};
+	if (kind == KL_NAME_RUNTIME) {
+		symbol.source = name->line;
+		symbol.line = 0;
+	}
 	symbol.row = name_rows(totals, &symbol, name);
 	struct kl_map *known = &totals->symbols_by_row[kind];
 	uint64_t key = kl_map_key(symbol.name_id,
-				  kind == KL_NAME_RUNTIME ? symbol.file_id : symbol.row.args_id);
+				  kind == KL_NAME_RUNTIME ? symbol.source : symbol.row.args_id);
 	uint32_t id = (uint32_t)kl_map_get(known, key);
 	if (id)
 		return id;
@@ -170,15 +180,15 @@ static void write_symbol(struct kl_totals *totals, uint32_t id)
 {
 	static const char *const kinds[] = { [KL_NAME_PYTHON] = "python",
 					     [KL_NAME_BUILTIN] = "builtin",
-					     [KL_NAME_REGION] = "region",
-					     [KL_NAME_RUNTIME] = "opencl" };
+					     [KL_NAME_REGION] = "region" };
 	const struct kl_symbol *symbol = &totals->symbols.items[id];
-	KL_WRITE_ROW(
-		totals->writer, KL_TABLE_SYMBOL, id, kl_text(kinds[symbol->kind]),
-		kl_integer(symbol->name_id),
-		kl_integer(symbol->kind == KL_NAME_RUNTIME ? KL_EMPTY_STRING : symbol->file_id),
-		kl_integer(symbol->line), kl_integer(symbol->calls), kl_integer(symbol->total_ns),
-		kl_integer(symbol->self_ns), kl_integer(symbol->gpu_ns));
+	const char *kind = symbol->kind == KL_NAME_RUNTIME ? kl_source_names[symbol->source]
+							   : kinds[symbol->kind];
+	KL_WRITE_ROW(totals->writer, KL_TABLE_SYMBOL, id, kl_text(kind),
+		     kl_integer(symbol->name_id), kl_integer(symbol->file_id),
+		     kl_integer(symbol->line), kl_integer(symbol->calls),
+		     kl_integer(symbol->total_ns), kl_integer(symbol->self_ns),
+		     kl_integer(symbol->gpu_ns));
 }
 
 // A region that moved up to a caller has left a moment at each stop on the way, with nothing in it.

@@ -10,6 +10,7 @@
 struct kl_symbol {
 	enum kl_name_kind kind;
 	struct kl_api_names row;
+	enum kl_source source;
 	uint32_t name_id, file_id, line;
 	int64_t calls, total_ns, self_ns, gpu_ns;
 };
@@ -43,13 +44,6 @@ uint32_t kl_totals_symbol(struct kl_totals *totals, enum kl_name_kind kind,
 			  const struct kl_name_record *name);
 uint32_t kl_totals_path(struct kl_totals *totals, struct kl_paths *paths, uint32_t parent,
 			uint32_t symbol);
-
-static inline enum kl_source kl_symbol_source(const struct kl_symbol *symbol)
-{
-	if (symbol->kind == KL_NAME_RUNTIME)
-		return KL_SOURCE_OPENCL;
-	return symbol->kind == KL_NAME_REGION ? KL_SOURCE_REGIONS : KL_SOURCE_PYTHON;
-}
 
 // Sums the paths into the symbols, and writes both tables. Regions keep their own times.
 void kl_totals_write(struct kl_totals *totals);

@@ -12,10 +12,15 @@ void kl_query_samples(struct kl_conditions *conditions, struct kl_buffer *out)
 	kl_buffer_printf(out,
 			 "SELECT 0, pid, name_id, time, value FROM kl_counter WHERE %s UNION ALL"
 			 " SELECT 1, deviceId, monitorType, start, CAST(value AS REAL)"
-			 " FROM rocpd_monitor WHERE deviceType = 'gpu' AND %s",
+			 " FROM rocpd_monitor WHERE deviceType = 'gpu' AND %s UNION ALL"
+			 " SELECT 1, gpuId, 'bytes held by ' || pid, time, used_bytes * 1.0"
+			 " FROM kl_memory WHERE %s",
 			 kl_buffer_text(&conditions->counters),
-			 kl_buffer_text(&conditions->monitors));
+			 kl_buffer_text(&conditions->monitors),
+			 kl_buffer_text(&conditions->counters));
 }
+
+#define SIZES(name, first) first " || 'x' || " name "Y || 'x' || " name "Z"
 
 // An arrow needs its launch to be exported too. A launch with no workgroup size leaves the choice
 // to the runtime.
@@ -25,12 +30,43 @@ void kl_query_ops(struct kl_conditions *conditions, struct kl_buffer *out)
 		out,
 		"SELECT start, \"end\", o.id, gpuId, queueId, description_id, opType_id,"
 		" EXISTS (SELECT 1 FROM rocpd_api a WHERE a.id = api_id AND %s),"
-		" gridX || 'x' || gridY || 'x' || gridZ,"
-		" nullif(workgroupX, 0) || 'x' || workgroupY || 'x' || workgroupZ,"
-		" nullif(size, '') FROM rocpd_op o LEFT JOIN"
-		" (SELECT op_id, min(api_id) AS api_id FROM rocpd_api_ops GROUP BY op_id)"
-		" ON op_id = o.id LEFT JOIN rocpd_kernelapi k ON k.api_ptr_id = api_id"
-		" LEFT JOIN rocpd_copyapi c ON c.api_ptr_id = api_id WHERE %s ORDER BY 1, 2, 3",
+		" coalesce(" SIZES("s.grid", "nullif(s.gridX, 0)") ", " SIZES(
+			"k.grid",
+			"k.gridX") "),"
+				   " coalesce(" SIZES("s.workgroup",
+						      "nullif(s.workgroupX,"
+						      " 0)") ", " SIZES("k.workgroup",
+									"nullif(k.workgroupX, "
+									"0)") "),"
+									      " coalesce("
+									      "nullif(s."
+									      "size, 0), "
+									      "nullif(c.size, "
+									      "'')) FROM "
+									      "rocpd_op "
+									      "o LEFT JOIN"
+									      " (SELECT op_id, "
+									      "min(api_id) AS "
+									      "api_id FROM "
+									      "rocpd_api_ops "
+									      "GROUP BY op_id)"
+									      " l ON l.op_id = "
+									      "o.id LEFT JOIN "
+									      "kl_shape s ON "
+									      "s.op_id = o.id"
+									      " LEFT JOIN "
+									      "rocpd_kernelapi "
+									      "k "
+									      "ON k.api_ptr_id "
+									      "= "
+									      "api_id"
+									      " LEFT JOIN "
+									      "rocpd_copyapi c "
+									      "ON "
+									      "c.api_ptr_id = "
+									      "api_id WHERE %s "
+									      "ORDER BY 1, 2, "
+									      "3",
 		kl_buffer_text(&conditions->calls), kl_buffer_text(&conditions->ops));
 }
 

@@ -220,7 +220,7 @@ void kl_region_pop(void)
 	kl_thread_release(thread);
 }
 
-struct kl_range kl_range_begin(uint32_t name, uint64_t task)
+static struct kl_range begin_range(uint32_t name, uint64_t task, bool is_apart)
 {
 	struct kl_range range = { 0 };
 	struct kl_thread *thread = kl_thread_claim(KL_SOURCE_REGIONS);
@@ -232,9 +232,11 @@ struct kl_range kl_range_begin(uint32_t name, uint64_t task)
 		range.record = (struct kl_range_record){ ++thread->range_count, task };
 		kl_thread_write(thread, KL_RECORD_RANGE_BEGIN, node->index, ticks, &range.record,
 				sizeof(range.record));
-		kl_tree_enter(&thread->tree, node, ticks);
-		node->task_hash = kl_tree_task_hash(task);
-		range.place = (struct kl_pushed){ node, ticks };
+		if (!is_apart) {
+			kl_tree_enter(&thread->tree, node, ticks);
+			node->task_hash = kl_tree_task_hash(task);
+			range.place = (struct kl_pushed){ node, ticks };
+		}
 		thread->tie_count++;
 		range.generation = thread->generation;
 		range.thread = thread->number;
@@ -243,6 +245,16 @@ struct kl_range kl_range_begin(uint32_t name, uint64_t task)
 	}
 	kl_thread_release(thread);
 	return range;
+}
+
+struct kl_range kl_range_begin(uint32_t name, uint64_t task)
+{
+	return begin_range(name, task, false);
+}
+
+struct kl_range kl_range_begin_apart(uint32_t name)
+{
+	return begin_range(name, 0, true);
 }
 
 static void end_remotely(const struct kl_range *range)
@@ -280,7 +292,8 @@ void kl_range_end(const struct kl_range *range)
 	} else {
 		thread->tie_count--;
 	}
-	leave(thread, &range->place, range->record.task, node, ticks);
+	if (range->place.node)
+		leave(thread, &range->place, range->record.task, node, ticks);
 	kl_thread_release(thread);
 }
 
@@ -300,6 +313,23 @@ void kl_mark(const char *label)
 		kl_mark_text(or_null(label), strlen(or_null(label)));
 }
 
+void kl_name_thread(int32_t tid, const char *text, size_t length)
+{
+	if (!kl_session_is_open())
+		return;
+	length = kl_name_limit(length);
+	size_t body_bytes = sizeof(struct kl_text_record) + length;
+	KL_LOCKED();
+	struct kl_text_record *record =
+		kl_process_open() ? kl_process_reserve_meta(body_bytes) : NULL;
+	if (!record)
+		return;
+	record->length = length;
+	memcpy(record->text, text, length);
+	kl_stream_publish_long(&kl_process->meta, KL_RECORD_NAMED_THREAD, (uint32_t)tid, 0,
+			       body_bytes);
+}
+
 void kl_counter_named(uint32_t name, double value)
 {
 	struct kl_thread *thread = kl_thread_claim(KL_SOURCE_COUNTERS);
@@ -316,6 +346,6 @@ void kl_counter_named(uint32_t name, double value)
 void kl_counter(const char *name, double value)
 {
 	if (kl_session_is_recording())
-		kl_counter_named(kl_name_of(KL_NAME_OTHER, or_null(name), strlen(or_null(name))),
+		kl_counter_named(kl_name_of(KL_NAME_COUNTER, or_null(name), strlen(or_null(name))),
 				 value);
 }

@@ -12,9 +12,14 @@ struct kl_range {
 };
 
 KL_EXPORT struct kl_range kl_range_begin(uint32_t name, uint64_t task);
+// The same, with no place in the call tree: for ranges that overlap freely, and would pile up
+// there.
+KL_EXPORT struct kl_range kl_range_begin_apart(uint32_t name);
 KL_EXPORT void kl_range_end(const struct kl_range *range);
 
 KL_EXPORT void kl_mark_text(const char *text, size_t length);
 KL_EXPORT void kl_counter_named(uint32_t name, double value);
+
+KL_EXPORT void kl_name_thread(int32_t tid, const char *text, size_t length);
 
 #endif

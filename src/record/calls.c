@@ -1,8 +1,11 @@
 #include "record/calls.h"
 
+#include "record/names.h"
+
 static enum kl_source source_of(const struct kl_node *node)
 {
-	return kl_name_kind(node->name) == KL_NAME_RUNTIME ? KL_SOURCE_OPENCL : KL_SOURCE_PYTHON;
+	return kl_name_kind(node->name) == KL_NAME_RUNTIME ? kl_name_line(node->name)
+							   : KL_SOURCE_PYTHON;
 }
 
 void kl_call_enter_slowly(struct kl_thread *thread, uint32_t name, enum kl_source source)

@@ -58,10 +58,7 @@ static uint64_t count_range(void)
 {
 	const struct kl_settings *settings = &kl_control->settings;
 	uint64_t index = kl_process->range_count++;
-	uint64_t most = kl_control->most_ranges;
-	while (most <= index &&
-	       !atomic_compare_exchange_weak(&kl_control->most_ranges, &most, index + 1))
-		continue;
+	kl_raise_to(&kl_control->most_ranges, index + 1);
 	if (index < settings->capture_skip ||
 	    index - settings->capture_skip >= settings->capture_count)
 		return 0;
@@ -80,6 +77,18 @@ void kl_capture_end(uint64_t hold)
 {
 	if (hold && hold == own_hold())
 		work_switch(KL_SWITCH_RELEASE);
+}
+
+void kl_capture_follow_profiler(bool is_on)
+{
+	static _Atomic bool was_on;
+	static _Atomic uint64_t hold;
+	if (!kl_capture_is_set() || atomic_exchange(&was_on, is_on) == is_on)
+		return;
+	if (is_on)
+		hold = kl_capture_begin(KL_PROFILER_RANGE, strlen(KL_PROFILER_RANGE));
+	else
+		kl_capture_end(atomic_exchange(&hold, 0));
 }
 
 void kl_capture_push(const char *name)

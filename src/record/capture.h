@@ -13,6 +13,9 @@ static inline bool kl_capture_is_set(void)
 KL_EXPORT uint64_t kl_capture_begin(const char *name, size_t length);
 KL_EXPORT void kl_capture_end(uint64_t hold);
 
+// For the calls with which a program starts and stops its GPU vendor's profiler.
+KL_EXPORT void kl_capture_follow_profiler(bool is_on);
+
 // The same for regions that are pushed and popped.
 void kl_capture_push(const char *name);
 void kl_capture_pop(void);

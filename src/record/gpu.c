@@ -2,6 +2,11 @@
 
 #include "record/calls.h"
 #include "record/names.h"
+#include "spool/brief_launch.h"
+
+enum {
+	MAX_PART_BYTES = 256
+};
 
 bool kl_gpu_call_begin(struct kl_gpu_function *function)
 {
@@ -10,8 +15,8 @@ bool kl_gpu_call_begin(struct kl_gpu_function *function)
 	const struct kl_gpu_runtime *runtime = function->runtime;
 	uint32_t name = atomic_load_explicit(&function->name, memory_order_acquire);
 	if (kl_unlikely(!name)) {
-		struct kl_name_text text = { function->text, runtime->domain,
-					     strlen(function->text), strlen(runtime->domain) };
+		struct kl_name_text text = { function->text, "", strlen(function->text), 0,
+					     runtime->source };
 		function->name = name = kl_name_intern(KL_NAME_RUNTIME, &text);
 	}
 	if (kl_unlikely(!name))
@@ -33,16 +38,39 @@ void kl_gpu_call_end(const struct kl_gpu_function *function)
 	kl_thread_release(thread);
 }
 
+static bool publish(uint32_t name)
+{
+	return !name || kl_name_publish(name);
+}
+
+KL_INLINE bool publish_shape(enum kl_op_kind kind, const union kl_shape *shape)
+{
+	return !kl_op_is_copy(kind) ||
+	       (publish(shape->copy.source_device) && publish(shape->copy.destination_device));
+}
+
 static bool write_launch(struct kl_thread *thread, const struct kl_node *node, uint64_t ticks,
 			 struct kl_launch_record *launch)
 {
-	if (!kl_name_publish(launch->device) ||
-	    (launch->kind == KL_OP_KIND_KERNEL && !kl_name_publish(launch->kernel.name)) ||
+	bool has_work = launch->flags & KL_LAUNCH_HAS_WORK;
+	if ((!has_work &&
+	     (!launch->device || (launch->kind == KL_OP_KIND_KERNEL && !launch->kernel))) ||
+	    !publish(launch->device) || !publish(launch->kernel) ||
+	    !publish_shape(launch->kind, &launch->shape) ||
 	    !kl_thread_reserve(thread, kl_record_words(sizeof(*launch))))
 		return false;
 	launch->start_ticks = node->start_ticks;
 	launch->task = kl_session_hooks.current_task ? kl_session_hooks.current_task() : 0;
-	launch->correlation = ++kl_process->launch_count;
+	if (!has_work)
+		launch->correlation = ++kl_process->launch_count;
+	if (kl_launch_is_brief(launch, ticks)) {
+		struct kl_brief_launch_record *brief = (void *)(thread->stream.next + 2);
+		*brief = kl_launch_abridge(launch, ticks);
+		kl_stream_publish_long(&thread->stream, KL_RECORD_BRIEF_LAUNCH, node->index, ticks,
+				       sizeof(*brief));
+		thread->last_ticks = ticks;
+		return true;
+	}
 	return kl_thread_write(thread, KL_RECORD_LAUNCH, node->index, ticks, launch,
 			       sizeof(*launch));
 }
@@ -61,18 +89,23 @@ uint64_t kl_gpu_call_launched(const struct kl_gpu_function *function,
 		kl_tree_leave(&thread->tree, node, ticks);
 	else if (node)
 		kl_call_exit_slowly(thread, function->name, function->runtime->source, ticks);
-	if (!is_written && (node || was_dropped))
+	// Work that describes itself can do without its launch.
+	if (!is_written && (node || was_dropped) && !(launch->flags & KL_LAUNCH_HAS_WORK))
 		kl_session_drop(KL_SOURCE_GPU);
 	kl_thread_release(thread);
 	return is_written ? launch->correlation : 0;
 }
 
+static struct kl_thread *claim_even_paused(enum kl_source source)
+{
+	struct kl_thread *thread = kl_self;
+	return kl_thread_try_claim(thread) ? thread : kl_thread_claim_slowly(source, true);
+}
+
 void kl_gpu_op(const struct kl_op_record *op)
 {
 	// The collector counts a launch without an op as dropped, so a failure needs no count here.
-	struct kl_thread *thread = kl_self;
-	if (!kl_thread_try_claim(thread))
-		thread = kl_thread_claim_slowly(KL_SOURCE_NONE, true);
+	struct kl_thread *thread = claim_even_paused(KL_SOURCE_NONE);
 	if (thread) {
 		kl_thread_write(thread, KL_RECORD_OP, 0, kl_thread_ticks(thread), op, sizeof(*op));
 		kl_thread_release(thread);
@@ -80,8 +113,63 @@ void kl_gpu_op(const struct kl_op_record *op)
 	kl_process->op_count++;
 }
 
-uint32_t kl_gpu_device(const char *name, const char *platform, uint32_t index)
+void kl_gpu_count_lost(uint64_t count)
 {
-	struct kl_name_text text = { name, platform, strlen(name), strlen(platform), index };
+	if (count && kl_session_is_open())
+		kl_control->lost_work += count;
+}
+
+static bool write_work(struct kl_thread *thread, const struct kl_work_record *work, bool has_shape)
+{
+	if (!kl_name_publish(work->device) || !publish(work->kernel))
+		return false;
+	uint64_t ticks = kl_thread_ticks(thread);
+	if (!has_shape)
+		return kl_thread_write(thread, KL_RECORD_WORK, 0, ticks, work,
+				       offsetof(struct kl_work_record, shape));
+	return publish_shape(work->kind, &work->shape) &&
+	       kl_thread_write(thread, KL_RECORD_WORK, 0, ticks, work, sizeof(*work));
+}
+
+void kl_gpu_work(const struct kl_work_record *work, bool has_shape)
+{
+	struct kl_thread *thread = claim_even_paused(KL_SOURCE_NONE);
+	if (!thread || !write_work(thread, work, has_shape))
+		kl_gpu_count_lost(1);
+	if (thread)
+		kl_thread_release(thread);
+}
+
+static void write_memory(const struct kl_memory_record *record)
+{
+	struct kl_thread *thread = claim_even_paused(KL_SOURCE_MEMORY);
+	if (!thread)
+		return;
+	if (!publish(record->device) ||
+	    !kl_thread_write(thread, KL_RECORD_MEMORY, thread->tree.current->index,
+			     kl_thread_ticks(thread), record, sizeof(*record)))
+		kl_session_drop(KL_SOURCE_MEMORY);
+	kl_thread_release(thread);
+}
+
+void kl_gpu_allocated(uint32_t device, uint64_t address, uint64_t size_bytes)
+{
+	if (device && address && size_bytes)
+		write_memory(&(struct kl_memory_record){ address, size_bytes, device });
+}
+
+void kl_gpu_freed(uint64_t address)
+{
+	if (address)
+		write_memory(&(struct kl_memory_record){ address });
+}
+
+uint32_t kl_gpu_device(const char *name, const char *platform, const char *address, uint32_t index)
+{
+	char file[2 * MAX_PART_BYTES + 1];
+	char *end = mempcpy(file, platform, strnlen(platform, MAX_PART_BYTES));
+	*end++ = 0;
+	end = mempcpy(end, address, strnlen(address, MAX_PART_BYTES));
+	struct kl_name_text text = { name, file, strlen(name), (size_t)(end - file), index };
 	return kl_name_intern(KL_NAME_DEVICE, &text);
 }

@@ -1,17 +1,18 @@
-// What a GPU source reports, whatever the vendor: runtime calls, the work that they launch, and
-// when that work ran. The collector joins the last two, and relates the device's clock to the
-// host's.
+// What a GPU source reports, whatever the vendor: runtime calls, the work that they launch, when
+// that work ran, and device memory. The collector joins work to its launch by a correlation.
 #ifndef KL_RECORD_GPU_H
 #define KL_RECORD_GPU_H
 
 #include "spool/control.h"
 
 struct kl_gpu_runtime {
-	const char *domain;
 	enum kl_source source;
+	// For a runtime that holds work records back; otherwise NULL.
+	void (*flush)(void);   // Gets those that are ready. Async-signal-safe.
+	void (*release)(void); // Gets them all, and lets go of the runtime.
 };
 
-// One function of a runtime. Keep it in a static variable: its name is looked up once.
+// One function of a runtime. Keep it for good: its name is looked up once.
 struct kl_gpu_function {
 	const struct kl_gpu_runtime *runtime;
 	const char *text;
@@ -22,26 +23,47 @@ struct kl_gpu_function {
 KL_EXPORT bool kl_gpu_call_begin(struct kl_gpu_function *function);
 KL_EXPORT void kl_gpu_call_end(const struct kl_gpu_function *function);
 
-// Ends a call that launched work. The caller fills in the queue, kind, device and details. Returns
-// the correlation for kl_gpu_op, which must then be called once; or 0 if nothing was recorded.
+// Ends a call that launched work. The caller fills in all but the time and the task. Without
+// KL_LAUNCH_HAS_WORK the correlation is chosen here, and kl_gpu_op must then be called once with
+// it. Returns the correlation, or 0 if nothing was recorded.
 KL_EXPORT uint64_t kl_gpu_call_launched(const struct kl_gpu_function *function,
 					struct kl_launch_record *launch);
 
-// Reports launched work as finished. Any thread may call it, at any later time.
-KL_EXPORT void kl_gpu_op(const struct kl_op_record *op);
+// Keeps apart the numbers of the runtimes in one process.
+static inline uint64_t kl_gpu_correlation(enum kl_source source, uint64_t number)
+{
+	return number ? (uint64_t)source << 56 ^ number : 0;
+}
 
-// Waits for launched work to be reported, while there is progress and for a limited time.
+// Both report launched work as finished. Any thread may call them, at any later time.
+KL_EXPORT void kl_gpu_op(const struct kl_op_record *op);
+KL_EXPORT void kl_gpu_work(const struct kl_work_record *work, bool has_shape);
+
+KL_EXPORT void kl_gpu_count_lost(uint64_t count);
+
+// These count while recording is paused too, so that the sum stays right. Report an allocation
+// before its call ends, and a free before the address can be used again.
+KL_EXPORT void kl_gpu_allocated(uint32_t device, uint64_t address, uint64_t size_bytes);
+KL_EXPORT void kl_gpu_freed(uint64_t address);
+
+// Returns a name. `address` tells the device from others in every process, or is empty.
+KL_EXPORT uint32_t kl_gpu_device(const char *name, const char *platform, const char *address,
+				 uint32_t index);
+
+// Says that a source has hooked its runtime. False if another copy of the source already has.
+KL_EXPORT bool kl_gpu_claim_runtime(const struct kl_gpu_runtime *runtime);
+
+// Waits for the ops of launches, while there is progress and for a limited time.
 KL_EXPORT void kl_gpu_drain(void);
 
 // Drains when the program exits. Call it once the runtime is loaded, from any thread that uses it.
 KL_EXPORT void kl_gpu_drain_at_exit(void);
 
-// Says that a source has hooked its runtime. False if another copy of the source already has.
-KL_EXPORT bool kl_gpu_claim_runtime(const struct kl_gpu_runtime *runtime);
+// Both call the function of that name in each runtime.
+KL_EXPORT void kl_gpu_flush(void);
+void kl_gpu_release(void);
 
 // Names, in the health table, each vendor library that is loaded though its source never started.
 void kl_gpu_report_unhooked(void);
-
-KL_EXPORT uint32_t kl_gpu_device(const char *name, const char *platform, uint32_t index);
 
 #endif

@@ -16,14 +16,25 @@ enum {
 	DRAIN_LIMIT_MS = 5000,
 };
 
+#define NO_LAYER                                                                                   \
+	" ran untraced: its loader ignores OPENCL_LAYERS (use ocl-icd 2.3 or later), or started "  \
+	"before `import kernlight`"
+
 static const struct {
 	const char *library;
 	enum kl_source source;
+	const char *text;
 } drivers[] = {
-	{ "libpocl.", KL_SOURCE_OPENCL },	   { "libamdocl", KL_SOURCE_OPENCL },
-	{ "libnvidia-opencl.", KL_SOURCE_OPENCL }, { "libigdrcl.", KL_SOURCE_OPENCL },
-	{ "libintelocl.", KL_SOURCE_OPENCL },	   { "libRusticlOpenCL.", KL_SOURCE_OPENCL },
-	{ "libMesaOpenCL.", KL_SOURCE_OPENCL },
+	{ "libpocl.", KL_SOURCE_OPENCL, NO_LAYER },
+	{ "libamdocl", KL_SOURCE_OPENCL, NO_LAYER },
+	{ "libnvidia-opencl.", KL_SOURCE_OPENCL, NO_LAYER },
+	{ "libigdrcl.", KL_SOURCE_OPENCL, NO_LAYER },
+	{ "libintelocl.", KL_SOURCE_OPENCL, NO_LAYER },
+	{ "libRusticlOpenCL.", KL_SOURCE_OPENCL, NO_LAYER },
+	{ "libMesaOpenCL.", KL_SOURCE_OPENCL, NO_LAYER },
+	{ "libamdhip64", KL_SOURCE_HIP,
+	  " ran untraced: it is older than ROCm 5.3, or was loaded within kernlight.record(); "
+	  "load it first, or use `kernlight run`" },
 };
 
 static _Atomic(const struct kl_gpu_runtime *) runtimes[KL_SOURCE_COUNT];
@@ -82,16 +93,34 @@ bool kl_gpu_claim_runtime(const struct kl_gpu_runtime *runtime)
 	       found == runtime;
 }
 
+void kl_gpu_flush(void)
+{
+	for (size_t i = 0; i < KL_COUNT(runtimes); i++) {
+		const struct kl_gpu_runtime *runtime = runtimes[i];
+		if (runtime && runtime->flush)
+			runtime->flush();
+	}
+}
+
+void kl_gpu_release(void)
+{
+	for (size_t i = 0; i < KL_COUNT(runtimes); i++) {
+		const struct kl_gpu_runtime *runtime = runtimes[i];
+		if (runtime && runtime->release)
+			runtime->release();
+	}
+}
+
 static int check_library(struct dl_phdr_info *library, size_t size KL_UNUSED, void *data KL_UNUSED)
 {
 	const char *slash = strrchr(library->dlpi_name, '/');
 	for (size_t i = 0; slash && i < KL_COUNT(drivers); i++)
 		if (!strncmp(slash + 1, drivers[i].library, strlen(drivers[i].library)) &&
-		    !runtimes[drivers[i].source])
-			kl_session_note(
-				drivers[i].source, KL_STATUS_UNTRACED, slash + 1,
-				" ran untraced: its loader ignores OPENCL_LAYERS (use ocl-icd "
-				"2.3 or later), or started before `import kernlight`");
+		    !runtimes[drivers[i].source] &&
+		    (drivers[i].source == KL_SOURCE_OPENCL ||
+		     kl_control->settings.backend == KL_BACKEND_AUTO))
+			kl_session_note(drivers[i].source, KL_STATUS_UNTRACED, slash + 1,
+					drivers[i].text);
 	return 0;
 }
 

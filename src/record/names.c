@@ -161,11 +161,21 @@ static KL_NOINLINE bool write_name(struct name *name)
 	return true;
 }
 
+static struct name *entry_of(uint32_t name)
+{
+	struct table *table = names;
+	return table->entries[kl_name_number(name)];
+}
+
+uint32_t kl_name_line(uint32_t name)
+{
+	return entry_of(name)->line;
+}
+
 bool kl_name_publish(uint32_t name)
 {
 	if (!name)
 		return false;
-	struct table *table = names;
-	struct name *entry = table->entries[kl_name_number(name)];
+	struct name *entry = entry_of(name);
 	return entry->generation == kl_process->generation || write_name(entry);
 }

@@ -24,6 +24,8 @@ static inline uint32_t kl_name_of(enum kl_name_kind kind, const char *text, size
 // Makes sure that the spool has the name, as it must before any use. False without space.
 bool kl_name_publish(uint32_t name);
 
+uint32_t kl_name_line(uint32_t name);
+
 // The part of a text that is kept. A cut is noted in the trace.
 size_t kl_name_limit(size_t length);
 

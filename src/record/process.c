@@ -21,14 +21,11 @@
 #endif
 
 enum {
-
 	ZERO_BYTES = 128 * 1024,
 	RETRY_MS = 20,
 };
 
 extern const char *Py_GetVersion(void) __attribute__((weak));
-
-extern const char kl_is_preloaded __attribute__((weak, visibility("default")));
 
 struct kl_process *kl_process;
 
@@ -136,7 +133,7 @@ static void choose_path(uint32_t number)
 
 static void describe_process(struct kl_process_header *header)
 {
-	header->sees_quick_exit = &kl_is_preloaded != NULL;
+	header->sees_quick_exit = kl_session_is_preloaded();
 	header->pid = getpid();
 	header->parent_pid = getppid();
 	header->start_ticks = kl_session_ticks();
@@ -217,10 +214,7 @@ void kl_process_close(void)
 static void count_stall(uint64_t ticks)
 {
 	kl_control->stall_ticks += ticks;
-	uint64_t longest = kl_control->longest_stall_ticks;
-	while (ticks > longest &&
-	       !atomic_compare_exchange_weak(&kl_control->longest_stall_ticks, &longest, ticks))
-		continue;
+	kl_raise_to(&kl_control->longest_stall_ticks, ticks);
 }
 
 struct kl_chunk_header *kl_process_add_chunk(enum kl_chunk_kind kind, uint32_t thread,

@@ -100,6 +100,7 @@ static int close_recording(void)
 bool kl_session_finish(char *failure, size_t failure_bytes)
 {
 	kl_gpu_drain();
+	kl_gpu_release();
 	kl_gpu_report_unhooked();
 	KL_SCOPED(close) int fd = kl_control ? close_recording() : -1;
 	while (flock(fd, LOCK_SH) && errno == EINTR)

@@ -20,6 +20,14 @@ struct kl_session_hooks {
 };
 KL_EXPORT extern struct kl_session_hooks kl_session_hooks;
 
+// The preloaded library defines it.
+extern const char kl_is_preloaded __attribute__((weak, visibility("default")));
+
+static inline bool kl_session_is_preloaded(void)
+{
+	return &kl_is_preloaded != NULL;
+}
+
 static inline bool kl_session_is_open(void)
 {
 	return kl_control && kl_control->magic && !kl_control->is_closed;

@@ -33,13 +33,21 @@ bool kl_thread_grow(struct kl_thread *thread, size_t words)
 {
 	if (!kl_process_may_grow())
 		return false;
+	struct kl_stall_record stall = { kl_thread_ticks(thread) };
 	KL_LOCKED();
 	// A process that outlives its recording stops here.
 	if (!kl_session_is_open())
 		kl_pause_leave();
-	if (thread->generation != kl_process->generation || !add_chunk(thread, words))
+	if (thread->generation != kl_process->generation ||
+	    !add_chunk(thread, words + kl_record_words(sizeof(stall))))
 		return false;
 	kl_budget_update(thread);
+	stall.end_ticks = kl_thread_ticks(thread);
+	if (stall.end_ticks - stall.start_ticks >= kl_control->ticks_per_ms) {
+		memcpy(thread->stream.next + 2, &stall, sizeof(stall));
+		kl_stream_publish_long(&thread->stream, KL_RECORD_STALL, 0, thread->last_ticks,
+				       sizeof(stall));
+	}
 	return true;
 }
 

@@ -13,8 +13,6 @@
 #include "spool/directory.h"
 #include "spool/journal.h"
 
-KL_DEFINE_CLEANUP(closedir, DIR *)
-
 int kl_spool_open_file(const struct kl_spool *spool, const char *name, int flags)
 {
 	char path[KL_PATH_BYTES + 32];

@@ -18,7 +18,10 @@ enum kl_source {
 	KL_SOURCE_MARKS,
 	KL_SOURCE_COUNTERS,
 	KL_SOURCE_OPENCL,
+	KL_SOURCE_HIP,
+	KL_SOURCE_CUDA,
 	KL_SOURCE_GPU,
+	KL_SOURCE_MEMORY,
 	KL_SOURCE_PROCESSES,
 	KL_SOURCE_CAPTURE,
 	KL_SOURCE_CLOCK,
@@ -26,6 +29,11 @@ enum kl_source {
 	KL_SOURCE_COUNT,
 	KL_SOURCE_NONE = KL_SOURCE_COUNT, // For the end of a call, which is no event of its own.
 };
+
+static inline bool kl_source_is_runtime(uint32_t source)
+{
+	return source >= KL_SOURCE_OPENCL && source <= KL_SOURCE_CUDA;
+}
 
 enum kl_status {
 	KL_STATUS_OK,
@@ -40,6 +48,16 @@ enum kl_python_mode {
 	KL_PYTHON_SCOPED, // Only within kernlight.profile.
 	KL_PYTHON_OFF,
 };
+
+// How HIP and CUDA are recorded.
+enum kl_backend {
+	KL_BACKEND_AUTO,
+	KL_BACKEND_ROCPROFILER,
+	KL_BACKEND_NONE,
+};
+
+// The capture range that lasts from cudaProfilerStart to cudaProfilerStop, or HIP's equivalents.
+#define KL_PROFILER_RANGE "profiler-api"
 
 // A filter is one of these letters and a pattern, ended by a NUL. An empty one ends the list.
 enum kl_filter_kind {
@@ -67,7 +85,7 @@ enum kl_limit {
 struct kl_settings {
 	uint32_t use_counter, all_calls, python_mode, c_calls, arguments, torch_ops;
 	uint32_t max_depth; // 0 for none.
-	uint32_t profile_only, is_paused;
+	uint32_t profile_only, is_paused, backend;
 	int64_t min_duration_ns, max_bytes;
 	int64_t delay_ns, duration_ns; // 0 for none.
 	uint64_t capture_skip, capture_count;
@@ -125,6 +143,7 @@ struct kl_control {
 	_Atomic uint64_t most_ranges; // Capture ranges begun by any one process.
 	_Atomic uint64_t stop_ticks[KL_KEPT_STOPS];
 	_Atomic uint64_t dropped[KL_SOURCE_COUNT + 1];
+	_Atomic uint64_t lost_work; // Records that a runtime or the spool had no room for.
 	struct kl_seen_region seen_regions[16];
 	struct kl_note notes[KL_MAX_NOTES];
 
@@ -132,7 +151,14 @@ struct kl_control {
 	_Atomic uint32_t has_result;
 	char failure[1020];
 };
-_Static_assert(sizeof(struct kl_control) == 41928, "layout");
+_Static_assert(sizeof(struct kl_control) == 41960, "layout");
+
+static inline void kl_raise_to(_Atomic uint64_t *highest, uint64_t value)
+{
+	uint64_t found = *highest;
+	while (value > found && !atomic_compare_exchange_weak(highest, &found, value))
+		continue;
+}
 
 // Adds a line to the trace's health table. Equal lines are counted. Async-signal-safe.
 void kl_control_note(struct kl_control *control, enum kl_source source, enum kl_status status,

@@ -6,6 +6,7 @@ struct list {
 	const char *prefix; // The name and "=".
 	const char *entry;  // Follows the package directory, if it starts with a slash.
 	bool goes_first;
+	bool is_single; // It holds one entry, and another tool's stays.
 };
 
 static const struct list lists[] = {
@@ -13,6 +14,8 @@ static const struct list lists[] = {
 	{ "LD_PRELOAD=", "/" KL_PRELOAD_FILE },
 	{ "PYTHONPATH=", "/" KL_BOOT_DIRECTORY, .goes_first = true },
 	{ "OPENCL_LAYERS=", "/" KL_LAYER_FILE },
+	{ KL_CUDA_VARIABLE "=", "/" KL_CUDA_FILE, .is_single = true },
+	{ KL_NVTX_VARIABLE "=", "/" KL_MARKERS_FILE, .is_single = true },
 	// A program with a shared ASan runtime refuses to start after any preloaded library.
 	{ "ASAN_OPTIONS=", "verify_asan_link_order=0" },
 };
@@ -31,6 +34,12 @@ static const char *find_value(char *const *variables, const char *prefix)
 		if (starts_with(*variables, prefix))
 			return *variables + strlen(prefix);
 	return NULL;
+}
+
+bool kl_environment_joins_another(const struct kl_control *control, char *const *variables)
+{
+	const char *spool = find_value(variables, spool_prefix);
+	return spool && strcmp(spool, control->spool) != 0;
 }
 
 static const char *directory_of(const struct kl_control *control, const struct list *list)
@@ -65,6 +74,8 @@ static bool is_right(const struct kl_control *control, const struct list *list, 
 	const char *entry = find_entry(control, list, value);
 	if (list == preload_list && !preload)
 		return !entry;
+	if (list->is_single && value && *value && !strstr(value, list->entry))
+		return true;
 	return control->is_closed || (entry && (!list->goes_first || entry == value));
 }
 
@@ -144,7 +155,7 @@ char **kl_environment_build(const struct kl_control *control, char *const *varia
 		if (is_right(control, list, value, preload))
 			continue;
 		count = remove_variable(result, count, list->prefix);
-		char *end = write_list(control, list, value ? value : "",
+		char *end = write_list(control, list, value && !list->is_single ? value : "",
 				       preload || list != preload_list, text);
 		if (end != text)
 			result[count++] = text;

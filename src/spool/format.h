@@ -106,9 +106,10 @@ enum kl_name_kind {
 	KL_NAME_PYTHON,
 	KL_NAME_BUILTIN,
 	KL_NAME_REGION,
-	KL_NAME_RUNTIME, // Its file is the runtime's domain.
-	KL_NAME_OTHER,	 // A counter or a kernel.
-	KL_NAME_DEVICE,	 // Its file is the platform, and its line the index there.
+	KL_NAME_RUNTIME, // Its line is the runtime's kl_source.
+	KL_NAME_COUNTER,
+	KL_NAME_DEVICE, // Its file is the platform, a NUL and the bus address; its line the index.
+	KL_NAME_KERNEL, // It may be mangled.
 	KL_NAME_KIND_BITS = 3,
 };
 
@@ -143,14 +144,19 @@ enum kl_record_type {
 	KL_RECORD_MARK,		// kl_text_record
 	KL_RECORD_COUNTER,	// kl_counter_record; name
 	KL_RECORD_LAUNCH,	// kl_launch_record; node
+	KL_RECORD_BRIEF_LAUNCH, // kl_brief_launch_record; node
 	KL_RECORD_OP,		// kl_op_record
 	KL_RECORD_STOP,		// Ends the thread's open regions.
 	KL_RECORD_THREAD_NAME,	// kl_text_record; 1 for a name that replaces the system's
 	KL_RECORD_THREAD_END,
 	KL_RECORD_NEW_THREAD, // The tid that takes over the stream and the tree of an ended thread.
+	KL_RECORD_WORK,	      // kl_work_record
+	KL_RECORD_MEMORY,     // kl_memory_record; node, or 0
+	KL_RECORD_STALL,      // kl_stall_record
 	// Long, in the meta stream.
-	KL_RECORD_NAME,	      // kl_name_record; name
-	KL_RECORD_REMOTE_END, // kl_range_record; the thread that began the range
+	KL_RECORD_NAME,		// kl_name_record; name
+	KL_RECORD_REMOTE_END,	// kl_range_record; the thread that began the range
+	KL_RECORD_NAMED_THREAD, // kl_text_record; the tid that another thread has named
 	KL_RECORD_TYPE_COUNT,
 };
 
@@ -204,6 +210,12 @@ struct kl_range_record {
 	uint64_t task; // Tells apart the tasks that share a thread; 0 outside any.
 };
 
+// A wait for a new chunk. The record's own time is that of the record before it, since the event
+// that has had to wait may have read the clock already.
+struct kl_stall_record {
+	uint64_t start_ticks, end_ticks;
+};
+
 struct kl_counter_record {
 	double value;
 };
@@ -218,29 +230,72 @@ enum kl_op_kind {
 	KL_OP_KIND_MAP,
 	KL_OP_KIND_UNMAP,
 	KL_OP_KIND_MIGRATE,
+	KL_OP_KIND_HOST_TO_HOST,
+	KL_OP_KIND_BARRIER,
 	KL_OP_KIND_COUNT,
+	KL_OP_KIND_ANY = KL_OP_KIND_COUNT, // Of a launch whose work may be of any kind.
 };
 
-// A runtime call that gave a device work. Its op record can come before or after it, on any thread.
+static inline bool kl_op_is_copy(enum kl_op_kind kind)
+{
+	return (kind >= KL_OP_KIND_HOST_TO_DEVICE && kind <= KL_OP_KIND_COPY) ||
+	       kind == KL_OP_KIND_HOST_TO_HOST;
+}
+
+// The size of some work. A fill has that of a copy. What is not known is 0.
+union kl_shape {
+	struct {
+		uint64_t grid[3]; // In work items.
+		uint32_t workgroup[3], group_bytes, private_bytes;
+	} kernel;
+	struct {
+		uint64_t size_bytes, source, destination;
+		uint32_t height, is_blocking;
+		uint32_t source_device, destination_device; // Names.
+	} copy;
+};
+
+enum kl_launch_flags {
+	// Any number of work records go with it. Without this flag, exactly one op record does.
+	KL_LAUNCH_HAS_WORK = 1,
+	// The rest qualify that flag.
+	KL_LAUNCH_HAS_SHAPE = 2,
+	KL_LAUNCH_IS_OWED = 4, // If no work comes, something was lost.
+};
+
+#define KL_QUEUE_OF_WORK UINT64_MAX
+
+// A runtime call that gave a device work, whose records can come before or after it, on any thread.
 struct kl_launch_record {
-	uint64_t start_ticks, correlation, task, queue;
-	uint32_t kind, device; // The device is a name.
-	union {
-		struct {
-			uint64_t grid[3];
-			uint32_t workgroup[3], name;
-		} kernel;
-		struct {
-			uint64_t size_bytes, source, destination, is_blocking;
-		} copy;
-	};
+	uint64_t start_ticks, correlation, task;
+	uint64_t queue; // Its handle, or KL_QUEUE_OF_WORK.
+	uint32_t kind, flags;
+	uint32_t device, kernel; // Names. With KL_LAUNCH_HAS_WORK they may be 0.
+	union kl_shape shape;
 };
 
-// Times are on the device's clock. All are 0 for work that failed or has no times.
+// When the work of a launch ran, on the device's clock. Times are 0 if it failed or has none.
 struct kl_op_record {
 	uint64_t correlation;
 	uint64_t queued_ns; // A moment within the launching call.
 	uint64_t start_ns, end_ns;
+	int64_t raw_offset_ns; // From CLOCK_MONOTONIC_RAW, which some devices use, to the host's.
+};
+
+// Work that the runtime describes when it has run. Times are of CLOCK_MONOTONIC, or else 0.
+struct kl_work_record {
+	uint64_t correlation; // 0 if no launch was recorded.
+	int64_t start_ns, end_ns;
+	uint32_t kind, queue;
+	uint32_t device, kernel; // Names.
+	union kl_shape shape;	 // The record ends before it if the runtime gives none.
+};
+
+struct kl_memory_record {
+	uint64_t address;
+	uint64_t size_bytes; // 0 for a free.
+	uint32_t device;     // A name; 0 for a free.
+	uint32_t padding;
 };
 
 #endif

@@ -11,9 +11,6 @@
 #include "base/file.h"
 #include "spool/journal.h"
 
-KL_DEFINE_CLEANUP(closedir, DIR *)
-KL_DEFINE_CLEANUP(fclose, FILE *)
-
 static bool has_file(const char *directory, const char *name)
 {
 	KL_SCOPED(close) int fd = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);

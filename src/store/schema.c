@@ -32,7 +32,7 @@ const struct kl_table_definition kl_schema_tables[KL_TABLE_COUNT] = {
 		INT(pid) INT(parent_pid) SPAN TEXT(name) TEXT(command) TEXT(ending) },
 	[KL_TABLE_THREAD] = { "kl_thread", "id", INT(pid) INT(tid) TEXT(name) },
 	[KL_TABLE_DEVICE] = { "kl_device", "id",
-		INT(gpuId) TEXT(name) TEXT(platform) INT(clock_error_ns) },
+		INT(gpuId) TEXT(name) TEXT(platform) INT(clock_error_ns) TEXT(address) },
 	[KL_TABLE_SYMBOL] = { "kl_symbol", "id",
 		TEXT(kind) INT(name_id) INT(file_id) INT(line) INT(calls) INT(total_ns) INT(self_ns)
 		INT(gpu_ns) },
@@ -40,6 +40,12 @@ const struct kl_table_definition kl_schema_tables[KL_TABLE_COUNT] = {
 		INT(parent_id) INT(depth) INT(symbol_id) INT(calls) INT(folded_calls) INT(total_ns)
 		INT(self_ns) INT(gpu_ns) },
 	[KL_TABLE_LAUNCH] = { "kl_launch", "api_id", INT(path_id) INT(region_id) },
+	[KL_TABLE_SHAPE] = { "kl_shape", "op_id",
+		INT(size) INT(gridX) INT(gridY) INT(gridZ) INT(workgroupX) INT(workgroupY)
+		INT(workgroupZ) INT(groupSegmentSize) INT(privateSegmentSize) },
+	[KL_TABLE_MEMORY] = { "kl_memory", "id",
+		INT(pid) INT(gpuId) INT(time) INT(change_bytes) INT(used_bytes) INT(path_id) },
+	[KL_TABLE_STALL] = { "kl_stall", "id", INT(pid) INT(tid) SPAN },
 	[KL_TABLE_ARGUMENTS] = { "kl_arguments", "api_id", TEXT(arguments) },
 	[KL_TABLE_TRACK] = { "kl_track", "api_id", INT(track) },
 	[KL_TABLE_UNFINISHED] = { "kl_unfinished", "api_id", TEXT(reason) },
@@ -54,6 +60,8 @@ const struct kl_table_definition kl_schema_tables[KL_TABLE_COUNT] = {
 #define OP_TIMES "o.id AS id, gpuId, queueId, sequenceId, o.start AS start, o.end AS \"end\""
 #define OPS_OF_CALLS " FROM rocpd_api_ops l JOIN rocpd_op o ON o.id = l.op_id"
 #define COPY_DETAILS "stream, size, width, height, kind, dst, src, dstDevice, srcDevice, sync, pinned"
+#define EITHER(column) ", coalesce(s." #column ", k." #column ") AS " #column
+#define NOT_BARRIER "opType_id NOT IN (SELECT id FROM rocpd_string WHERE string = '" KL_OP_BARRIER "')"
 #define STRIDE(tag) "(SELECT CAST(value AS INTEGER) AS stride FROM rocpd_metadata" \
 	" WHERE tag = '" #tag "')"
 
@@ -68,18 +76,23 @@ const char *const kl_schema_views[] = {
 
 	"CREATE VIEW busy AS SELECT gpuId, sum(\"end\" - start) AS GpuTime, wall AS WallTime,"
 	" sum(\"end\" - start) * 1.0 / wall AS Busy FROM rocpd_op,"
-	" (SELECT max(\"end\") - min(start) AS wall FROM rocpd_op) GROUP BY gpuId",
+	" (SELECT max(\"end\") - min(start) AS wall FROM rocpd_op) WHERE " NOT_BARRIER
+	" GROUP BY gpuId",
 
 	"CREATE VIEW top AS SELECT CASE description WHEN '' THEN opType ELSE description END AS Name,"
 	" count(*) AS TotalCalls, sum(\"end\" - start) / 1000 AS TotalDuration_us,"
 	" sum(\"end\" - start) / count(*) / 1000.0 AS Ave_us,"
-	" sum(\"end\" - start) * 100.0 / (SELECT sum(\"end\" - start) FROM rocpd_op) AS Percentage"
-	" FROM op GROUP BY Name ORDER BY sum(\"end\" - start) DESC",
+	" sum(\"end\" - start) * 100.0 / (SELECT sum(\"end\" - start) FROM rocpd_op WHERE " NOT_BARRIER
+	") AS Percentage FROM op WHERE opType != '" KL_OP_BARRIER "'"
+	" GROUP BY Name ORDER BY sum(\"end\" - start) DESC",
 
-	"CREATE VIEW kernel AS SELECT " OP_TIMES ", o.end - o.start AS duration, stream, gridX, gridY,"
-	" gridZ, workgroupX, workgroupY, workgroupZ, groupSegmentSize, privateSegmentSize,"
-	" n.string AS kernelName" OPS_OF_CALLS " JOIN rocpd_kernelapi k ON k.api_ptr_id = l.api_id"
-	STRING(n, kernelName_id),
+	"CREATE VIEW kernel AS SELECT " OP_TIMES ", o.end - o.start AS duration, stream"
+	EITHER(gridX) EITHER(gridY) EITHER(gridZ) EITHER(workgroupX) EITHER(workgroupY)
+	EITHER(workgroupZ) EITHER(groupSegmentSize) EITHER(privateSegmentSize)
+	", description AS kernelName FROM op o LEFT JOIN rocpd_api_ops l"
+	" ON l.id = o.id AND l.op_id = o.id"
+	" LEFT JOIN rocpd_kernelapi k ON k.api_ptr_id = l.api_id"
+	" LEFT JOIN kl_shape s ON s.op_id = o.id WHERE opType = '" KL_OP_KERNEL "'",
 
 	"CREATE VIEW copy AS SELECT a.id AS id, pid, tid, start, \"end\", n.string AS apiName, "
 	COPY_DETAILS " FROM rocpd_copyapi c JOIN rocpd_api a ON a.id = c.api_ptr_id"
@@ -87,7 +100,7 @@ const char *const kl_schema_views[] = {
 
 	"CREATE VIEW copyop AS SELECT " OP_TIMES ", o.end - o.start AS duration, " COPY_DETAILS
 	", n.string AS apiName" OPS_OF_CALLS " JOIN rocpd_copyapi c ON c.api_ptr_id = l.api_id"
-	" JOIN rocpd_api a ON a.id = l.api_id" STRING(n, apiName_id),
+	" JOIN rocpd_api a ON a.id = l.api_id" STRING(n, apiName_id) " WHERE " NOT_BARRIER,
 
 	"CREATE VIEW stackframe AS SELECT a.id AS id, n.string AS string, depth,"
 	" t.string AS \"string:1\" FROM rocpd_stackframe f JOIN rocpd_api a ON a.id = f.api_ptr_id"

@@ -9,6 +9,7 @@
 #define KL_DOMAIN_PYTHON "python"
 #define KL_DOMAIN_MARKER "UserMarker"
 #define KL_OP_KERNEL "KernelExecution"
+#define KL_OP_BARRIER "Barrier"
 
 enum kl_table {
 	KL_TABLE_METADATA,
@@ -28,6 +29,9 @@ enum kl_table {
 	KL_TABLE_SYMBOL,
 	KL_TABLE_PATH,
 	KL_TABLE_LAUNCH,
+	KL_TABLE_SHAPE,
+	KL_TABLE_MEMORY,
+	KL_TABLE_STALL,
 	KL_TABLE_ARGUMENTS,
 	KL_TABLE_TRACK,
 	KL_TABLE_UNFINISHED,

@@ -1,5 +1,6 @@
 // SQLite makes the empty database in memory, and its pages start the file. The tables are then
-// filled without SQLite, which opens the file only at the end, to add the index.
+// filled without SQLite, which opens the file only at the end, to add the index and any
+// rows that came out of order.
 #include "store/writer.h"
 
 #include <errno.h>
@@ -25,6 +26,7 @@ struct kl_writer {
 	int64_t last_keys[KL_TABLE_COUNT];
 	struct kl_strings strings, ustrings;
 	struct kl_buffer valid_text;
+	struct kl_buffer late_rows;	      // SQL that inserts those that came out of order.
 	int64_t block_start_ns, block_end_ns; // The span of the api rows since the last block.
 };
 
@@ -155,6 +157,32 @@ int64_t kl_writer_integers(struct kl_writer *writer, enum kl_table table, int64_
 	return key;
 }
 
+static void add_late_row(struct kl_writer *writer, enum kl_table table, int64_t key,
+			 const struct kl_value *row, size_t count)
+{
+	struct kl_buffer *sql = &writer->late_rows;
+	kl_buffer_printf(sql, "INSERT INTO %s VALUES (%" PRId64, kl_schema_tables[table].name, key);
+	for (const struct kl_value *value = row; value < row + count; value++) {
+		kl_buffer_add_byte(sql, ',');
+		if (value->type == KL_TYPE_INTEGER) {
+			kl_buffer_add_integer(sql, value->integer);
+		} else if (value->type == KL_TYPE_REAL) {
+			kl_text_add_real(sql, value->real);
+		} else if (value->type == KL_TYPE_TEXT) {
+			kl_buffer_add_byte(sql, '\'');
+			for (size_t i = 0; i < value->length; i++)
+				kl_buffer_repeat(sql, value->bytes[i],
+						 1 + (value->bytes[i] == '\''));
+			kl_buffer_add_byte(sql, '\'');
+		} else {
+			kl_buffer_add_text(sql, "NULL");
+		}
+	}
+	kl_buffer_add_text(sql, ");");
+	if (sql->failed)
+		kl_writer_fail(writer, kl_error_nomem());
+}
+
 int64_t kl_writer_row(struct kl_writer *writer, enum kl_table table, int64_t key,
 		      const struct kl_value *values, size_t count)
 {
@@ -169,7 +197,8 @@ int64_t kl_writer_row(struct kl_writer *writer, enum kl_table table, int64_t key
 		kl_text_add_valid(valid, row[i].bytes, row[i].length);
 		row[i].length = valid->count - before;
 	}
-	key = take_key(writer, table, key);
+	bool is_late = key && key < writer->last_keys[table];
+	key = is_late ? key : take_key(writer, table, key);
 	if (valid->failed) {
 		kl_writer_fail(writer, kl_error_nomem());
 		return key;
@@ -179,7 +208,10 @@ int64_t kl_writer_row(struct kl_writer *writer, enum kl_table table, int64_t key
 			row[i].bytes = valid->items + offset;
 			offset += row[i].length;
 		}
-	kl_btree_append(writer->trees[table], key, row, count);
+	if (is_late)
+		add_late_row(writer, table, key, row, count);
+	else
+		kl_btree_append(writer->trees[table], key, row, count);
 	return key;
 }
 
@@ -241,14 +273,16 @@ void kl_writer_metadata_integer(struct kl_writer *writer, const char *tag, int64
 	kl_writer_metadata(writer, tag, text);
 }
 
-static struct kl_error *add_indexes(const char *path)
+static struct kl_error *finish_in_sql(const char *path, const char *late_rows)
 {
 	KL_SCOPED(sqlite3_close) sqlite3 *db = NULL;
 	// No locks: nobody else knows the file yet, and some cluster file systems have none.
 	if (sqlite3_open_v2(path, &db, SQLITE_OPEN_READWRITE, "unix-none") != SQLITE_OK)
 		return kl_error_new(KL_ERR_IO, "%s", sqlite3_errmsg(db));
-	KL_TRY(execute(db, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF"));
-	return execute(db, kl_schema_indexes);
+	KL_TRY(execute(db, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN"));
+	KL_TRY(execute(db, late_rows));
+	KL_TRY(execute(db, kl_schema_indexes));
+	return execute(db, "COMMIT");
 }
 
 struct kl_error *kl_writer_finish(struct kl_writer *writer)
@@ -262,7 +296,7 @@ struct kl_error *kl_writer_finish(struct kl_writer *writer)
 	if (!err) {
 		const char *temporary;
 		KL_TRY(kl_output_name(writer->output, &temporary));
-		err = add_indexes(temporary);
+		err = finish_in_sql(temporary, kl_buffer_text(&writer->late_rows));
 	}
 	if (err)
 		return kl_error_wrap(err, "cannot complete %s", writer->path);
@@ -285,6 +319,7 @@ void kl_writer_close(struct kl_writer *writer)
 	kl_strings_deinit(&writer->strings);
 	kl_strings_deinit(&writer->ustrings);
 	kl_vec_deinit(&writer->valid_text);
+	kl_vec_deinit(&writer->late_rows);
 	free(writer->path);
 	free(writer);
 }

@@ -27,8 +27,9 @@ struct kl_api_names {
 int64_t kl_writer_api(struct kl_writer *writer, int64_t pid, int64_t tid, int64_t start_ns,
 		      int64_t end_ns, const struct kl_api_names *names);
 
-// Appends the columns after the key. A key of 0 means the next free one; any other must be above
-// the table's last. Text is stored as valid UTF-8. Returns the key.
+// Appends the columns after the key. A key of 0 means the next free one; any other must be new, and
+// for kl_writer_integers above the table's last. A row whose key is not is kept in memory, and is
+// slow to add. Text is stored as valid UTF-8. Returns the key.
 int64_t kl_writer_row(struct kl_writer *writer, enum kl_table table, int64_t key,
 		      const struct kl_value *values, size_t count);
 int64_t kl_writer_integers(struct kl_writer *writer, enum kl_table table, int64_t key,

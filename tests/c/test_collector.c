@@ -57,10 +57,10 @@ static void threads_are_followed_while_they_record(KL_UNUSED void **state)
 
 static void launch_endless_kernels(int count)
 {
-	static const struct kl_gpu_runtime runtime = { "opencl", KL_SOURCE_OPENCL };
+	static const struct kl_gpu_runtime runtime = { KL_SOURCE_OPENCL };
 	static struct kl_gpu_function function = { &runtime, "launch" };
-	struct kl_launch_record launch = { .device = kl_gpu_device("device", "platform", 0),
-					   .kernel.name = kl_name_of(KL_NAME_OTHER, "k", 1) };
+	struct kl_launch_record launch = { .device = kl_gpu_device("device", "platform", "", 0),
+					   .kernel = kl_name_of(KL_NAME_KERNEL, "k", 1) };
 	while (count-- && kl_gpu_call_begin(&function))
 		kl_gpu_op(&(struct kl_op_record){ kl_gpu_call_launched(&function, &launch), 1, 1,
 						  UINT64_MAX });

@@ -4,7 +4,10 @@
 
 #define PRELOAD "/p/" KL_PRELOAD_FILE
 #define SPOOL "KERNLIGHT_SPOOL=/s"
-#define OTHERS "OPENCL_LAYERS=/p/" KL_LAYER_FILE "|ASAN_OPTIONS=verify_asan_link_order=0"
+#define LAYER "OPENCL_LAYERS=/p/" KL_LAYER_FILE
+#define NVTX KL_NVTX_VARIABLE "=/p/" KL_MARKERS_FILE
+#define ASAN "ASAN_OPTIONS=verify_asan_link_order=0"
+#define OTHERS LAYER "|" KL_CUDA_VARIABLE "=/p/" KL_CUDA_FILE "|" NVTX "|" ASAN
 
 static struct kl_control control = { .spool = "/s", .package = "/p" };
 
@@ -37,6 +40,14 @@ static void takes_out_only_our_preload(KL_UNUSED void **state)
 	      SPOOL "|LD_PRELOAD=a b|PYTHONPATH=/p/_boot|" OTHERS);
 }
 
+static void replaces_only_our_own_injection(KL_UNUSED void **state)
+{
+	check((char *[]){ KL_CUDA_VARIABLE "=/tool.so", KL_NVTX_VARIABLE "=/q/" KL_MARKERS_FILE,
+			  NULL },
+	      false,
+	      KL_CUDA_VARIABLE "=/tool.so|" SPOOL "|PYTHONPATH=/p/_boot|" LAYER "|" NVTX "|" ASAN);
+}
+
 static void adds_nothing_once_closed(KL_UNUSED void **state)
 {
 	control.is_closed = true;
@@ -49,6 +60,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(adds_ours_to_the_users),
 		cmocka_unit_test(takes_out_only_our_preload),
+		cmocka_unit_test(replaces_only_our_own_injection),
 		cmocka_unit_test(adds_nothing_once_closed),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

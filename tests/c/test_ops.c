@@ -16,16 +16,14 @@ static void add_launches(struct kl_draft *draft, int64_t drift_ppm)
 {
 	struct kl_ops ops = { 0 };
 	uint64_t seed = 7;
-	uint32_t device = kl_ops_device(draft, &(struct kl_name_record){ 0 });
+	uint32_t device = kl_devices_find(draft, &(struct kl_name_record){ 0 });
 	for (uint64_t i = 1; i <= LAUNCH_COUNT; i++) {
 		int64_t call_ns = KL_NS_PER_S + (int64_t)i * 100000;
 		int64_t queued_ns = call_ns + 500 + (int64_t)random_below(&seed, 8000);
-		struct kl_op op = { .device = device,
-				    .name_id = KL_EMPTY_STRING,
-				    .api_id = (int64_t)i,
-				    .call_start_ns = call_ns,
+		struct kl_op op = { i, .device = device, .name_id = KL_EMPTY_STRING,
+				    .cause = { (int64_t)i, call_ns },
 				    .call_end_ns = queued_ns + 1000 };
-		kl_ops_add_launch(&ops, draft, &(struct kl_launch_record){ .correlation = i }, op);
+		kl_ops_add_launch(&ops, draft, op);
 		struct kl_op_record times = { i, device_ns(queued_ns, drift_ppm),
 					      device_ns(call_ns + 20000, drift_ppm),
 					      device_ns(call_ns + 70000, drift_ppm) };
@@ -44,7 +42,7 @@ static void ops_stay_within_the_stored_error(KL_UNUSED void **state)
 		KL_SCOPED(kl_draft) struct kl_draft draft = { 0 };
 		assert_ok(kl_draft_init(&draft, &control, "trace.rpd"));
 		add_launches(&draft, drift_ppm);
-		kl_ops_write_devices(&draft);
+		kl_devices_write(&draft);
 		assert_ok(kl_writer_finish(draft.writer));
 
 		KL_SCOPED(sqlite3_close) sqlite3 *db = open_database("trace.rpd");

@@ -23,14 +23,14 @@ static inline uint32_t random_name(struct workload *work, enum kl_name_kind kind
 // The device's clock is an hour ahead, and each op takes 100 ns.
 static inline void launch_kernel(struct workload *work)
 {
-	static const struct kl_gpu_runtime runtime = { "opencl", KL_SOURCE_OPENCL };
+	static const struct kl_gpu_runtime runtime = { KL_SOURCE_OPENCL };
 	static struct kl_gpu_function function = { &runtime, "launch" };
 	if (!kl_gpu_call_begin(&function))
 		return;
 	uint64_t queued_ns = (uint64_t)(kl_now_ns() + 3600 * KL_NS_PER_S);
-	struct kl_launch_record launch = { .device = kl_gpu_device("device", "platform", 0),
+	struct kl_launch_record launch = { .device = kl_gpu_device("device", "platform", "", 0),
 					   .queue = (uintptr_t)work,
-					   .kernel.name = random_name(work, KL_NAME_OTHER) };
+					   .kernel = random_name(work, KL_NAME_KERNEL) };
 	uint64_t correlation = kl_gpu_call_launched(&function, &launch);
 	while ((uint64_t)(kl_now_ns() + 3600 * KL_NS_PER_S) < queued_ns + 200)
 		continue;

@@ -6,6 +6,10 @@ import sys
 import tempfile
 from pathlib import Path
 
+sys.path.append(str(Path(__file__).parent.parent))
+
+import vendors  # noqa: E402
+
 FILES = ["control", "journal", "1.spool", "2.spool", "3.spool"]
 
 # The pause lets the collector write its journal.
@@ -50,6 +54,14 @@ with kernlight.region("launches"):
     cl.enqueue_copy(queue, buffer, bytes(64))
     for _ in range(8): kernel(queue, (1,), None, buffer), queue.finish()
 """
+HIP = """
+import gpu
+address = gpu.allocate(4096)
+gpu.launch("_Z1kIfTnT_Li3EEvv"), gpu.copy(gpu.HOST_TO_DEVICE, 64), gpu.fill(8)
+gpu.expect("k"), gpu.expect(kind=gpu.BARRIER), gpu.launch_graph()
+gpu.expect("unlinked"), gpu.library.standin_launch_unseen()
+gpu.synchronize(), gpu.free(address)
+"""
 SEEDS = {
     "arguments": ("branch()", "--args", "--c-calls"),
     "folded": ("branch(), branch()", "--profile-only"),
@@ -58,6 +70,7 @@ SEEDS = {
     "forks": (FORKS,),
     "tasks": (TASKS,),
     "opencl": (OPENCL,),
+    "hip": (HIP,),
 }
 
 
@@ -78,7 +91,8 @@ def main():
             spool = Path(scratch, "spool")
             run = [command, "run", "-q", "-o", f"{scratch}/trace", "--include-module=__main__"]
             program = [sys.executable, "-c", PROGRAM.format(body), spool]
-            subprocess.run([*run, *flags, *program], check=True)
+            env = vendors.Standin(name, Path(scratch)).environment() if name == "hip" else None
+            subprocess.run([*run, *flags, *program], check=True, env=env)
             (corpus / f"seed-{name}").write_bytes(b"".join(encode(spool)))
 
 

@@ -10,8 +10,7 @@
 #include "record/gpu.h"
 
 enum {
-	KL_CL_MAX_ARGUMENTS = 14,
-	KL_CL_MAX_LOADERS = 4, // A wheel may bring its own copy beside the system's.
+	KL_CL_MAX_LOADERS = 4 // A wheel may bring its own copy beside the system's.
 };
 
 typedef void *kl_word;
@@ -53,6 +52,7 @@ kl_word kl_cl_invoke(const struct kl_cl_call *call);
 kl_cl_handler kl_cl_forward, kl_cl_launch, kl_cl_get_extension;
 kl_cl_handler kl_cl_create_queue, kl_cl_create_queue_with_properties, kl_cl_get_queue_info,
 	kl_cl_get_profiling_info;
+kl_cl_handler kl_cl_create_memory, kl_cl_allocate_shared, kl_cl_free_shared;
 
 // A describer runs only after the call has succeeded, so it can trust the arguments.
 kl_cl_describer kl_cl_describe_kernel, kl_cl_describe_task, kl_cl_describe_native_kernel,
@@ -63,7 +63,10 @@ kl_cl_describer kl_cl_describe_kernel, kl_cl_describe_task, kl_cl_describe_nativ
 	kl_cl_describe_fill, kl_cl_describe_map, kl_cl_describe_map_shared, kl_cl_describe_unmap,
 	kl_cl_describe_migrate;
 
-// The name id of the device behind the queue.
-uint32_t kl_cl_device_name(const cl_icd_dispatch *next, cl_command_queue queue);
+uint32_t kl_cl_device_name(const cl_icd_dispatch *next, cl_device_id device);
+
+// Answers a query in the way of clGet*Info.
+cl_int kl_cl_answer(const void *answer, size_t answer_bytes, size_t size, void *value,
+		    size_t *ret_size);
 
 #endif

@@ -17,21 +17,21 @@ static uint32_t kernel_name(const struct kl_cl_call *call)
 	size_t size = 0;
 	if (get(kernel, CL_KERNEL_FUNCTION_NAME, sizeof(text), text, &size) == CL_SUCCESS &&
 	    size <= sizeof(text))
-		return kl_name_of(KL_NAME_OTHER, text, strnlen(text, size));
+		return kl_name_of(KL_NAME_KERNEL, text, strnlen(text, size));
 
 	get(kernel, CL_KERNEL_FUNCTION_NAME, 0, NULL, &size);
 	KL_SCOPED(free) char *longer = calloc(1, size + 1);
 	if (!longer || get(kernel, CL_KERNEL_FUNCTION_NAME, size, longer, NULL) != CL_SUCCESS)
 		return 0;
-	return kl_name_of(KL_NAME_OTHER, longer, strlen(longer));
+	return kl_name_of(KL_NAME_KERNEL, longer, strlen(longer));
 }
 
 static void describe_one_item(struct kl_launch_record *launch, uint32_t name)
 {
 	launch->kind = KL_OP_KIND_KERNEL;
-	launch->kernel.name = name;
+	launch->kernel = name;
 	for (size_t i = 0; i < 3; i++)
-		launch->kernel.grid[i] = launch->kernel.workgroup[i] = 1;
+		launch->shape.kernel.grid[i] = launch->shape.kernel.workgroup[i] = 1;
 }
 
 void kl_cl_describe_task(const struct kl_cl_call *call, struct kl_launch_record *launch)
@@ -43,7 +43,7 @@ void kl_cl_describe_native_kernel(const struct kl_cl_call *call KL_UNUSED,
 				  struct kl_launch_record *launch)
 {
 	static const char name[] = "(native kernel)";
-	describe_one_item(launch, kl_name_of(KL_NAME_OTHER, name, sizeof(name) - 1));
+	describe_one_item(launch, kl_name_of(KL_NAME_KERNEL, name, sizeof(name) - 1));
 }
 
 void kl_cl_describe_kernel(const struct kl_cl_call *call, struct kl_launch_record *launch)
@@ -53,9 +53,9 @@ void kl_cl_describe_kernel(const struct kl_cl_call *call, struct kl_launch_recor
 	const size_t *global = call->arguments[4], *local = call->arguments[5];
 	for (size_t i = 0; i < 3; i++) {
 		if (i < dimensions)
-			launch->kernel.grid[i] = global ? global[i] : 0;
+			launch->shape.kernel.grid[i] = global ? global[i] : 0;
 		if (i < dimensions || !local)
-			launch->kernel.workgroup[i] = local ? (uint32_t)local[i] : 0;
+			launch->shape.kernel.workgroup[i] = local ? (uint32_t)local[i] : 0;
 	}
 }
 
@@ -79,10 +79,10 @@ static uint64_t image_bytes(const struct kl_cl_call *call, size_t image, size_t 
 	void kl_cl_describe_##name(const struct kl_cl_call *call, struct kl_launch_record *launch) \
 	{                                                                                          \
 		launch->kind = KL_OP_KIND_##direction;                                             \
-		launch->copy.source = NUMBER(from);                                                \
-		launch->copy.destination = NUMBER(to);                                             \
-		launch->copy.size_bytes = (bytes);                                                 \
-		launch->copy.is_blocking = (blocks);                                               \
+		launch->shape.copy.source = NUMBER(from);                                          \
+		launch->shape.copy.destination = NUMBER(to);                                       \
+		launch->shape.copy.size_bytes = (bytes);                                           \
+		launch->shape.copy.is_blocking = (blocks);                                         \
 	}
 
 COPY(read_buffer, DEVICE_TO_HOST, 1, 5, NUMBER(4), FLAG(2))
@@ -130,17 +130,15 @@ static uint32_t name_device(const cl_icd_dispatch *next, cl_device_id device)
 	next->clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, MAX_DEVICES, devices, &count);
 	while (index < KL_MIN(count, MAX_DEVICES) && devices[index] != device)
 		index++;
-	return kl_gpu_device(name, platform_name, index);
+	return kl_gpu_device(name, platform_name, "", index);
 }
 
-uint32_t kl_cl_device_name(const cl_icd_dispatch *next, cl_command_queue queue)
+uint32_t kl_cl_device_name(const cl_icd_dispatch *next, cl_device_id device)
 {
 	static __thread struct {
 		cl_device_id device;
 		uint32_t name;
 	} known[16];
-	cl_device_id device = NULL;
-	next->clGetCommandQueueInfo(queue, CL_QUEUE_DEVICE, sizeof(void *), &device, NULL);
 	size_t i = 0;
 	while (i < KL_COUNT(known) - 1 && known[i].name && known[i].device != device)
 		i++;

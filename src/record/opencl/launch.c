@@ -1,10 +1,23 @@
 // Calls that give a device work. Each gets an event, whose callback reads the device's times.
+#include "base/clock.h"
 #include "record/opencl/call.h"
 
 static bool read_time(const cl_icd_dispatch *next, cl_event event, cl_profiling_info name,
 		      uint64_t *ret)
 {
 	return next->clGetEventProfilingInfo(event, name, sizeof(*ret), ret, NULL) == CL_SUCCESS;
+}
+
+// The clocks drift apart by at most 50 ns while a reading is kept.
+static int64_t raw_offset_ns(void)
+{
+	static __thread int64_t offset_ns, read_at_ns;
+	int64_t now_ns = kl_now_ns();
+	if (now_ns - read_at_ns > 100000) {
+		offset_ns = -kl_clock_lead_ns(CLOCK_MONOTONIC_RAW);
+		read_at_ns = now_ns;
+	}
+	return offset_ns;
 }
 
 // Runs on a thread of the runtime's, or within clSetEventCallback.
@@ -17,14 +30,18 @@ static void on_complete(cl_event event, cl_int status, void *data)
 	    !read_time(next, event, CL_PROFILING_COMMAND_START, &op.start_ns) ||
 	    !read_time(next, event, CL_PROFILING_COMMAND_END, &op.end_ns))
 		op = (struct kl_op_record){ op.correlation };
+	op.raw_offset_ns = raw_offset_ns();
 	kl_gpu_op(&op);
 }
 
 static void record_launch(const struct kl_cl_call *call, cl_event event)
 {
 	const cl_icd_dispatch *next = &kl_cl_next[call->loader];
+	cl_device_id device = NULL;
+	next->clGetCommandQueueInfo(call->arguments[0], CL_QUEUE_DEVICE, sizeof(void *), &device,
+				    NULL);
 	struct kl_launch_record launch = { .queue = (uintptr_t)call->arguments[0],
-					   .device = kl_cl_device_name(next, call->arguments[0]) };
+					   .device = kl_cl_device_name(next, device) };
 	call->function->describe(call, &launch);
 	uint64_t correlation = kl_gpu_call_launched(&call->function->gpu, &launch);
 	if (!correlation)
@@ -44,7 +61,8 @@ kl_word kl_cl_launch(struct kl_cl_call *call)
 	bool is_map = function->describe == kl_cl_describe_map;
 	kl_word *event = &call->arguments[function->argument_count - 1 - is_map];
 	cl_event own_event = NULL;
-	if (!*event)
+	kl_word asked = *event;
+	if (!asked)
 		*event = &own_event;
 	kl_word result = kl_cl_invoke(call);
 	if (is_map ? result != NULL : kl_cl_status(result) == CL_SUCCESS)
@@ -53,7 +71,6 @@ kl_word kl_cl_launch(struct kl_cl_call *call)
 		kl_gpu_call_end(&function->gpu);
 	if (own_event)
 		kl_cl_next[call->loader].clReleaseEvent(own_event);
-	if (*event == &own_event)
-		*event = NULL;
+	*event = asked;
 	return result;
 }

@@ -23,7 +23,7 @@ KL_EXPORT cl_int clDeinitLayer(void);
 
 cl_icd_dispatch kl_cl_next[KL_CL_MAX_LOADERS];
 
-static const struct kl_gpu_runtime runtime = { "opencl", KL_SOURCE_OPENCL };
+static const struct kl_gpu_runtime runtime = { KL_SOURCE_OPENCL };
 
 // clang-format off
 #define EACH_0(item, none) none
@@ -111,20 +111,27 @@ kl_word kl_cl_get_extension(struct kl_cl_call *call)
 	return function;
 }
 
+cl_int kl_cl_answer(const void *answer, size_t answer_bytes, size_t size, void *value,
+		    size_t *ret_size)
+{
+	if (value && size < answer_bytes)
+		return CL_INVALID_VALUE;
+	if (value)
+		memcpy(value, answer, answer_bytes);
+	if (ret_size)
+		*ret_size = answer_bytes;
+	return CL_SUCCESS;
+}
+
 cl_int clGetLayerInfo(cl_uint name, size_t size, void *value, size_t *ret_size)
 {
 	static const cl_uint version = LAYER_API_VERSION_100;
 	static const char title[] = "kernlight";
-	if (name != LAYER_API_VERSION && name != LAYER_NAME)
-		return CL_INVALID_VALUE;
-	size_t needed = name == LAYER_NAME ? sizeof(title) : sizeof(version);
-	if (value && size < needed)
-		return CL_INVALID_VALUE;
-	if (value)
-		memcpy(value, name == LAYER_NAME ? (const void *)title : &version, needed);
-	if (ret_size)
-		*ret_size = needed;
-	return CL_SUCCESS;
+	if (name == LAYER_NAME)
+		return kl_cl_answer(title, sizeof(title), size, value, ret_size);
+	if (name == LAYER_API_VERSION)
+		return kl_cl_answer(&version, sizeof(version), size, value, ret_size);
+	return CL_INVALID_VALUE;
 }
 
 cl_int clInitLayer(cl_uint count, const cl_icd_dispatch *next, cl_uint *ret_count,

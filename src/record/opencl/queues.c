@@ -98,18 +98,6 @@ kl_word kl_cl_create_queue_with_properties(struct kl_cl_call *call)
 	return create_forced(call, list, is_needless ? NULL : &request);
 }
 
-static cl_int answer_with(const struct request *request, size_t size, void *value, size_t *ret_size)
-{
-	size_t needed = request->count * sizeof(request->words[0]);
-	if (value && size < needed)
-		return CL_INVALID_VALUE;
-	if (value)
-		memcpy(value, request->words, needed);
-	if (ret_size)
-		*ret_size = needed;
-	return CL_SUCCESS;
-}
-
 kl_word kl_cl_get_queue_info(struct kl_cl_call *call)
 {
 	cl_uint name = (cl_uint)(uintptr_t)call->arguments[1];
@@ -123,8 +111,8 @@ kl_word kl_cl_get_queue_info(struct kl_cl_call *call)
 		call->arguments[3] = NULL;
 	cl_int status = kl_cl_status(kl_cl_forward(call));
 	if (status == CL_SUCCESS && name == CL_QUEUE_PROPERTIES_ARRAY)
-		status = answer_with(&request, (size_t)call->arguments[2], value,
-				     call->arguments[4]);
+		status = kl_cl_answer(request.words, request.count * sizeof(request.words[0]),
+				      (size_t)call->arguments[2], value, call->arguments[4]);
 	else if (status == CL_SUCCESS && value)
 		*(cl_command_queue_properties *)value &= ~(cl_bitfield)CL_QUEUE_PROFILING_ENABLE;
 	return kl_cl_word(status);

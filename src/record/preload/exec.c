@@ -15,6 +15,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "record/gpu.h"
 #include "record/session.h"
 #include "spool/environment.h"
 #include "spool/program.h"
@@ -32,8 +33,7 @@ static struct {
 	void (*exit)(int);
 } next;
 
-// The recorder looks for this symbol.
-KL_EXPORT const char kl_is_preloaded = 1;
+const char kl_is_preloaded = 1;
 
 struct start {
 	int (*perform)(const struct start *start, char *const *variables);
@@ -63,6 +63,7 @@ __attribute__((constructor)) static void find_next(void)
 
 static int perform_exec(const struct start *start, char *const *variables)
 {
+	kl_gpu_flush();
 	kl_session_set_ending(KL_ENDING_EXEC);
 	if (start->fd >= 0)
 		next.fexecve(start->fd, start->arguments, variables);
@@ -80,20 +81,12 @@ static int perform_spawn(const struct start *start, char *const *variables)
 							  variables);
 }
 
-// A nested `kernlight run` has prepared the environment for a recording of its own.
-static bool joins_another(char *const *variables)
-{
-	static const char prefix[] = KL_SPOOL_VARIABLE "=";
-	for (; variables && *variables; variables++)
-		if (!strncmp(*variables, prefix, sizeof(prefix) - 1))
-			return strcmp(*variables + sizeof(prefix) - 1, kl_control->spool) != 0;
-	return false;
-}
-
 static int start_program(const struct start *start, char *const *variables)
 {
 	find_next();
-	if (!kl_control || !kl_control->magic || joins_another(variables))
+	// A nested `kernlight run` has prepared the environment for a recording of its own.
+	if (!kl_control || !kl_control->magic ||
+	    kl_environment_joins_another(kl_control, variables))
 		return start->perform(start, variables);
 
 	int saved_errno = errno;
@@ -235,6 +228,7 @@ KL_EXPORT FILE *popen(const char *command, const char *modes)
 // Without this, a shell or a multiprocessing worker would seem to have been killed.
 KL_EXPORT void _exit(int status)
 {
+	kl_gpu_flush();
 	kl_session_set_ending(KL_ENDING_QUICK_EXIT);
 	if (next.exit)
 		next.exit(status);

@@ -3,6 +3,7 @@
 #include "record/python/torch.h"
 #include "record/python/tracer.h"
 #include "record/python/watcher.h"
+#include "record/vendors.h"
 
 #include "record/annotations.h"
 #include "record/names.h"
@@ -32,7 +33,7 @@ static PyObject *counter(PyObject *module KL_UNUSED, PyObject *arguments, PyObje
 		return NULL;
 	if (kl_session_is_recording()) {
 		KL_SCOPED(kl_utf8) struct kl_utf8 text = kl_utf8_of(name);
-		kl_counter_named(kl_name_of(KL_NAME_OTHER, text.text, text.length), value);
+		kl_counter_named(kl_name_of(KL_NAME_COUNTER, text.text, text.length), value);
 	}
 	return kl_none();
 }
@@ -90,6 +91,9 @@ static PyObject *attach(PyObject *module KL_UNUSED, PyObject *directory)
 			"regions that were open end where it began");
 	bool is_attached = kl_session_attach(PyBytes_AsString(path));
 	kl_tracer_configure();
+	PyThreadState *state = PyEval_SaveThread();
+	kl_vendors_join_late();
+	PyEval_RestoreThread(state);
 	return PyBool_FromLong(is_attached);
 }
 

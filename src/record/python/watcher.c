@@ -1,9 +1,9 @@
 #include "record/python/watcher.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <sys/syscall.h>
 
+#include "base/thread.h"
 #include "record/session.h"
 
 static struct {
@@ -45,11 +45,7 @@ void kl_watcher_start(void (*on_start)(void))
 		pthread_join(watcher.thread, NULL);
 	watcher.on_start = on_start;
 	watcher.must_end = false;
-	sigset_t all, saved;
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &saved);
-	watcher.is_waiting = !pthread_create(&watcher.thread, NULL, watch, NULL);
-	pthread_sigmask(SIG_SETMASK, &saved, NULL);
+	watcher.is_waiting = kl_start_thread(&watcher.thread, watch, NULL);
 	watcher.process = watcher.is_waiting ? getpid() : 0;
 	kl_session_set_watched(watcher.is_waiting);
 	if (!watcher.is_waiting)

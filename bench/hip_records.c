@@ -1,0 +1,28 @@
+// Has the stand-in for HIP report a number of kernels as fast as they are taken, and prints the ns
+// for each.
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+
+void standin_flood(const char *name, uint64_t count);
+int hipGraphLaunch(void *graph, void *stream);
+
+// As long as those of PyTorch's kernels tend to be.
+static const char name[] = "_ZN2at6native29vectorized_elementwise_kernelILi4ENS0_"
+			   "13BinaryFunctorIN3c108BFloat16ES4_S4_NS0_"
+			   "15binary_internal10MulFunctorIfEEEESt5arrayIPcLm3EEEEviT0_T1_";
+
+int main(int count, char **words)
+{
+	if (count != 2)
+		return 2;
+	long records = atol(words[1]);
+	int64_t start_ns = kl_now_ns();
+	for (long i = 0; i < records; i += 1000) {
+		hipGraphLaunch(NULL, NULL);
+		standin_flood(name, 1000);
+	}
+	printf("%f\n", (double)(kl_now_ns() - start_ns) / (double)records);
+	return 0;
+}

@@ -1,0 +1,11 @@
+#ifndef KL_CLI_ROCPROFILER_H
+#define KL_CLI_ROCPROFILER_H
+
+#include "base/error.h"
+
+// Finds a rocprofiler-sdk that can be loaded, and sets the variables that have it load our tool
+// from the package directory. They must not be set otherwise: a program would abort for lack of the
+// SDK.
+struct kl_error *kl_rocprofiler_enlist(const char *package);
+
+#endif

@@ -1,0 +1,28 @@
+// The device memory that one process holds, from its allocations and frees.
+#ifndef KL_COLLECT_MEMORY_H
+#define KL_COLLECT_MEMORY_H
+
+#include "collect/draft.h"
+
+struct kl_memory_event {
+	int64_t time_ns;
+	uint64_t address;
+	int64_t size_bytes;    // 0 for a free.
+	uint32_t device, path; // The device's place in the draft, plus 1.
+	size_t number;
+};
+
+// A zeroed one is empty.
+struct kl_ledger {
+	KL_VEC(struct kl_memory_event) events; // Those that wait to be put in order.
+	struct kl_map sizes, devices;	       // By address.
+	struct kl_map used_bytes;	       // By device.
+};
+
+void kl_ledger_add(struct kl_ledger *ledger, struct kl_draft *draft, struct kl_memory_event event);
+
+// Call it when all threads have been read up to the same time.
+void kl_ledger_flush(struct kl_ledger *ledger, struct kl_draft *draft, int32_t pid);
+void kl_ledger_deinit(struct kl_ledger *ledger);
+
+#endif

@@ -1,0 +1,248 @@
+// Nothing says when a launch has had all its work. So the latest launches are kept, and those that
+// are still owed work or still getting it. Work that finds no launch is written without one.
+#include "collect/work.h"
+
+#include "collect/details.h"
+
+enum {
+	KEPT_LAUNCHES = 64 * 1024,
+	LOW_BITS_COUNT = 512 * 1024,
+	MAX_EARLY = 256 * 1024,
+};
+
+// A launch is recorded when its call returns, which may be this long after its work has ended.
+#define MAX_EARLY_NS (60 * KL_NS_PER_S)
+// An op lies between its launch and its report. A far longer one would swamp the sums.
+#define SLACK_NS (3600 * KL_NS_PER_S)
+
+static uint32_t *slot_of(const struct kl_joiner *joiner, uint64_t correlation)
+{
+	return &joiner->places_by_low_bits[correlation % LOW_BITS_COUNT];
+}
+
+static struct kl_launch *find_launch(const struct kl_joiner *joiner, uint64_t correlation)
+{
+	size_t place = joiner->launches.items ? *slot_of(joiner, correlation) : 0;
+	if (!place || joiner->launches.items[place - 1].correlation != correlation)
+		place = kl_map_get(&joiner->places_by_correlation, correlation);
+	return place ? &joiner->launches.items[place - 1] : NULL;
+}
+
+// CUPTI's numbers come round again; the later launch then takes the work.
+static bool remember(struct kl_joiner *joiner, uint32_t place)
+{
+	uint32_t *slot = slot_of(joiner, joiner->launches.items[place].correlation), other = *slot;
+	*slot = place + 1;
+	return !other || kl_map_set(&joiner->places_by_correlation,
+				    joiner->launches.items[other - 1].correlation, other);
+}
+
+static void forget(struct kl_joiner *joiner, uint32_t place)
+{
+	uint64_t correlation = joiner->launches.items[place].correlation;
+	if (*slot_of(joiner, correlation) == place + 1)
+		*slot_of(joiner, correlation) = 0;
+	else if (kl_map_get(&joiner->places_by_correlation, correlation) == place + 1)
+		kl_map_set(&joiner->places_by_correlation, correlation, 0);
+}
+
+static void list(struct kl_joiner *joiner, struct kl_draft *draft, struct kl_launch *launch)
+{
+	uint32_t place = (uint32_t)(launch - joiner->launches.items);
+	launch->is_listed = kl_draft_check(draft, kl_vec_push(&joiner->recent, place));
+}
+
+// A launch that failed, or was captured into a graph, has its shape but no work.
+static void settle(struct kl_draft *draft, struct kl_launch *launch, bool has_ended)
+{
+	if (launch->has_shape && !launch->is_described)
+		kl_details_add(draft, &launch->detail);
+	draft->missing_work += launch->is_owed && has_ended;
+	launch->is_described = true;
+	launch->is_owed = false;
+}
+
+void kl_joiner_add_launch(struct kl_joiner *joiner, struct kl_draft *draft,
+			  const struct kl_launch *launch)
+{
+	if (!joiner->places_by_low_bits)
+		joiner->places_by_low_bits = calloc(LOW_BITS_COUNT, sizeof(uint32_t));
+	if (!kl_draft_check(draft, joiner->places_by_low_bits))
+		return;
+	joiner->has_news = true;
+	joiner->latest_ns = KL_MAX(joiner->latest_ns, launch->cause.start_ns);
+	size_t place = joiner->launches.count;
+	if (joiner->free_places.count)
+		place = joiner->free_places.items[--joiner->free_places.count];
+	else if (!kl_draft_check(draft, kl_vec_push(&joiner->launches, *launch)))
+		return;
+	joiner->launches.items[place] = *launch;
+	kl_draft_check(draft, remember(joiner, (uint32_t)place));
+	list(joiner, draft, &joiner->launches.items[place]);
+}
+
+// Completes the launch's detail from its first work. Returns whether that covers the work's shape.
+static bool describe(struct kl_draft *draft, struct kl_launch *launch, const struct kl_work *work)
+{
+	const struct kl_work_record *record = &work->record;
+	struct kl_detail *detail = &launch->detail;
+	bool is_kernel = record->kind == KL_OP_KIND_KERNEL && detail->kind == KL_OP_KIND_KERNEL;
+	bool is_copy = kl_op_is_copy(record->kind) && kl_op_is_copy(detail->kind);
+	// A runtime may do one copy in several parts.
+	bool is_covered = is_copy && launch->has_shape;
+	if (launch->is_described || record->kind == KL_OP_KIND_BARRIER ||
+	    !(is_kernel || is_copy || launch->has_shape))
+		return is_covered;
+	if (work->has_shape && (is_kernel || (is_copy && !launch->has_shape))) {
+		uint32_t is_blocking = detail->shape.copy.is_blocking;
+		detail->shape = record->shape;
+		if (is_copy)
+			detail->shape.copy.is_blocking = is_blocking;
+	}
+	if (is_kernel)
+		detail->name_id = record->kernel;
+	if (is_copy && detail->kind == KL_OP_KIND_COPY)
+		detail->kind = record->kind;
+	if (detail->stream == KL_QUEUE_OF_WORK)
+		detail->stream = record->queue;
+	detail->device = record->device;
+	kl_details_add(draft, detail);
+	launch->is_described = true;
+	return is_kernel || is_copy;
+}
+
+static void write_shape(struct kl_draft *draft, int64_t op_id, const struct kl_work_record *record)
+{
+	__auto_type kernel = &record->shape.kernel;
+	if (record->kind == KL_OP_KIND_KERNEL)
+		KL_WRITE_INTEGERS(draft->writer, KL_TABLE_SHAPE, op_id, 0, (int64_t)kernel->grid[0],
+				  (int64_t)kernel->grid[1], (int64_t)kernel->grid[2],
+				  kernel->workgroup[0], kernel->workgroup[1], kernel->workgroup[2],
+				  kernel->group_bytes, kernel->private_bytes);
+	else
+		KL_WRITE_INTEGERS(draft->writer, KL_TABLE_SHAPE, op_id,
+				  (int64_t)record->shape.copy.size_bytes, 0, 0, 0, 0, 0, 0, 0, 0);
+}
+
+static void write_op(struct kl_joiner *joiner, struct kl_draft *draft, const struct kl_cause *cause,
+		     const struct kl_work *work, bool needs_shape)
+{
+	const struct kl_work_record *record = &work->record;
+	if (record->start_ns <= 0 || record->end_ns < record->start_ns ||
+	    record->end_ns > INT64_MAX / 4 ||
+	    record->end_ns - record->start_ns - SLACK_NS > work->report_ns - cause->start_ns) {
+		kl_queue_drop_op(draft);
+		return;
+	}
+	// The runtime's own conversion of the device's clock drifts. An op is moved only as far as
+	// it takes to lie between its launch and its report.
+	int64_t offset_ns = KL_MIN(work->report_ns - record->end_ns, 0);
+	offset_ns = KL_MAX(offset_ns, cause->start_ns - record->start_ns);
+	struct kl_placed_op op = { record->kind,   record->kernel, record->start_ns,
+				   record->end_ns, offset_ns,	   llabs(offset_ns) };
+	struct kl_queue *queue =
+		kl_queues_find(&joiner->queues, draft, record->device - 1, record->queue);
+	int64_t id = queue ? kl_queue_add_op(queue, draft, cause, &op) : 0;
+	if (id && needs_shape && work->has_shape)
+		write_shape(draft, id, record);
+}
+
+static void join(struct kl_joiner *joiner, struct kl_draft *draft, struct kl_launch *launch,
+		 const struct kl_work *work)
+{
+	if (work->record.kind != KL_OP_KIND_BARRIER) {
+		launch->is_owed = false;
+		launch->is_active = launch->detail.kind == KL_OP_KIND_ANY;
+	}
+	if (!launch->is_listed)
+		list(joiner, draft, launch);
+	write_op(joiner, draft, &launch->cause, work, !describe(draft, launch, work));
+}
+
+static void write_unlinked(struct kl_joiner *joiner, struct kl_draft *draft,
+			   const struct kl_work *work)
+{
+	// The runtime makes barriers of its own accord.
+	if (work->record.kind == KL_OP_KIND_BARRIER)
+		return;
+	draft->unlinked_work++;
+	write_op(joiner, draft, &(struct kl_cause){ 0 }, work, true);
+}
+
+void kl_joiner_add_work(struct kl_joiner *joiner, struct kl_draft *draft,
+			const struct kl_work *work)
+{
+	joiner->latest_ns = KL_MAX(joiner->latest_ns, work->report_ns);
+	struct kl_launch *launch = find_launch(joiner, work->record.correlation);
+	if (!work->record.correlation)
+		write_unlinked(joiner, draft, work);
+	else if (launch)
+		join(joiner, draft, launch, work);
+	else
+		joiner->has_news = kl_draft_check(draft, kl_vec_push(&joiner->early, *work));
+}
+
+static void place_early(struct kl_joiner *joiner, struct kl_draft *draft, size_t most_kept)
+{
+	size_t kept = 0, left = joiner->early.count;
+	kl_vec_each (work, &joiner->early) {
+		struct kl_launch *launch = find_launch(joiner, work->record.correlation);
+		if (launch)
+			join(joiner, draft, launch, work);
+		else if (left > most_kept || joiner->latest_ns - work->report_ns > MAX_EARLY_NS)
+			write_unlinked(joiner, draft, work);
+		else
+			joiner->early.items[kept++] = *work;
+		left--;
+	}
+	joiner->early.count = kept;
+}
+
+static void retire(struct kl_joiner *joiner, struct kl_draft *draft, uint32_t place)
+{
+	struct kl_launch *launch = &joiner->launches.items[place];
+	launch->is_listed = false;
+	if (launch->is_active) {
+		launch->is_active = false;
+		list(joiner, draft, launch);
+	} else if (!launch->is_owed) {
+		settle(draft, launch, false);
+		forget(joiner, place);
+		kl_draft_check(draft, kl_vec_push(&joiner->free_places, place));
+	}
+}
+
+void kl_joiner_flush(struct kl_joiner *joiner, struct kl_draft *draft)
+{
+	if (!joiner->has_news)
+		return;
+	joiner->has_news = false;
+	place_early(joiner, draft, MAX_EARLY);
+	size_t count = joiner->recent.count;
+	while (joiner->first_recent + KEPT_LAUNCHES < count)
+		retire(joiner, draft, joiner->recent.items[joiner->first_recent++]);
+	if (joiner->first_recent >= KEPT_LAUNCHES) {
+		joiner->recent.count -= joiner->first_recent;
+		memmove(joiner->recent.items, joiner->recent.items + joiner->first_recent,
+			joiner->recent.count * sizeof(uint32_t));
+		joiner->first_recent = 0;
+	}
+}
+
+void kl_joiner_finish(struct kl_joiner *joiner, struct kl_draft *draft, bool has_ended)
+{
+	place_early(joiner, draft, 0);
+	kl_vec_each (launch, &joiner->launches)
+		settle(draft, launch, has_ended);
+}
+
+void kl_joiner_deinit(struct kl_joiner *joiner)
+{
+	kl_vec_deinit(&joiner->launches);
+	kl_vec_deinit(&joiner->free_places);
+	free(kl_take(joiner->places_by_low_bits));
+	kl_map_deinit(&joiner->places_by_correlation);
+	kl_vec_deinit(&joiner->recent);
+	kl_vec_deinit(&joiner->early);
+	kl_queues_deinit(&joiner->queues);
+}

@@ -1,0 +1,52 @@
+// For a runtime that describes work when it has run, as HIP and CUDA do: joins one process's work
+// with its launches. A launch may have no work, or a whole graph's, and either may arrive first.
+#ifndef KL_COLLECT_WORK_H
+#define KL_COLLECT_WORK_H
+
+#include "collect/devices.h"
+
+struct kl_launch {
+	uint64_t correlation;
+	struct kl_cause cause;
+	struct kl_detail detail;
+	bool has_shape, is_owed; // As the record's flags. Work clears the second.
+	bool is_described;	 // Its detail is written.
+	bool is_listed;		 // In kl_joiner.recent.
+	bool is_active;		 // Its graph has had work since it was listed.
+};
+
+struct kl_work {
+	struct kl_work_record record; // Its names have become what kl_detail holds.
+	int64_t report_ns;
+	bool has_shape;
+};
+
+// A zeroed one is empty.
+struct kl_joiner {
+	KL_VEC(struct kl_launch) launches;
+	KL_VEC(uint32_t) free_places;
+	// Places, plus 1. Correlations count up, so most are found by their low bits, which is
+	// kinder to the cache. The map has those that a later one has pushed out.
+	uint32_t *places_by_low_bits;
+	struct kl_map places_by_correlation;
+	KL_VEC(uint32_t) recent; // Places, oldest first, from `first_recent` on.
+	size_t first_recent;
+	KL_VEC(struct kl_work) early; // Work whose launch has not been seen.
+	struct kl_queues queues;
+	int64_t latest_ns;
+	bool has_news; // Since the last flush.
+};
+
+void kl_joiner_add_launch(struct kl_joiner *joiner, struct kl_draft *draft,
+			  const struct kl_launch *launch);
+void kl_joiner_add_work(struct kl_joiner *joiner, struct kl_draft *draft,
+			const struct kl_work *work);
+
+// Call it when all threads have been read up to the same time.
+void kl_joiner_flush(struct kl_joiner *joiner, struct kl_draft *draft);
+
+// Writes all that is held. With `has_ended`, the work that is still owed counts as missing.
+void kl_joiner_finish(struct kl_joiner *joiner, struct kl_draft *draft, bool has_ended);
+void kl_joiner_deinit(struct kl_joiner *joiner);
+
+#endif

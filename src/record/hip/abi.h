@@ -1,0 +1,45 @@
+// What HIP shares with the function given to hipRegisterTracerCallback. The tests compare it with
+// AMD's headers.
+#ifndef KL_RECORD_HIP_ABI_H
+#define KL_RECORD_HIP_ABI_H
+
+#include "base/compiler.h"
+
+enum {
+	KL_HIP_DOMAIN_WORK = 2,
+	KL_HIP_DOMAIN_CALLS = 3,
+	KL_HIP_ACCEPTED = 0,
+	KL_HIP_DECLINED = -1,
+};
+
+enum kl_hip_operation {
+	KL_HIP_DISPATCH,
+	KL_HIP_COPY,
+	KL_HIP_BARRIER,
+};
+
+// On the stack of each call. Its size follows that of the largest struct of arguments, so any
+// release may move the two functions, and HIP calls whatever lies in their places.
+struct kl_hip_block {
+	uint64_t correlation;
+	uint64_t phase;	      // Like the scratch space, it is the tracer's own.
+	char arguments[1504]; // Filled only if there is a function to enter.
+	uint64_t scratch[2];
+	void (*enter)(uint32_t operation, struct kl_hip_block *block);
+	void (*exit)(uint32_t operation, struct kl_hip_block *block);
+};
+
+struct kl_hip_record {
+	uint32_t domain;
+	uint32_t command; // As in OpenCL.
+	uint32_t operation;
+	uint64_t correlation, start_ns, end_ns;
+	int32_t node;
+	uint64_t queue;
+	union {
+		uint64_t size_bytes;
+		const char *kernel;
+	};
+};
+
+#endif

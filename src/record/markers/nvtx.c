@@ -1,0 +1,217 @@
+// NVTX 3. Each library that uses it loads this one at its first call, and has its slots filled. The
+// label of an event in a domain is "domain:message".
+#include <pthread.h>
+#include <unistd.h>
+#include <wchar.h>
+
+#include "base/buffer.h"
+#include "base/cleanup.h"
+#include "record/annotations.h"
+#include "record/markers/nvtx_abi.h"
+#include "record/markers/ranges.h"
+#include "record/names.h"
+
+KL_EXPORT int InitializeInjectionNvtx2(const void *(*get_table)(uint32_t id));
+
+// A domain, or a registered string with its domain in front. Both last as long as the process.
+struct text {
+	struct text *next; // Of a domain.
+	uint32_t name;	   // Of a string, as a region.
+	size_t length;
+	char bytes[];
+};
+
+typedef struct kl_nvtx_attributes attributes;
+
+static struct text *_Atomic domains;
+static struct kl_started_ranges started;
+
+static void add_wide(struct kl_buffer *out, const wchar_t *text)
+{
+	for (; *text; text++) {
+		uint32_t code = (uint32_t)*text;
+		if (code > 0x10ffff || (code >= 0xd800 && code < 0xe000))
+			code = 0xfffd;
+		int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+		kl_buffer_add_byte(out, (int)((more ? 0xff80U >> more : 0) | code >> 6 * more));
+		while (more--)
+			kl_buffer_add_byte(out, (int)(0x80 | (code >> 6 * more & 0x3f)));
+	}
+}
+
+// The label may lie in `memory`.
+static struct kl_label label_of(const struct text *domain, const attributes *event,
+				struct kl_buffer *memory)
+{
+	const void *message = event && event->size >= sizeof(*event) ? event->message : NULL;
+	int type = message ? event->message_type : 0;
+	if (type == KL_NVTX_REGISTERED) {
+		const struct text *string = message;
+		return (struct kl_label){ string->bytes, string->length, string->name };
+	}
+	if (type == KL_NVTX_ASCII && !domain)
+		return (struct kl_label){ message, strlen(message) };
+	if (domain) {
+		kl_buffer_add(memory, domain->bytes, domain->length);
+		kl_buffer_add_byte(memory, ':');
+	}
+	if (type == KL_NVTX_ASCII)
+		kl_buffer_add_text(memory, message);
+	else if (type == KL_NVTX_WIDE)
+		add_wide(memory, message);
+	return (struct kl_label){ memory->count ? memory->items : "", memory->count };
+}
+
+#define LABEL(domain, event)                                                                       \
+	KL_SCOPED(kl_buffer) struct kl_buffer memory = { 0 };                                      \
+	struct kl_label label = label_of(domain, event, &memory)
+#define EVENT(type, text)                                                                          \
+	(&(attributes){                                                                            \
+		.size = sizeof(attributes), .message_type = KL_NVTX_##type, .message = text })
+
+static void mark_in(const struct text *domain, const attributes *event)
+{
+	LABEL(domain, event);
+	kl_mark_text(label.text, label.length);
+}
+
+static uint64_t start_in(const struct text *domain, const attributes *event)
+{
+	LABEL(domain, event);
+	return kl_ranges_start(&started, 0, label);
+}
+
+static void end(uint64_t id)
+{
+	kl_ranges_end(&started, id);
+}
+
+static void end_in(const struct text *domain KL_UNUSED, uint64_t id)
+{
+	end(id);
+}
+
+static int push_in(const struct text *domain, const attributes *event)
+{
+	LABEL(domain, event);
+	return kl_ranges_push(domain, label);
+}
+
+static int pop_in(const struct text *domain)
+{
+	return kl_ranges_pop(domain);
+}
+
+static int pop(void)
+{
+	return pop_in(NULL);
+}
+
+// The three forms of a function in the default domain.
+#define FORMS(result, name, action)                                                                \
+	static result name##_ex(const attributes *event)                                           \
+	{                                                                                          \
+		action name##_in(NULL, event);                                                     \
+	}                                                                                          \
+	static result name##_a(const char *message)                                                \
+	{                                                                                          \
+		action name##_in(NULL, EVENT(ASCII, message));                                     \
+	}                                                                                          \
+	static result name##_w(const wchar_t *message)                                             \
+	{                                                                                          \
+		action name##_in(NULL, EVENT(WIDE, message));                                      \
+	}
+
+FORMS(void, mark, )
+FORMS(uint64_t, start, return )
+FORMS(int, push, return )
+
+static void name_thread(uint32_t tid, const attributes *event)
+{
+	LABEL(NULL, event);
+	// Older documentation says to pass pthread_self().
+	kl_name_thread(tid == (uint32_t)pthread_self() ? gettid() : (int32_t)tid, label.text,
+		       label.length);
+}
+
+static void name_thread_a(uint32_t tid, const char *name)
+{
+	name_thread(tid, EVENT(ASCII, name));
+}
+
+static void name_thread_w(uint32_t tid, const wchar_t *name)
+{
+	name_thread(tid, EVENT(WIDE, name));
+}
+
+static struct text *create_text(const struct text *domain, const attributes *event)
+{
+	LABEL(domain, event);
+	struct text *text = calloc(1, sizeof(*text) + label.length);
+	if (text)
+		memcpy(text->bytes, label.text, text->length = label.length);
+	return text;
+}
+
+static struct text *register_string(const struct text *domain, const attributes *event)
+{
+	struct text *string = create_text(domain, event);
+	if (string)
+		string->name = kl_name_of(KL_NAME_REGION, string->bytes, string->length);
+	return string;
+}
+
+static struct text *register_a(const struct text *domain, const char *string)
+{
+	return register_string(domain, EVENT(ASCII, string));
+}
+
+static struct text *register_w(const struct text *domain, const wchar_t *string)
+{
+	return register_string(domain, EVENT(WIDE, string));
+}
+
+// All who ask for one name get one domain, and so share its stacks.
+static struct text *create_domain(const attributes *event)
+{
+	KL_SCOPED(free) struct text *domain = create_text(NULL, event);
+	if (!domain || !domain->length)
+		return NULL;
+	domain->next = domains;
+	do {
+		for (struct text *known = domain->next; known; known = known->next)
+			if (known->length == domain->length &&
+			    !memcmp(known->bytes, domain->bytes, domain->length))
+				return known;
+	} while (!atomic_compare_exchange_weak(&domains, &domain->next, domain));
+	return kl_take(domain);
+}
+
+static struct text *create_domain_a(const char *name)
+{
+	return create_domain(EVENT(ASCII, name));
+}
+
+static struct text *create_domain_w(const wchar_t *name)
+{
+	return create_domain(EVENT(WIDE, name));
+}
+
+static void fill(const struct kl_nvtx_callbacks *callbacks, int module, unsigned index,
+		 void *function)
+{
+	void ***slots = NULL;
+	unsigned count = 0;
+	if (callbacks->get_slots(module, &slots, &count) && index < count && slots[index])
+		*slots[index] = function;
+}
+
+int InitializeInjectionNvtx2(const void *(*get_table)(uint32_t id))
+{
+	const struct kl_nvtx_callbacks *callbacks = get_table(KL_NVTX_CALLBACKS_TABLE);
+	if (!callbacks || callbacks->size < sizeof(*callbacks))
+		return 0;
+#define FILL(module, name, index, function) fill(callbacks, KL_NVTX_##module, index, function);
+	KL_NVTX_EACH_SLOT(FILL)
+	return 1;
+}

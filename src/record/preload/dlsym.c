@@ -1,0 +1,111 @@
+// Stands in front of dlsym. Whoever loads a library calls it before using that library, so this is
+// where a newly loaded HIP is noticed, and where a function that has a front is asked for by name.
+//
+// What dlsym finds can depend on its caller's address. So the entry only asks where to go, and
+// jumps there. Its symbols have hidden versions, which musl does not see.
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "record/preload/fronts.h"
+#include "record/session.h"
+#include "record/vendors.h"
+#include "spool/environment.h"
+
+#pragma weak dlvsym
+
+typedef void *lookup(void *handle, const char *name);
+
+#if defined(__x86_64__)
+#define FIRST_VERSION "GLIBC_2.2.5"
+#define ENTRY                                                                                      \
+	"endbr64\n"                                                                                \
+	"push %rdi\n.cfi_adjust_cfa_offset 8\n"                                                    \
+	"push %rsi\n.cfi_adjust_cfa_offset 8\n"                                                    \
+	"push %rsi\n.cfi_adjust_cfa_offset 8\n"                                                    \
+	"call kl_route_lookup\n"                                                                   \
+	"pop %rsi\n.cfi_adjust_cfa_offset -8\n"                                                    \
+	"pop %rsi\n.cfi_adjust_cfa_offset -8\n"                                                    \
+	"pop %rdi\n.cfi_adjust_cfa_offset -8\n"                                                    \
+	"jmp *%rax\n"
+#else
+#define FIRST_VERSION "GLIBC_2.17"
+#define ENTRY                                                                                      \
+	"hint 34\n"                                                                                \
+	"stp x0, x1, [sp, -32]!\n.cfi_adjust_cfa_offset 32\n"                                      \
+	"str x30, [sp, 16]\n.cfi_offset 30, -16\n"                                                 \
+	"bl kl_route_lookup\n"                                                                     \
+	"mov x16, x0\n"                                                                            \
+	"ldr x30, [sp, 16]\n.cfi_restore 30\n"                                                     \
+	"ldp x0, x1, [sp], 32\n.cfi_adjust_cfa_offset -32\n"                                       \
+	"br x16\n"
+#endif
+
+// clang-format off
+__asm__(".pushsection .text\n"
+	".globl kl_dlsym_old, kl_dlsym_new\n"
+	".type kl_dlsym_old, %function\n"
+	".type kl_dlsym_new, %function\n"
+	".symver kl_dlsym_old, dlsym@" FIRST_VERSION "\n"
+	".symver kl_dlsym_new, dlsym@GLIBC_2.34\n"
+	".p2align 4\n"
+	"kl_dlsym_old:\n"
+	"kl_dlsym_new:\n"
+	".cfi_startproc\n" ENTRY ".cfi_endproc\n"
+	".popsection\n");
+// clang-format on
+
+static lookup *_Atomic next;
+// Sanitizers and allocators look symbols up before anything else works.
+static _Atomic bool is_ready;
+
+static void *look_up_front(void *handle, const char *name)
+{
+	void *found = next(handle, name);
+	if (!found)
+		return NULL;
+	void *offered = kl_front_offer(kl_front_find(name), found);
+	// This fails, and so leaves the message for dlerror.
+	if (!offered)
+		next(RTLD_NEXT, name);
+	return offered;
+}
+
+__attribute__((used)) lookup *kl_route_lookup(void *handle, const char *name);
+lookup *kl_route_lookup(void *handle, const char *name)
+{
+	if (!next)
+		next = (lookup *)dlvsym(RTLD_NEXT, "dlsym", FIRST_VERSION);
+	if (!is_ready || kl_vendors_is_looking || handle == RTLD_NEXT || !name)
+		return next;
+	if (handle != RTLD_DEFAULT || !strncmp(name, "hip", 3)) {
+		int saved_errno = errno;
+		kl_vendors_find_hip(handle);
+		errno = saved_errno;
+	}
+	// The default scope includes the caller's own libraries, which cannot be seen from here.
+	const struct kl_front *front = kl_front_find(name);
+	bool is_exported = front && front->libraries[0];
+	return is_exported || (front && handle != RTLD_DEFAULT) ? look_up_front : next;
+}
+
+static void check_injection(const char *variable, const char *file, enum kl_source source,
+			    const char *text)
+{
+	const char *value = getenv(variable);
+	if (value && *value && !strstr(value, file))
+		kl_session_note(source, KL_STATUS_UNTRACED, variable, text);
+}
+
+__attribute__((constructor)) static void start(void)
+{
+	int saved_errno = errno;
+	is_ready = true;
+	kl_vendors_find_hip(RTLD_DEFAULT);
+	check_injection(KL_CUDA_VARIABLE, KL_CUDA_FILE, KL_SOURCE_CUDA,
+			" names another tool, so CUDA is left to that; unset it to record CUDA");
+	check_injection(KL_NVTX_VARIABLE, KL_MARKERS_FILE, KL_SOURCE_REGIONS,
+			" names another tool, so NVTX is left to that; unset it to record NVTX");
+	errno = saved_errno;
+}

@@ -1,0 +1,214 @@
+#include "record/runtime/call.h"
+
+#include <string.h>
+
+#include "record/capture.h"
+
+enum {
+	AWAIT_WORK_MS = 5000,
+	KEPT_SKIPS = 64 * 1024,
+	LOCATION_DEVICE = 1,
+};
+
+// By hipMemcpyKind and cudaMemcpyKind.
+static const enum kl_op_kind directions[] = { KL_OP_KIND_HOST_TO_HOST, KL_OP_KIND_HOST_TO_DEVICE,
+					      KL_OP_KIND_DEVICE_TO_HOST,
+					      KL_OP_KIND_DEVICE_TO_DEVICE };
+
+// Streams that are being captured. A launch on one runs nothing.
+static _Atomic int capture_count;
+static _Atomic bool has_launched;
+static _Atomic uint64_t skipped[KEPT_SKIPS];
+
+static uint64_t read_word(const void *base, uint8_t place)
+{
+	uint64_t value = 0;
+	if (place)
+		memcpy(&value, (const char *)base + place - 1, sizeof(value));
+	return value;
+}
+
+// Also for the low half of a word.
+static uint32_t read_number(const void *base, uint8_t place, size_t index)
+{
+	uint32_t value = 0;
+	if (place)
+		memcpy(&value, (const char *)base + place - 1 + index * sizeof(value),
+		       sizeof(value));
+	return value;
+}
+
+static const void *read_pointer(const void *base, uint8_t place)
+{
+	return (const void *)(uintptr_t)read_word(base, place);
+}
+
+static uint64_t follow(const void *base, uint8_t place)
+{
+	const void *pointer = read_pointer(base, place);
+	return pointer ? read_word(pointer, 1) : 0;
+}
+
+// NULL if the program has passed no inner struct.
+static const void *inner_of(const struct kl_call *call)
+{
+	uint8_t place = call->function->signature->inner;
+	return place ? read_pointer(call->arguments, place) : call->arguments;
+}
+
+uint64_t kl_call_result(const struct kl_call *call)
+{
+	return follow(call->arguments, call->function->signature->result);
+}
+
+int kl_call_device(const struct kl_call *call)
+{
+	return (int)read_number(call->arguments, call->function->signature->device, 0);
+}
+
+void kl_call_begin(struct kl_call *call, bool is_hidden)
+{
+	struct kl_function *function = call->function;
+	if (function->role == KL_ROLE_START_PROFILER)
+		kl_capture_follow_profiler(true);
+	call->is_recorded = !is_hidden && kl_gpu_call_begin(&function->gpu);
+	if (function->role == KL_ROLE_FREE)
+		kl_gpu_freed(read_word(call->arguments, function->signature->pointer));
+}
+
+static void count_allocation(const struct kl_call *call)
+{
+	const struct kl_signature *signature = call->function->signature;
+	const void *inner = inner_of(call);
+	if (!inner ||
+	    (signature->location && read_number(inner, signature->location, 0) != LOCATION_DEVICE))
+		return;
+	int device = signature->location ? (int)read_number(inner, signature->location, 1)
+					 : call->device;
+	uint64_t size_bytes = signature->pitch
+				      ? follow(call->arguments, signature->pitch) *
+						read_word(call->arguments, signature->height)
+				      : read_word(call->arguments, signature->size);
+	kl_gpu_allocated(call->function->vendor->name_device(device), kl_call_result(call),
+			 size_bytes);
+}
+
+static void describe_kernel(const struct kl_signature *signature, const void *base,
+			    union kl_shape *shape)
+{
+	for (size_t i = 0; i < 3; i++) {
+		uint32_t items = read_number(base, signature->workgroup, i);
+		shape->kernel.workgroup[i] = items;
+		shape->kernel.grid[i] = (uint64_t)read_number(base, signature->grid, i) *
+					(signature->grid_counts_items ? 1 : items);
+	}
+	shape->kernel.group_bytes = read_number(base, signature->group_bytes, 0);
+}
+
+static uint32_t name_peer(const struct kl_call *call, uint8_t place)
+{
+	return place ? call->function->vendor->name_device(
+			       (int)read_number(call->arguments, place, 0))
+		     : 0;
+}
+
+static void describe_copy(const struct kl_call *call, struct kl_launch_record *launch)
+{
+	const struct kl_signature *signature = call->function->signature;
+	const void *base = call->arguments;
+	uint32_t direction = read_number(base, signature->direction, 0);
+	if (signature->kind)
+		launch->kind = signature->kind;
+	else if (signature->direction && direction < KL_COUNT(directions))
+		launch->kind = directions[direction];
+	uint64_t height = read_word(base, signature->height);
+	__auto_type copy = &launch->shape.copy;
+	copy->size_bytes = read_word(base, signature->size) * (signature->height ? height : 1);
+	copy->height = height <= UINT32_MAX ? (uint32_t)height : 0;
+	copy->source = read_word(base, signature->source);
+	copy->destination = read_word(base, signature->destination);
+	copy->source_device = name_peer(call, signature->source_device);
+	copy->destination_device = name_peer(call, signature->destination_device);
+}
+
+static void end_launch(const struct kl_call *call)
+{
+	const struct kl_function *function = call->function;
+	const struct kl_signature *signature = function->signature;
+	enum kl_role role = function->role;
+	// An initialiser for all of it would be a slow string instruction.
+	struct kl_launch_record launch;
+	launch.correlation = call->correlation;
+	launch.queue = function->vendor->has_own_streams ? KL_QUEUE_OF_WORK : 0;
+	launch.kind = role == KL_ROLE_KERNEL ? KL_OP_KIND_KERNEL
+		      : role == KL_ROLE_COPY ? KL_OP_KIND_COPY
+					     : KL_OP_KIND_ANY;
+	launch.flags = KL_LAUNCH_HAS_WORK;
+	launch.device = launch.kernel = 0;
+	launch.shape = (union kl_shape){ 0 };
+	// A copy or a fill may be empty, or be done by the host.
+	if ((role == KL_ROLE_KERNEL || role == KL_ROLE_GRAPH) && !call->may_be_idle &&
+	    !capture_count)
+		launch.flags |= KL_LAUNCH_IS_OWED;
+	if (role == KL_ROLE_COPY)
+		launch.shape.copy.is_blocking = function->is_blocking;
+	const void *inner = signature && kl_role_launches(role) ? inner_of(call) : NULL;
+	if (inner) {
+		launch.flags |= KL_LAUNCH_HAS_SHAPE;
+		if (!function->vendor->has_own_streams)
+			launch.queue = read_word(inner, signature->stream);
+		if (role == KL_ROLE_KERNEL)
+			describe_kernel(signature, inner, &launch.shape);
+		else
+			describe_copy(call, &launch);
+	}
+	if (!has_launched)
+		has_launched = true;
+	kl_gpu_call_launched(&function->gpu, &launch);
+}
+
+static void end_capture(void)
+{
+	int count = capture_count;
+	while (count && !atomic_compare_exchange_weak(&capture_count, &count, count - 1))
+		continue;
+}
+
+void kl_call_end(const struct kl_call *call)
+{
+	enum kl_role role = call->function->role;
+	if (role == KL_ROLE_ALLOCATE && call->has_succeeded)
+		count_allocation(call);
+	else if (role == KL_ROLE_BEGIN_CAPTURE && call->has_succeeded)
+		capture_count++;
+	else if (role == KL_ROLE_END_CAPTURE)
+		end_capture();
+
+	if (call->is_recorded && call->has_succeeded && (call->has_work || kl_role_launches(role)))
+		end_launch(call);
+	else if (call->is_recorded)
+		kl_gpu_call_end(&call->function->gpu);
+	if (role == KL_ROLE_STOP_PROFILER)
+		kl_capture_follow_profiler(false);
+}
+
+bool kl_calls_await_work(void)
+{
+	static _Atomic int64_t deadline_ns;
+	if (has_launched) {
+		deadline_ns = kl_clock_ns(CLOCK_MONOTONIC_COARSE) + AWAIT_WORK_MS * KL_NS_PER_MS;
+		has_launched = false;
+	}
+	return deadline_ns && kl_clock_ns(CLOCK_MONOTONIC_COARSE) < deadline_ns;
+}
+
+void kl_calls_skip(uint64_t correlation)
+{
+	atomic_store_explicit(&skipped[correlation % KEPT_SKIPS], correlation,
+			      memory_order_relaxed);
+}
+
+bool kl_calls_have_skipped(uint64_t correlation)
+{
+	return correlation && skipped[correlation % KEPT_SKIPS] == correlation;
+}

@@ -1,0 +1,67 @@
+// The functions of HIP and CUDA, which are much alike: what each does, and where its arguments lie.
+#ifndef KL_RECORD_RUNTIME_FUNCTION_H
+#define KL_RECORD_RUNTIME_FUNCTION_H
+
+#include "record/gpu.h"
+
+enum kl_role {
+	KL_ROLE_PLAIN,
+	KL_ROLE_KERNEL,
+	KL_ROLE_GRAPH,
+	KL_ROLE_COPY,
+	KL_ROLE_FILL,
+	KL_ROLE_ALLOCATE,
+	KL_ROLE_FREE,
+	KL_ROLE_SET_DEVICE,
+	KL_ROLE_BEGIN_CAPTURE, // Of a stream, into a graph.
+	KL_ROLE_END_CAPTURE,
+	KL_ROLE_START_PROFILER,
+	KL_ROLE_STOP_PROFILER,
+};
+
+static inline bool kl_role_launches(enum kl_role role)
+{
+	return role >= KL_ROLE_KERNEL && role <= KL_ROLE_FILL;
+}
+
+// Each place is an offset in the struct of arguments, plus 1; or 0 if there is no such argument.
+struct kl_signature {
+	const char *name;
+	enum kl_role role;
+	enum kl_op_kind kind; // Of a copy whose name gives its direction.
+	bool grid_counts_items;
+	uint8_t inner; // A pointer to a struct, in which the next five places then lie.
+	uint8_t grid, workgroup, group_bytes, stream, location;
+	uint8_t source, destination, size, height, direction, source_device, destination_device;
+	uint8_t result, pitch, pointer, device;
+};
+
+// A list of signatures is written with these, which the tests define to check it against the
+// vendor's headers. `field` is the vendor's name for an argument, in `type` for an inner one.
+#ifndef KL_FUNCTION
+#define KL_FUNCTION(function, part, ...) { #function, KL_ROLE_##part, __VA_ARGS__ },
+#define KL_AT(place, field, offset) .place = offset + 1,
+#define KL_WITHIN(type, place, field, offset) .place = offset + 1,
+#define KL_SET(member, value) .member = value,
+#endif
+
+struct kl_vendor {
+	const struct kl_gpu_runtime *runtime;
+	const struct kl_signature *signatures; // The last has no name.
+	uint32_t (*name_device)(int number);   // By the process's number for it; 0 for none.
+	bool has_own_streams;		       // Work says which stream it ran on.
+};
+
+struct kl_function {
+	struct kl_gpu_function gpu;
+	const struct kl_vendor *vendor;
+	const struct kl_signature *signature; // Or NULL.
+	enum kl_role role;
+	bool is_blocking;
+};
+
+// Fills the slot, unless another thread has, and returns what it holds: NULL only without memory.
+struct kl_function *kl_function_create(struct kl_function *_Atomic *slot,
+				       const struct kl_vendor *vendor, const char *name);
+
+#endif

@@ -1,0 +1,143 @@
+#include "record/vendors.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <link.h>
+#include <string.h>
+
+#include "record/session.h"
+#include "spool/environment.h"
+
+KL_FAST_TLS bool kl_vendors_is_looking;
+struct kl_cupti_claim kl_cupti_claim;
+
+struct search {
+	const void *address;
+	const char *prefix;
+	char path[PATH_MAX];
+};
+
+static bool matches(const struct dl_phdr_info *library, const struct search *search)
+{
+	if (search->prefix) {
+		const char *slash = strrchr(library->dlpi_name, '/');
+		return slash && !strncmp(slash + 1, search->prefix, strlen(search->prefix));
+	}
+	for (const ElfW(Phdr) *part = library->dlpi_phdr;
+	     part < library->dlpi_phdr + library->dlpi_phnum; part++)
+		if (part->p_type == PT_LOAD &&
+		    (uintptr_t)search->address - library->dlpi_addr - part->p_vaddr < part->p_memsz)
+			return true;
+	return false;
+}
+
+static int check_library(struct dl_phdr_info *library, size_t size KL_UNUSED, void *data)
+{
+	struct search *search = data;
+	if (!matches(library, search) || strlen(library->dlpi_name) >= sizeof(search->path))
+		return 0;
+	stpcpy(search->path, library->dlpi_name);
+	return 1;
+}
+
+static void *open_found(struct search *search)
+{
+	// The program itself has no name.
+	return dl_iterate_phdr(check_library, search)
+		       ? dlopen(*search->path ? search->path : NULL, RTLD_LAZY | RTLD_NOLOAD)
+		       : NULL;
+}
+
+void *kl_vendors_open_at(const void *address)
+{
+	return open_found(&(struct search){ address });
+}
+
+void *kl_vendors_open(const char *prefix)
+{
+	return open_found(&(struct search){ .prefix = prefix });
+}
+
+struct tour {
+	bool (*visit)(const char *path, void *data);
+	void *data;
+};
+
+static int visit_library(struct dl_phdr_info *library, size_t size KL_UNUSED, void *data)
+{
+	const struct tour *tour = data;
+	return tour->visit(library->dlpi_name, tour->data);
+}
+
+void kl_vendors_each(bool (*visit)(const char *path, void *data), void *data)
+{
+	dl_iterate_phdr(visit_library, &(struct tour){ visit, data });
+}
+
+void *kl_vendors_symbol(void *library, const char *name)
+{
+	bool was_looking = kl_vendors_is_looking;
+	kl_vendors_is_looking = true;
+	void *symbol = dlsym(library, name);
+	if (!symbol)
+		dlerror();
+	kl_vendors_is_looking = was_looking;
+	return symbol;
+}
+
+void *kl_vendors_module(const char *file, const char *name)
+{
+	if (!kl_session_is_open())
+		return NULL;
+	char path[KL_PATH_BYTES + NAME_MAX + 1];
+	stpcpy(stpcpy(mempcpy(path, kl_control->package,
+			      strnlen(kl_control->package, KL_PATH_BYTES - 1)),
+		      "/"),
+	       file);
+	void *module = dlopen(path, RTLD_NOW);
+	if (module)
+		return kl_vendors_symbol(module, name);
+	kl_session_note(KL_SOURCE_PROCESSES, KL_STATUS_UNTRACED,
+			"a part of kernlight could not be loaded: ", dlerror());
+	return NULL;
+}
+
+static bool wants_runtimes(void)
+{
+	return kl_session_is_open() && kl_control->settings.backend != KL_BACKEND_NONE;
+}
+
+void kl_vendors_find_hip(void *scope)
+{
+	static void *_Atomic latest;
+	void *hook =
+		wants_runtimes() ? kl_vendors_symbol(scope, "hipRegisterTracerCallback") : NULL;
+	if (!hook || hook == latest)
+		return;
+	__auto_type attach =
+		(__typeof__(kl_hip_attach) *)kl_vendors_module(KL_HIP_FILE, "kl_hip_attach");
+	if (attach)
+		attach((kl_hip_register *)hook);
+	latest = hook;
+}
+
+static void attach_to(const char *prefix, const char *file, const char *name)
+{
+	void *library = kl_vendors_open(prefix);
+	void (*attach)(void *) = library ? (void (*)(void *))kl_vendors_module(file, name) : NULL;
+	if (attach)
+		attach(library);
+}
+
+void kl_vendors_join_late(void)
+{
+	// The preloaded library stands in front of ROCTx itself.
+	if (kl_session_is_open() && !kl_session_is_preloaded())
+		attach_to("libroctx64", KL_MARKERS_FILE, "kl_roctx_attach");
+	if (!wants_runtimes())
+		return;
+	void *hip = kl_vendors_open("libamdhip64");
+	if (hip)
+		kl_vendors_find_hip(hip);
+	attach_to("libcuda.so", KL_CUDA_FILE, "kl_cuda_attach");
+}

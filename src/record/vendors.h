@@ -1,0 +1,47 @@
+// Finds the GPU vendors' libraries that a program has loaded, and loads the source for each.
+//
+// A library's constructor may get here with the loader's lock, so nothing here or in a source may
+// call the loader while holding a lock of its own.
+#ifndef KL_RECORD_VENDORS_H
+#define KL_RECORD_VENDORS_H
+
+#include "base/compiler.h"
+
+// A handle on the library that has this address, or on the first whose file name begins so; or
+// NULL. The library then stays loaded.
+KL_EXPORT void *kl_vendors_open_at(const void *address);
+KL_EXPORT void *kl_vendors_open(const char *prefix);
+
+// Gives the path of each loaded library to `visit`, which must not call the loader, until it
+// returns true.
+KL_EXPORT void kl_vendors_each(bool (*visit)(const char *path, void *data), void *data);
+
+// dlsym, without what the preloaded library adds to it, and without leaving an error behind.
+KL_EXPORT void *kl_vendors_symbol(void *library, const char *name);
+KL_EXPORT extern KL_FAST_TLS bool kl_vendors_is_looking;
+
+// Loads one of kernlight's own libraries, and returns its symbol. A failure is noted.
+KL_EXPORT void *kl_vendors_module(const char *file, const char *name);
+
+// Hooks HIP, if it can be reached from this handle. May change errno and dlerror.
+KL_EXPORT void kl_vendors_find_hip(void *scope);
+
+// For a recording that begins in the middle of a program.
+KL_EXPORT void kl_vendors_join_late(void);
+
+// CUPTI serves one tool. The program has the first claim.
+struct kl_cupti_claim {
+	_Atomic bool is_programs;
+	void (*_Atomic give_up)(void); // Set while the CUDA source has it.
+};
+KL_EXPORT extern struct kl_cupti_claim kl_cupti_claim;
+
+// What the sources' libraries export.
+typedef void kl_hip_register(void *callback);
+KL_EXPORT void kl_hip_attach(kl_hip_register *hook);
+// Gives the hook to another tool, or takes it back if `callback` is NULL.
+KL_EXPORT void kl_hip_lend(kl_hip_register *hook, void *callback);
+KL_EXPORT void kl_cuda_attach(void *driver);
+KL_EXPORT void kl_roctx_attach(void *library);
+
+#endif

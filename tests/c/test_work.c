@@ -1,0 +1,92 @@
+// Joins more launches than are kept, with work that comes early, on time, very late or never.
+#include "collect/details.h"
+#include "collect/work.h"
+#include "database.h"
+
+enum {
+	LAUNCH_COUNT = 400000,
+	SLOW = 5,      // Its kernel ends last.
+	GRAPH = 7,     // Its kernels come all along.
+	LOST = 11,     // Its kernel never comes.
+	CAPTURED = 13, // It has none.
+	STRIDE = 16,   // As when most calls launch nothing.
+	GRAPH_INTERVAL = 50000,
+};
+
+static int64_t time_of(uint64_t number)
+{
+	return KL_NS_PER_S + (int64_t)number * 1000;
+}
+
+static void add_launch(struct kl_joiner *joiner, struct kl_draft *draft, uint64_t number)
+{
+	struct kl_launch launch = { number * STRIDE,
+				    { (int64_t)number, time_of(number) },
+				    { (int64_t)number, .name_id = KL_EMPTY_STRING,
+				      .shape.kernel.grid = { number } },
+				    .has_shape = number != GRAPH,
+				    .is_owed = number != CAPTURED };
+	launch.detail.kind = number == GRAPH ? KL_OP_KIND_ANY : KL_OP_KIND_KERNEL;
+	kl_joiner_add_launch(joiner, draft, &launch);
+}
+
+static void add_work(struct kl_joiner *joiner, struct kl_draft *draft, uint64_t number,
+		     uint64_t now)
+{
+	struct kl_work_record record = { number * STRIDE, time_of(now) + 100, time_of(now) + 200,
+					 .device = 1, .kernel = KL_EMPTY_STRING };
+	kl_joiner_add_work(joiner, draft, &(struct kl_work){ record, time_of(now) + 300 });
+}
+
+static void all_work_finds_its_launch_in_bounded_memory(KL_UNUSED void **state)
+{
+	static const struct kl_control control;
+	KL_SCOPED(kl_draft) struct kl_draft draft = { 0 };
+	assert_ok(kl_draft_init(&draft, &control, "trace.rpd"));
+	kl_devices_find(&draft, &(struct kl_name_record){ 0 });
+	struct kl_joiner joiner = { 0 };
+	uint64_t seed = 3;
+	for (uint64_t number = 1; number <= LAUNCH_COUNT; number++) {
+		bool is_usual = number > CAPTURED || number % 2 == 0,
+		     is_early = random_below(&seed, 2);
+		if (is_usual && is_early)
+			add_work(&joiner, &draft, number, number);
+		if (is_usual || number == SLOW || number == GRAPH || number == LOST ||
+		    number == CAPTURED)
+			add_launch(&joiner, &draft, number);
+		if (is_usual && !is_early)
+			add_work(&joiner, &draft, number, number);
+		if (number % GRAPH_INTERVAL == 0)
+			add_work(&joiner, &draft, GRAPH, number);
+		if (!random_below(&seed, 1000))
+			kl_joiner_flush(&joiner, &draft);
+	}
+	add_work(&joiner, &draft, SLOW, LAUNCH_COUNT);
+	add_work(&joiner, &draft, 1, LAUNCH_COUNT);
+	assert_in_range(joiner.launches.count, 1, LAUNCH_COUNT / 4);
+	kl_joiner_finish(&joiner, &draft, true);
+	kl_joiner_deinit(&joiner);
+	kl_details_finish(&draft);
+	assert_int_equal(draft.missing_work, 1);
+	assert_int_equal(draft.unlinked_work, 1);
+	assert_ok(kl_writer_finish(draft.writer));
+
+	KL_SCOPED(sqlite3_close) sqlite3 *db = open_database("trace.rpd");
+	assert_string_equal(ask(db, "PRAGMA integrity_check"), "ok");
+	assert_int_equal(atoll(ask(db, "SELECT count(*) FROM rocpd_api_ops WHERE api_id = 7")),
+			 LAUNCH_COUNT / GRAPH_INTERVAL);
+	assert_int_equal(atoll(ask(db, "SELECT count(*) FROM rocpd_api_ops JOIN rocpd_kernelapi"
+				       " ON api_ptr_id = api_id AND gridX = api_id")),
+			 LAUNCH_COUNT - 6);
+	assert_string_equal(
+		ask(db, "SELECT group_concat(gridX) FROM rocpd_kernelapi WHERE api_ptr_id < 15"
+			" AND api_ptr_id & 1"),
+		"5,11,13");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = { scratch_test(
+		all_work_finds_its_launch_in_bounded_memory) };
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,122 @@
+// HIP's functions, for the two stand-ins that have them. The includer defines CALL(name, effect,
+// arguments...), which tells the tracer, does the effect, and starts the expected work.
+#ifndef STANDINS_HIP_API_H
+#define STANDINS_HIP_API_H
+
+#ifndef VERSION
+#define VERSION 70253211
+#endif
+
+// A function with no arguments has no struct for them.
+#define SET_ARGUMENTS(all, name, ...) __VA_OPT__(all.name = (__typeof__(all.name)){ __VA_ARGS__ })
+#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
+
+// The SDK has types of its own for these.
+#define DIMENSIONS(value)                                                                          \
+	{                                                                                          \
+		(value).x, (value).y, (value).z                                                    \
+	}
+
+static hipError_t get_version(int *runtimeVersion)
+{
+	CALL(hipRuntimeGetVersion, *runtimeVersion = VERSION, runtimeVersion);
+}
+
+// A tracer may call this within the call that is to start the expected work.
+hipError_t hipRuntimeGetVersion(int *runtimeVersion)
+{
+	size_t count = expected.count;
+	expected.count = 0;
+	hipError_t result = get_version(runtimeVersion);
+	expected.count = count;
+	return result;
+}
+
+hipError_t hipSetDevice(int deviceId)
+{
+	CALL(hipSetDevice, , deviceId);
+}
+
+hipError_t hipDeviceSynchronize(void)
+{
+	CALL(hipDeviceSynchronize, synchronize(), );
+}
+
+hipError_t hipLaunchKernel(const void *function_address, dim3 numBlocks, dim3 dimBlocks,
+			   void **args, size_t sharedMemBytes, hipStream_t stream)
+{
+	CALL(hipLaunchKernel, , function_address, DIMENSIONS(numBlocks), DIMENSIONS(dimBlocks),
+	     args, .sharedMemBytes = sharedMemBytes, stream);
+}
+
+hipError_t hipExtModuleLaunchKernel(hipFunction_t function, dim3 items, dim3 group, size_t shared,
+				    hipStream_t stream)
+{
+	CALL(hipExtModuleLaunchKernel, , function, items.x, items.y, items.z, group.x, group.y,
+	     group.z, shared, stream);
+}
+
+hipError_t hipGraphLaunch(hipGraphExec_t graphExec, hipStream_t stream)
+{
+	CALL(hipGraphLaunch, , graphExec, stream);
+}
+
+hipError_t hipStreamBeginCapture(hipStream_t stream, hipStreamCaptureMode mode)
+{
+	CALL(hipStreamBeginCapture, , stream, mode);
+}
+
+hipError_t hipStreamEndCapture(hipStream_t stream, hipGraph_t *pGraph)
+{
+	CALL(hipStreamEndCapture, , stream, pGraph);
+}
+
+hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream)
+{
+	CALL(hipEventRecord, , event, stream);
+}
+
+hipError_t hipMemcpyAsync(void *dst, const void *src, size_t sizeBytes, hipMemcpyKind kind,
+			  hipStream_t stream)
+{
+	CALL(hipMemcpyAsync, , dst, src, sizeBytes, kind, stream);
+}
+
+// Its work is reported before it returns.
+hipError_t hipMemcpy(void *dst, const void *src, size_t sizeBytes, hipMemcpyKind kind)
+{
+	CALL(hipMemcpy, synchronize(), dst, src, sizeBytes, kind);
+}
+
+hipError_t hipMemcpyPeerAsync(void *dst, int dstDeviceId, const void *src, int srcDevice,
+			      size_t sizeBytes, hipStream_t stream)
+{
+	CALL(hipMemcpyPeerAsync, , dst, dstDeviceId, src, srcDevice, sizeBytes, stream);
+}
+
+hipError_t hipMemsetAsync(void *dst, int value, size_t sizeBytes, hipStream_t stream)
+{
+	CALL(hipMemsetAsync, , dst, value, sizeBytes, stream);
+}
+
+hipError_t hipMalloc(void **ptr, size_t size)
+{
+	CALL(hipMalloc, *ptr = allocate(size), ptr, .size = size);
+}
+
+hipError_t hipFree(void *ptr)
+{
+	CALL(hipFree, freed_address = (uintptr_t)ptr, ptr);
+}
+
+hipError_t hipProfilerStart(void)
+{
+	CALL(hipProfilerStart, , );
+}
+
+hipError_t hipProfilerStop(void)
+{
+	CALL(hipProfilerStop, , );
+}
+
+#endif

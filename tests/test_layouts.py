@@ -1,0 +1,22 @@
+"""Each layout that kernlight declares for a vendor's library, against that vendor's headers."""
+
+import pytest
+
+import vendors
+from support import ROOT, execute
+
+
+@pytest.mark.parametrize(
+    ("source", "directories"),
+    [
+        pytest.param("hip.c", [vendors.AMD_HEADERS], id="hip-7.1"),
+        pytest.param("hip.c", [vendors.ROCM_7_HEADERS, vendors.AMD_HEADERS], id="hip-debian"),
+        pytest.param("rocprofiler.c", [vendors.AMD_HEADERS], id="sdk-1.2"),
+        *(pytest.param("cuda.c", vendors.CUDA_HEADERS[n], id=f"cupti-{n}") for n in vendors.CUPTI),
+        *(pytest.param("nvtx.c", [vendors.NVTX_HEADERS[n]], id=f"nvtx-{n}") for n in (12, 13.5)),
+    ],
+)
+def test_the_headers_agree(source, directories):
+    headers = vendors.including(*map(vendors.require, directories))
+    command = "cc", "-fsyntax-only", f"-I{ROOT}/src", *headers, ROOT / "tests/layouts" / source
+    assert execute(*command).stderr == ""
