@@ -276,3 +276,14 @@ def test_a_bad_choice_is_refused(crafted, tmp_path, option):
     words = ["export", crafted.save().path, "-o", tmp_path / "out.json", *option.split()]
     [line] = kernlight(*words, status=2).stderr.splitlines()
     assert option.partition("=")[0].strip("-") in line
+
+
+@pytest.mark.parametrize(("count", "warns"), [(390, False), (410, True)])
+def test_a_size_that_a_browser_may_not_open_is_warned_of(crafted, tmp_path, count, warns):
+    names = crafted.string("x" * 10**6), crafted.string(""), crafted.string("opencl")
+    for start in range(count):
+        crafted.add("rocpd_api", 10, 10, start, start + 1, *names, 1)
+    output = tmp_path / "large.json"
+    result = kernlight("export", crafted.save().path, "-o", output)
+    output.unlink()
+    assert (f"the export has {count} MB" in result.stderr) == warns == bool(result.stderr)

@@ -31,11 +31,14 @@ static bool add_column(struct kl_grid *grid, const struct kl_column *columns, si
 {
 	enum kl_unit unit = columns[source].unit;
 	const char *heading = unit == KL_UNIT_BYTES_PER_S ? "rate" : columns[source].name;
+	// The cells show the unit.
+	const char *suffix =
+		unit == KL_UNIT_NS || unit == KL_UNIT_BYTES ? strrchr(heading, '_') : NULL;
 	struct kl_grid_column column = {
 		.source = source,
 		.unit = unit,
 		.heading = heading,
-		.heading_length = strlen(heading) - (unit == KL_UNIT_NS ? strlen("_ns") : 0),
+		.heading_length = suffix ? (size_t)(suffix - heading) : strlen(heading),
 		.has_numbers = unit != KL_UNIT_PLAIN && !kl_cell_can_shrink(unit),
 	};
 	return kl_vec_push(&grid->columns, column);

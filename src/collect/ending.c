@@ -25,7 +25,7 @@ struct kl_ending_facts kl_ending_find(struct kl_follower *process,
 	struct kl_ending_facts facts = { kind, names[kind], time_ns, time_ns, names[kind] };
 
 	const struct kl_control *control = process->spool->control;
-	uint16_t seen_count = header->seen_stop_count;
+	uint16_t seen_count = (uint16_t)header->seen_stop_count;
 	int64_t stop_ns = kl_timebase_convert(&process->draft->timebase,
 					      kl_switch_stop_ticks(control, seen_count));
 	if (kl_switch_read(control).stop_count != seen_count && stop_ns < time_ns) {
@@ -67,17 +67,19 @@ static void remark_on_python(struct kl_health *health, const struct kl_process_h
 	const char *version = header->python_version;
 	if (!*version || header->has_python_module || !read_python_options(header, &options))
 		return;
-	const char *cause = "it did not load kernlight's sitecustomize from PYTHONPATH";
+	const char *remedy = "",
+		   *cause = "it did not load kernlight's sitecustomize from PYTHONPATH";
 	if (strncmp(version, "3.", 2) != 0 || strtol(version + 2, NULL, 10) < 10)
 		cause = "kernlight needs CPython 3.10 or later";
 	else if (strstr(version, "free-threading"))
 		cause = "it is a free-threaded build; use one with the GIL";
-	else if (options.count)
+	else if (options.count) {
 		cause = "it does not load sitecustomize from PYTHONPATH; leave out";
+		remedy = kl_buffer_text(&options);
+	}
 	kl_health_remark(health, KL_SOURCE_PYTHON, KL_STATUS_UNTRACED,
 			 "%s (%.*s) ran untraced: %s%s", header->name, (int)strcspn(version, " "),
-			 version, cause,
-			 strstr(cause, "leave out") ? kl_buffer_text(&options) : "");
+			 version, cause, remedy);
 }
 
 static void remark_on_end(const struct kl_follower *process, const char *name, enum kl_ending kind)

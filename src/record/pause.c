@@ -32,10 +32,8 @@ static void stop(uint64_t ticks)
 
 void kl_pause_publish(void)
 {
-	if (!kl_process->header)
-		return;
-	kl_process->header->seen_stop_count = seen_stop_count;
-	kl_process->header->seen_order = kl_session_state.seen_order;
+	if (kl_process->header)
+		kl_process->header->seen_stop_count = seen_stop_count;
 }
 
 static void take_state(union kl_switch state)

@@ -49,8 +49,7 @@ struct kl_process_header {
 	uint16_t sees_quick_exit; // Only the preloaded library does.
 	char python_version[128]; // Empty unless the program is a Python interpreter.
 	char name[64];
-	// The switch, as the process last saw it.
-	_Atomic uint16_t seen_order, seen_stop_count;
+	_Atomic uint32_t seen_stop_count; // Of the switch, as the process last saw it.
 	_Atomic uint32_t
 		is_watched; // Its Python hooks are out, and a thread waits to put them back.
 	_Atomic uint32_t

@@ -23,7 +23,7 @@ bool kl_is_spool(const char *directory)
 	return has_file(directory, KL_JOURNAL_FILE) || has_file(directory, "1.spool");
 }
 
-// It only looks: taking the lock, even for a moment, could turn away a recovery.
+// Whether a collector still has the spool.
 static bool is_held(const char *path)
 {
 	KL_SCOPED(kl_spool_close) struct kl_spool *spool = NULL;
