@@ -54,14 +54,15 @@ file(GLOB hip_sources CONFIGURE_DEPENDS src/record/hip/*.c)
 add_package_library(hip libkernlight-hip ${hip_sources} ${runtime_sources})
 target_include_directories(hip SYSTEM PRIVATE ${OPENCL_HEADERS})
 
+set(buffered_sources src/record/runtime/flusher.c src/record/runtime/pauses.c)
 file(GLOB rocprofiler_sources CONFIGURE_DEPENDS src/record/rocprofiler/*.c)
 add_package_library(rocprofiler libkernlight-rocprofiler ${rocprofiler_sources} ${runtime_sources}
-                    src/record/runtime/flusher.c src/record/hip/calls.c src/record/hip/topology.c
+                    ${buffered_sources} src/record/hip/calls.c src/record/hip/topology.c
                     src/base/map.c)
 
 file(GLOB cuda_sources CONFIGURE_DEPENDS src/record/cuda/*.c)
 add_package_library(cuda libkernlight-cuda ${cuda_sources} ${runtime_sources}
-                    src/record/runtime/flusher.c ${containers})
+                    ${buffered_sources} ${containers})
 
 foreach(target IN ITEMS markers hip rocprofiler cuda)
   target_link_libraries(${target} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})

@@ -10,7 +10,6 @@ import vendors
 from support import ROOT, execute
 
 LAUNCH = "start(); launch('k'); synchronize()"
-INJECT = "ctypes.CDLL(os.environ['CUDA_INJECTION64_PATH']).InitializeInjection()"
 
 
 @pytest.fixture
@@ -25,22 +24,20 @@ def build_user(build, major, cupti):
 
 
 @pytest.mark.usefixtures("_no_driver")
-@pytest.mark.parametrize("major", [12, 13, 13.5])
-def test_the_real_cupti_refuses_without_a_driver(record_python, major):
-    trace = record_python(
-        f"""
-        import ctypes, os
-        ctypes.CDLL("{vendors.CUPTI[major]}")
-        def rest(): pass
-        assert {INJECT} == 1
-        rest()
-        """
-    )
-    failed = (
-        "cuptiGetVersion failed" if major == 13.5 else "cuptiSubscribe failed with CUPTI_ERROR_"
-    )
-    assert trace.remarks().startswith(f"cuda: untraced: {failed}")
-    assert trace.calls("rest") == 1
+@pytest.mark.parametrize(
+    ("release", "driver", "failure"),
+    [
+        (12, 13000, "cuptiSubscribe failed with status"),
+        (13, 13000, "cuptiSubscribe failed with status"),
+        (13.5, 13000, "cuptiGetVersion failed"),
+        (13.2, 12090, "the libcupti that was found needs a newer driver"),
+    ],
+)
+def test_the_real_cupti_with_a_driver_that_it_cannot_use(record_gpu, release, driver, failure):
+    source = f"c.CDLL('{vendors.CUPTI[release]}'); {LAUNCH}"
+    trace = record_gpu("cuda-13", source, variables={"STANDIN_DRIVER": str(driver)})
+    assert trace.remarks().startswith(f"cuda: untraced: {failure}")
+    assert trace.calls("launch") == 1
 
 
 @pytest.mark.usefixtures("_no_driver")
@@ -55,6 +52,19 @@ def test_a_program_still_reaches_the_real_cupti(record_python, build, major):
     trace = record_python(source)
     assert trace.result.stdout == execute(sys.executable, "program.py").stdout
     assert trace.result.stdout != "15 15 0\n"
+
+
+@pytest.mark.usefixtures("_no_driver")
+def test_a_program_reaches_its_own_cupti_among_several(record_python, build):
+    trace = record_python(
+        f"""
+        import ctypes as c
+        other = c.CDLL("{vendors.CUPTI[13]}")
+        print(c.CDLL("{build_user(build, 12, vendors.CUPTI[12])}").start_profiler())
+        print(c.CDLL("{build_user(build, 13, vendors.CUPTI[13])}").start_profiler())
+        """
+    )
+    assert trace.result.stdout == execute(sys.executable, "program.py").stdout == "15\n999\n"
 
 
 @pytest.mark.parametrize("places", ["loaded wheel toolkit", "wheel toolkit", "toolkit"])

@@ -258,6 +258,21 @@ def test_the_profiler_calls_delimit_a_capture(record_gpu, standin, name):
     assert trace.table("memory")[0]["peak_bytes"] == 1004
 
 
+@pytest.mark.parametrize("name", ["sdk-1.2", "cuda-13"])
+def test_no_work_of_a_pause_gets_in_however_late_it_comes(record_gpu, name):
+    trace = record_gpu(
+        name,
+        """
+        start(); launch("recorded"); kernlight.stop()
+        launch("slow", 1_000_000_000)
+        for _ in range(100): launch("paused")
+        for _ in range(70_000): launch(None)
+        kernlight.start(); launch("resumed"); synchronize()
+        """,
+    )
+    assert (set(kernels(trace)), trace.remarks()) == ({"recorded", "resumed"}, "")
+
+
 def test_the_profiler_calls_alone_change_nothing(record_gpu, standin):
     trace = record_gpu(standin, "start(); call('ProfilerStop'); launch('k'); synchronize()")
     assert (set(kernels(trace)), trace.remarks()) == ({"k"}, "")

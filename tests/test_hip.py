@@ -86,13 +86,13 @@ def test_the_real_runtime_lends_its_hook_to_another_profiler(record_python):
         @c.CFUNCTYPE(c.c_int, c.c_uint32, c.c_uint32, c.c_void_p)
         def theirs(domain, operation, data):
             seen.append(domain)
-            return -1
+            return 0 if domain == 2 else -1
         hip.hipDeviceSynchronize()
         hip.hipRegisterTracerCallback(theirs)
         hip.hipSetDevice(0)
         hip.hipRegisterTracerCallback(None)
         hip.hipDeviceSynchronize()
-        assert seen == [3]
+        assert seen.count(3) == 1
         """
     )
     assert (trace.calls("hipDeviceSynchronize"), trace.calls("hipSetDevice")) == (2, 0)
@@ -165,6 +165,99 @@ def test_each_size_of_a_launch_keeps_all_its_bits(record_gpu):
     assert trace.sql(sql) == shapes
 
 
+ROCTRACER = """
+    class Block(c.Structure):
+        _fields_ = [("correlation", Word), ("rest", Word * 191), ("enter", Word), ("exit", Word)]
+    is_running, seen = False, []
+    @c.CFUNCTYPE(c.c_int, c.c_uint32, c.c_uint32, c.c_void_p)
+    def tracer(domain, operation, data):
+        if not is_running: return -1
+        if domain == 3:
+            block = Block.from_address(data)
+            block.correlation, block.enter, block.exit = 77, 0, 0
+        elif data and data > 1:
+            seen.append(Word.from_address(data + 16).value)
+        return 0
+    """
+
+
+@pytest.mark.parametrize(
+    "scope", ["library", "c.CDLL(os.environ['STANDIN'], c.RTLD_GLOBAL) and c.CDLL('', handle=0)"]
+)
+def test_another_profiler_has_the_hook_only_while_it_runs(record_gpu, scope):
+    """Like roctracer under torch.profiler, it stays registered when it is stopped."""
+    trace = record_gpu(
+        "hip",
+        ROCTRACER
+        + f"""
+    launch("in flight", 50_000_000)
+    ({scope}).hipRegisterTracerCallback(tracer)
+    is_running = True
+    launch("theirs"); synchronize()
+    while not seen: time.sleep(0.001)
+    is_running = False
+    launch("after"); synchronize()
+    library.hipRegisterTracerCallback(None); time.sleep(0.05)
+    assert seen == [77]
+    """,
+    )
+    assert trace.column("SELECT description FROM launch ORDER BY start") == ["in flight", "after"]
+    assert trace.value("SELECT count(*) FROM op") == 2
+    [remark] = trace.remarks().splitlines()
+    assert remark.startswith("hip: incomplete: the program started a profiler of its own")
+
+
+def test_a_script_that_records_itself_keeps_its_device_and_misses_a_taken_hook(standins, script):
+    source = """
+        import kernlight
+        from gpu import *
+        call("SetDevice", 2)
+        with kernlight.record("first.rpd"): allocate(8)
+        library.hipRegisterTracerCallback(None)
+        with kernlight.record("second.rpd"): launch("k")
+        """
+    environment = standins("hip").environment()
+    environment["PYTHONPATH"] += f":{BUILD / 'lib'}"
+    execute(sys.executable, script(source), env=environment)
+    assert Trace("first.rpd").column("SELECT gpuId FROM kl_memory") == [2]
+    assert Trace("first.rpd").remarks() == ""
+    assert "has taken HIP's tracer hook" in Trace("second.rpd").remarks()
+
+
+def test_a_copy_of_pinned_memory_has_the_direction_that_was_asked_for(record_gpu):
+    trace = record_gpu(
+        "hip", "for way in (1, 2, 3, 4): copy(DEVICE_TO_DEVICE, 8, said=way)\nsynchronize()"
+    )
+    assert trace.column("SELECT opType FROM launch ORDER BY api_id") == [
+        *("CopyHostToDevice", "CopyDeviceToHost", "CopyDeviceToDevice", "CopyDeviceToDevice")
+    ]
+
+
+def test_mapped_memory_is_held_until_it_is_both_released_and_unmapped(record_gpu):
+    trace = record_gpu(
+        "hip",
+        """
+        def create(size):
+            handle = Word()
+            call("MemCreate", c.byref(handle), Word(size), (c.c_int * 8)(1, 0, 1, 3), Word(0))
+            return handle
+        def map_at(address, handle): call("MemMap", Word(address), Word(0), Word(0), handle, Word(0))
+        def unmap(address, size): call("MemUnmap", Word(address), Word(size))
+        for address, size in (1000, 100), (1100, 200):
+            handle = create(size); map_at(address, handle); call("MemRelease", handle)
+        kept = create(7); map_at(1300, kept)
+        unmap(1000, 307)
+        map_at(5000, kept); unmap(5000, 7); call("MemRelease", kept)
+        """,
+    )
+    used = trace.column("SELECT used_bytes FROM kl_memory WHERE gpuId = 3")
+    assert used == [100, 300, 307, 207, 7, 0]
+    assert (
+        trace.column("SELECT name FROM kl_memory JOIN path p ON p.id = path_id")[-1]
+        == "hipMemRelease"
+    )
+
+
 def test_two_copies_of_hip_are_both_recorded(record_gpu, standins):
     other = standins("hip", "-DVERSION=60342134").library
     trace = record_gpu("hip", f"launch('k'); c.CDLL('{other}').hipSetDevice(0); synchronize()")
@@ -219,7 +312,9 @@ def test_barriers_are_shown_but_are_not_work(record_gpu):
 )
 def test_visible_devices(record_gpu, variables, devices):
     source = "for number in range(3): call('SetDevice', number); allocate(1)"
-    trace = record_gpu("hip", source, variables=variables)
+    # The program sets them after the SDK has started, as it may after `import torch`.
+    source = f"library.rocprofiler_set_api_table(); os.environ.update({variables})\n{source}"
+    trace = record_gpu("sdk-1.2", source)
     assert trace.column("SELECT gpuId FROM kl_memory") == devices
     assert set(trace.column("SELECT name FROM kl_device")) == {"gfx942"}
 

@@ -12,7 +12,10 @@ from support import ROOT, execute
         pytest.param("hip.c", [vendors.AMD_HEADERS], id="hip-7.1"),
         pytest.param("hip.c", [vendors.ROCM_7_HEADERS, vendors.AMD_HEADERS], id="hip-debian"),
         pytest.param("rocprofiler.c", [vendors.AMD_HEADERS], id="sdk-1.2"),
-        *(pytest.param("cuda.c", vendors.CUDA_HEADERS[n], id=f"cupti-{n}") for n in vendors.CUPTI),
+        *(
+            pytest.param("cuda.c", vendors.CUDA_HEADERS[n], id=f"cupti-{n}")
+            for n in vendors.CUDA_HEADERS
+        ),
         *(pytest.param("nvtx.c", [vendors.NVTX_HEADERS[n]], id=f"nvtx-{n}") for n in (12, 13.5)),
     ],
 )

@@ -147,6 +147,12 @@ def test_roctx_in_a_script_that_records_itself(plain_python, libroctx):
     check_roctx(Trace("trace.rpd"))
 
 
+def test_a_library_keeps_its_own_roctx(record_python, build, libroctx):
+    library = build("own_roctx.c", "-shared", "-fPIC", api=False)
+    source = f"import ctypes as c; c.CDLL('{libroctx}'); print(c.CDLL('{library}').pop())"
+    assert record_python(source).result.stdout == "43\n"
+
+
 def test_another_profiler_still_gets_roctx(record_python, libroctx):
     trace = record_python(
         f"""

@@ -21,7 +21,7 @@ NVTX_HEADERS = {12: VENDORS / "cuda-12/nvidia/nvtx/include", 13.5: CUDA_HEADERS[
 # That of 13.5 does nothing at all without a driver.
 CUPTI = {
     12: VENDORS / "cuda-12/nvidia/cuda_cupti/lib/libcupti.so.12",
-    **{n: VENDORS / f"cuda-{n}/nvidia/cu13/lib/libcupti.so.13" for n in (13, 13.5)},
+    **{n: VENDORS / f"cuda-{n}/nvidia/cu13/lib/libcupti.so.13" for n in (13, 13.2, 13.5)},
 }
 
 

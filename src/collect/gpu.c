@@ -115,10 +115,10 @@ bool kl_gpu_on_memory(struct kl_thread_follower *thread, const struct kl_record 
 	uint32_t index = kl_record_high(record->head);
 	const struct kl_known_node *node = kl_nodes_find(thread, index);
 	if ((index && !node) || !kl_record_read(record, &memory, sizeof(memory)) ||
-	    memory.size_bytes > MAX_ALLOCATION_BYTES || !resolve_device(thread, &memory.device))
+	    memory.action > KL_MEMORY_UNMAP || memory.size_bytes > MAX_ALLOCATION_BYTES ||
+	    !resolve_device(thread, &memory.device))
 		return false;
 	kl_ledger_add(&thread->process->ledger, thread->origin.draft,
-		      (struct kl_memory_event){ time_ns, memory.address, (int64_t)memory.size_bytes,
-						memory.device, node ? node->path : 0 });
+		      (struct kl_memory_event){ time_ns, memory, node ? node->path : 0 });
 	return true;
 }

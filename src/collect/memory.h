@@ -6,17 +6,18 @@
 
 struct kl_memory_event {
 	int64_t time_ns;
-	uint64_t address;
-	int64_t size_bytes;    // 0 for a free.
-	uint32_t device, path; // The device's place in the draft, plus 1.
+	struct kl_memory_record record; // Its device is the place in the draft, plus 1.
+	uint32_t path;
 	size_t number;
 };
 
 // A zeroed one is empty.
 struct kl_ledger {
 	KL_VEC(struct kl_memory_event) events; // Those that wait to be put in order.
-	struct kl_map sizes, devices;	       // By address.
-	struct kl_map used_bytes;	       // By device.
+	struct kl_map sizes, devices; // By address; while a handle is mapped, by that address.
+	struct kl_map handles_by_mapping;
+	struct kl_map mappings_by_handle; // Until the handle is freed.
+	struct kl_map used_bytes;	  // By device.
 };
 
 void kl_ledger_add(struct kl_ledger *ledger, struct kl_draft *draft, struct kl_memory_event event);

@@ -7,6 +7,7 @@
 enum {
 	KEPT_LAUNCHES = 64 * 1024,
 	LOW_BITS_COUNT = 512 * 1024,
+	MAX_OVERDUE = 128 * 1024, // Far more than the queues of a device hold.
 	MAX_EARLY = 256 * 1024,
 };
 
@@ -125,7 +126,7 @@ static void write_shape(struct kl_draft *draft, int64_t op_id, const struct kl_w
 }
 
 static void write_op(struct kl_joiner *joiner, struct kl_draft *draft, const struct kl_cause *cause,
-		     const struct kl_work *work, bool needs_shape)
+		     const struct kl_work *work, enum kl_op_kind kind, bool needs_shape)
 {
 	const struct kl_work_record *record = &work->record;
 	if (record->start_ns <= 0 || record->end_ns < record->start_ns ||
@@ -138,7 +139,7 @@ static void write_op(struct kl_joiner *joiner, struct kl_draft *draft, const str
 	// it takes to lie between its launch and its report.
 	int64_t offset_ns = KL_MIN(work->report_ns - record->end_ns, 0);
 	offset_ns = KL_MAX(offset_ns, cause->start_ns - record->start_ns);
-	struct kl_placed_op op = { record->kind,   record->kernel, record->start_ns,
+	struct kl_placed_op op = { kind,	   record->kernel, record->start_ns,
 				   record->end_ns, offset_ns,	   llabs(offset_ns) };
 	struct kl_queue *queue =
 		kl_queues_find(&joiner->queues, draft, record->device - 1, record->queue);
@@ -154,9 +155,16 @@ static void join(struct kl_joiner *joiner, struct kl_draft *draft, struct kl_lau
 		launch->is_owed = false;
 		launch->is_active = launch->detail.kind == KL_OP_KIND_ANY;
 	}
-	if (!launch->is_listed)
+	if (!launch->is_listed) {
+		joiner->overdue_count--;
 		list(joiner, draft, launch);
-	write_op(joiner, draft, &launch->cause, work, !describe(draft, launch, work));
+	}
+	// HIP takes pinned host memory for the device's.
+	enum kl_op_kind kind = work->record.kind, asked = launch->detail.kind;
+	if (kind == KL_OP_KIND_DEVICE_TO_DEVICE && launch->has_shape &&
+	    (asked == KL_OP_KIND_HOST_TO_DEVICE || asked == KL_OP_KIND_DEVICE_TO_HOST))
+		kind = asked;
+	write_op(joiner, draft, &launch->cause, work, kind, !describe(draft, launch, work));
 }
 
 static void write_unlinked(struct kl_joiner *joiner, struct kl_draft *draft,
@@ -166,7 +174,7 @@ static void write_unlinked(struct kl_joiner *joiner, struct kl_draft *draft,
 	if (work->record.kind == KL_OP_KIND_BARRIER)
 		return;
 	draft->unlinked_work++;
-	write_op(joiner, draft, &(struct kl_cause){ 0 }, work, true);
+	write_op(joiner, draft, &(struct kl_cause){ 0 }, work, work->record.kind, true);
 }
 
 void kl_joiner_add_work(struct kl_joiner *joiner, struct kl_draft *draft,
@@ -205,8 +213,10 @@ static void retire(struct kl_joiner *joiner, struct kl_draft *draft, uint32_t pl
 	if (launch->is_active) {
 		launch->is_active = false;
 		list(joiner, draft, launch);
-	} else if (!launch->is_owed) {
-		settle(draft, launch, false);
+	} else if (launch->is_owed && joiner->overdue_count < MAX_OVERDUE) {
+		joiner->overdue_count++;
+	} else {
+		settle(draft, launch, true);
 		forget(joiner, place);
 		kl_draft_check(draft, kl_vec_push(&joiner->free_places, place));
 	}

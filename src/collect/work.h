@@ -31,6 +31,7 @@ struct kl_joiner {
 	struct kl_map places_by_correlation;
 	KL_VEC(uint32_t) recent; // Places, oldest first, from `first_recent` on.
 	size_t first_recent;
+	size_t overdue_count; // Launches that are no longer recent, but are still owed work.
 	KL_VEC(struct kl_work) early; // Work whose launch has not been seen.
 	struct kl_queues queues;
 	int64_t latest_ns;

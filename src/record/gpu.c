@@ -140,7 +140,7 @@ void kl_gpu_work(const struct kl_work_record *work, bool has_shape)
 		kl_thread_release(thread);
 }
 
-static void write_memory(const struct kl_memory_record *record)
+void kl_gpu_memory(const struct kl_memory_record *record)
 {
 	struct kl_thread *thread = claim_even_paused(KL_SOURCE_MEMORY);
 	if (!thread)
@@ -155,13 +155,14 @@ static void write_memory(const struct kl_memory_record *record)
 void kl_gpu_allocated(uint32_t device, uint64_t address, uint64_t size_bytes)
 {
 	if (device && address && size_bytes)
-		write_memory(&(struct kl_memory_record){ address, size_bytes, device });
+		kl_gpu_memory(&(struct kl_memory_record){ KL_MEMORY_ALLOCATE, device, address,
+							  size_bytes });
 }
 
 void kl_gpu_freed(uint64_t address)
 {
 	if (address)
-		write_memory(&(struct kl_memory_record){ address });
+		kl_gpu_memory(&(struct kl_memory_record){ KL_MEMORY_FREE, .address = address });
 }
 
 uint32_t kl_gpu_device(const char *name, const char *platform, const char *address, uint32_t index)

@@ -9,7 +9,7 @@ struct kl_gpu_runtime {
 	enum kl_source source;
 	// For a runtime that holds work records back; otherwise NULL.
 	void (*flush)(void);   // Gets those that are ready. Async-signal-safe.
-	void (*release)(void); // Gets them all, and lets go of the runtime.
+	void (*release)(void); // For the end of a recording that the process outlives.
 };
 
 // One function of a runtime. Keep it for good: its name is looked up once.
@@ -45,6 +45,7 @@ KL_EXPORT void kl_gpu_count_lost(uint64_t count);
 // before its call ends, and a free before the address can be used again.
 KL_EXPORT void kl_gpu_allocated(uint32_t device, uint64_t address, uint64_t size_bytes);
 KL_EXPORT void kl_gpu_freed(uint64_t address);
+KL_EXPORT void kl_gpu_memory(const struct kl_memory_record *record);
 
 // Returns a name. `address` tells the device from others in every process, or is empty.
 KL_EXPORT uint32_t kl_gpu_device(const char *name, const char *platform, const char *address,
@@ -53,7 +54,7 @@ KL_EXPORT uint32_t kl_gpu_device(const char *name, const char *platform, const c
 // Says that a source has hooked its runtime. False if another copy of the source already has.
 KL_EXPORT bool kl_gpu_claim_runtime(const struct kl_gpu_runtime *runtime);
 
-// Waits for the ops of launches, while there is progress and for a limited time.
+// Flushes, and waits for the ops of launches, while there is progress and for a limited time.
 KL_EXPORT void kl_gpu_drain(void);
 
 // Drains when the program exits. Call it once the runtime is loaded, from any thread that uses it.

@@ -47,6 +47,7 @@ void kl_gpu_drain(void)
 {
 	if (!kl_session_is_open())
 		return;
+	kl_gpu_flush();
 	int saved_errno = errno;
 	uint64_t wanted = kl_process->launch_count, seen = 0;
 	int64_t start_ns = kl_now_ns(), progress_ns = start_ns;

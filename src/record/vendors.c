@@ -14,6 +14,7 @@ struct kl_cupti_claim kl_cupti_claim;
 struct search {
 	const void *address;
 	const char *prefix;
+	uintptr_t *span; // Or NULL.
 	char path[PATH_MAX];
 };
 
@@ -24,10 +25,16 @@ static bool matches(const struct dl_phdr_info *library, const struct search *sea
 		return slash && !strncmp(slash + 1, search->prefix, strlen(search->prefix));
 	}
 	for (const ElfW(Phdr) *part = library->dlpi_phdr;
-	     part < library->dlpi_phdr + library->dlpi_phnum; part++)
-		if (part->p_type == PT_LOAD &&
-		    (uintptr_t)search->address - library->dlpi_addr - part->p_vaddr < part->p_memsz)
-			return true;
+	     part < library->dlpi_phdr + library->dlpi_phnum; part++) {
+		uintptr_t start = library->dlpi_addr + part->p_vaddr;
+		if (part->p_type != PT_LOAD || (uintptr_t)search->address - start >= part->p_memsz)
+			continue;
+		if (search->span) {
+			search->span[0] = start;
+			search->span[1] = start + part->p_memsz;
+		}
+		return true;
+	}
 	return false;
 }
 
@@ -51,6 +58,11 @@ static void *open_found(struct search *search)
 void *kl_vendors_open_at(const void *address)
 {
 	return open_found(&(struct search){ address });
+}
+
+void *kl_vendors_open_span(const void *address, uintptr_t ret_span[2])
+{
+	return open_found(&(struct search){ address, .span = ret_span });
 }
 
 void *kl_vendors_open(const char *prefix)

@@ -12,6 +12,9 @@
 KL_EXPORT void *kl_vendors_open_at(const void *address);
 KL_EXPORT void *kl_vendors_open(const char *prefix);
 
+// As the first, and gives the start and the end of the segment that has the address.
+KL_EXPORT void *kl_vendors_open_span(const void *address, uintptr_t ret_span[2]);
+
 // Gives the path of each loaded library to `visit`, which must not call the loader, until it
 // returns true.
 KL_EXPORT void kl_vendors_each(bool (*visit)(const char *path, void *data), void *data);
@@ -39,7 +42,7 @@ KL_EXPORT extern struct kl_cupti_claim kl_cupti_claim;
 // What the sources' libraries export.
 typedef void kl_hip_register(void *callback);
 KL_EXPORT void kl_hip_attach(kl_hip_register *hook);
-// Gives the hook to another tool, or takes it back if `callback` is NULL.
+// Stands in for `hook`, when another tool calls that.
 KL_EXPORT void kl_hip_lend(kl_hip_register *hook, void *callback);
 KL_EXPORT void kl_cuda_attach(void *driver);
 KL_EXPORT void kl_roctx_attach(void *library);

@@ -290,11 +290,17 @@ struct kl_work_record {
 	union kl_shape shape;	 // The record ends before it if the runtime gives none.
 };
 
+enum kl_memory_action {
+	KL_MEMORY_ALLOCATE, // Its address may be a handle.
+	KL_MEMORY_FREE,
+	KL_MEMORY_MAP, // Of a handle, whose memory then stays until it is both freed and unmapped.
+	KL_MEMORY_UNMAP, // Of all the mappings within its size.
+};
+
 struct kl_memory_record {
-	uint64_t address;
-	uint64_t size_bytes; // 0 for a free.
-	uint32_t device;     // A name; 0 for a free.
-	uint32_t padding;
+	uint32_t action;
+	uint32_t device; // A name. Only an allocation has one.
+	uint64_t address, size_bytes, handle;
 };
 
 #endif

@@ -84,9 +84,27 @@ static void all_work_finds_its_launch_in_bounded_memory(KL_UNUSED void **state)
 		"5,11,13");
 }
 
+static void launches_that_never_get_work_do_not_pile_up(KL_UNUSED void **state)
+{
+	static const struct kl_control control;
+	KL_SCOPED(kl_draft) struct kl_draft draft = { 0 };
+	assert_ok(kl_draft_init(&draft, &control, "trace.rpd"));
+	struct kl_joiner joiner = { 0 };
+	for (uint64_t number = 1; number <= LAUNCH_COUNT; number++) {
+		add_launch(&joiner, &draft, CAPTURED + number);
+		kl_joiner_flush(&joiner, &draft);
+	}
+	assert_in_range(joiner.launches.count, 1, LAUNCH_COUNT / 2);
+	kl_joiner_finish(&joiner, &draft, true);
+	kl_joiner_deinit(&joiner);
+	assert_int_equal(draft.missing_work, LAUNCH_COUNT);
+}
+
 int main(void)
 {
-	const struct CMUnitTest tests[] = { scratch_test(
-		all_work_finds_its_launch_in_bounded_memory) };
+	const struct CMUnitTest tests[] = {
+		scratch_test(all_work_finds_its_launch_in_bounded_memory),
+		scratch_test(launches_that_never_get_work_do_not_pile_up),
+	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -41,6 +41,7 @@ enum {
 	BYTES_result = 8,
 	BYTES_pitch = 8,
 	BYTES_pointer = 8,
+	BYTES_handle = 8,
 	BYTES_device = 4,
 };
 

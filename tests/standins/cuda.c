@@ -76,6 +76,13 @@ void standin_flush(bool even_unfinished, void (*report)(const struct work *work)
 #define ARGUMENTS(name, ...) (&(name##_params){ __VA_ARGS__ })
 #define NOTHING (void)0
 
+CUresult cuDriverGetVersion(int *driverVersion)
+{
+	const char *version = getenv("STANDIN_DRIVER");
+	*driverVersion = version ? atoi(version) : CUDA_VERSION;
+	return CUDA_SUCCESS;
+}
+
 CUresult cuDeviceGetCount(int *count)
 {
 	if (!has_started)

@@ -66,11 +66,6 @@ CUptiResult cuptiGetVersion(uint32_t *version)
 	FORWARD(cuptiGetVersion, version);
 }
 
-CUptiResult cuptiGetResultString(CUptiResult result, const char **str)
-{
-	FORWARD(cuptiGetResultString, result, str);
-}
-
 CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t cbid, const char **name)
 {
 	FORWARD(cuptiGetCallbackName, domain, cbid, name);

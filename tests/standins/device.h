@@ -20,7 +20,6 @@ struct works {
 static pthread_mutex_t device_mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct works running;
 static uint64_t queue_ends_ns[8][64];
-static _Atomic size_t unreported_count;
 static __thread struct works expected;
 
 // How far CLOCK_BOOTTIME is ahead, as it is after a suspend.
@@ -60,7 +59,6 @@ static inline void submit(uint64_t correlation, bool (*is_timed)(const struct wo
 		work->start_ns = *end_ns > now_ns ? *end_ns : now_ns;
 		*end_ns = work->end_ns = work->start_ns + work->duration_ns;
 		add_work(&running, work);
-		unreported_count++;
 		pthread_mutex_unlock(&device_mutex);
 	}
 	expected.count = 0;
@@ -95,7 +93,6 @@ static inline void release(struct works works)
 	for (size_t i = 0; i < works.count; i++)
 		if (works.items[i].name)
 			*(char *)works.items[i].name = '?';
-	unreported_count -= works.count;
 	free(works.items);
 }
 

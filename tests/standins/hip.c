@@ -73,7 +73,7 @@ static void report(const struct work *work, uint64_t lead_ns)
 
 static void *report_finished(void *unused)
 {
-	for (uint64_t lead_ns = boot_lead_ns();; usleep(500)) {
+	for (uint64_t lead_ns = boot_lead_ns();; usleep(2000)) {
 		struct works works = take_finished(false);
 		for (size_t i = 0; i < works.count; i++)
 			report(&works.items[i], lead_ns);
@@ -96,11 +96,11 @@ static void launch(void)
 	submit(correlation, is_timed);
 }
 
+// Like the real one, it may return before the work has been reported.
 static void synchronize(void)
 {
 	launch();
-	while (unreported_count)
-		usleep(100);
+	await_device();
 }
 
 #define CALL(name, effect, ...)                                                                    \

@@ -22,19 +22,36 @@ static hipError_t get_version(int *runtimeVersion)
 	CALL(hipRuntimeGetVersion, *runtimeVersion = VERSION, runtimeVersion);
 }
 
-// A tracer may call this within the call that is to start the expected work.
-hipError_t hipRuntimeGetVersion(int *runtimeVersion)
+static __thread int current_device;
+
+static hipError_t get_device(int *deviceId)
+{
+	CALL(hipGetDevice, *deviceId = current_device, deviceId);
+}
+
+// A tracer may call these within the call that is to start the expected work.
+static hipError_t call_aside(hipError_t (*function)(int *), int *ret)
 {
 	size_t count = expected.count;
 	expected.count = 0;
-	hipError_t result = get_version(runtimeVersion);
+	hipError_t result = function(ret);
 	expected.count = count;
 	return result;
 }
 
+hipError_t hipRuntimeGetVersion(int *runtimeVersion)
+{
+	return call_aside(get_version, runtimeVersion);
+}
+
+hipError_t hipGetDevice(int *deviceId)
+{
+	return call_aside(get_device, deviceId);
+}
+
 hipError_t hipSetDevice(int deviceId)
 {
-	CALL(hipSetDevice, , deviceId);
+	CALL(hipSetDevice, current_device = deviceId, deviceId);
 }
 
 hipError_t hipDeviceSynchronize(void)
@@ -82,7 +99,6 @@ hipError_t hipMemcpyAsync(void *dst, const void *src, size_t sizeBytes, hipMemcp
 	CALL(hipMemcpyAsync, , dst, src, sizeBytes, kind, stream);
 }
 
-// Its work is reported before it returns.
 hipError_t hipMemcpy(void *dst, const void *src, size_t sizeBytes, hipMemcpyKind kind)
 {
 	CALL(hipMemcpy, synchronize(), dst, src, sizeBytes, kind);
@@ -107,6 +123,29 @@ hipError_t hipMalloc(void **ptr, size_t size)
 hipError_t hipFree(void *ptr)
 {
 	CALL(hipFree, freed_address = (uintptr_t)ptr, ptr);
+}
+
+hipError_t hipMemCreate(hipMemGenericAllocationHandle_t *handle, size_t size,
+			const hipMemAllocationProp *prop, unsigned long long flags)
+{
+	CALL(hipMemCreate, *handle = allocate(size), .handle = handle, .size = size, .prop = prop,
+	     .flags = flags);
+}
+
+hipError_t hipMemRelease(hipMemGenericAllocationHandle_t handle)
+{
+	CALL(hipMemRelease, freed_address = (uintptr_t)handle, handle);
+}
+
+hipError_t hipMemMap(void *ptr, size_t size, size_t offset, hipMemGenericAllocationHandle_t handle,
+		     unsigned long long flags)
+{
+	CALL(hipMemMap, , ptr, size, offset, handle, flags);
+}
+
+hipError_t hipMemUnmap(void *ptr, size_t size)
+{
+	CALL(hipMemUnmap, , ptr, size);
 }
 
 hipError_t hipProfilerStart(void)

@@ -76,7 +76,6 @@ struct kl_cupti_copy {
 // Each name begins with "cupti".
 #define KL_CUPTI_EACH_FUNCTION(item)                                                               \
 	item(GetVersion, (uint32_t *ret))                                                          \
-	item(GetResultString, (int result, const char **ret))                                      \
 	item(GetCallbackName, (int domain, uint32_t function, const char **ret))                   \
 	item(GetDeviceId, (void *context, uint32_t *ret))                                          \
 	item(Subscribe, (void **ret, void *callback, void *data))                                  \

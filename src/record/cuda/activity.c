@@ -4,6 +4,7 @@
 #include "record/cuda/cuda.h"
 #include "record/names.h"
 #include "record/runtime/call.h"
+#include "record/runtime/pauses.h"
 #include "record/session.h"
 
 enum {
@@ -50,7 +51,7 @@ static void add(struct kl_work_record *work, uint32_t correlation, uint32_t devi
 		uint64_t start_ns, uint64_t end_ns)
 {
 	work->correlation = kl_gpu_correlation(KL_SOURCE_CUDA, correlation);
-	if (kl_calls_have_skipped(work->correlation))
+	if (kl_pauses_cover(work->correlation))
 		return;
 	work->device = kl_cuda_name_device((int)device);
 	if (start_ns && end_ns) {

@@ -2,6 +2,7 @@
 // the driver, which have its correlation, and get no rows of their own.
 #include "record/cuda/cuda.h"
 #include "record/runtime/call.h"
+#include "record/runtime/pauses.h"
 #include "record/session.h"
 
 enum {
@@ -64,8 +65,8 @@ static void enter(struct caller *self, struct kl_call call)
 	kl_call_begin(&call, is_part);
 	bool is_recording = kl_session_is_recording();
 	kl_cuda_activity_follow(is_recording);
-	if (launches && !is_recording)
-		kl_calls_skip(call.correlation);
+	if (launches)
+		kl_pauses_note_launch(call.correlation, is_recording);
 	self->open[self->depth++] = call;
 }
 

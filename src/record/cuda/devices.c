@@ -60,10 +60,7 @@ static void identify(int number)
 		return;
 	for (char *letter = address; *letter; letter++)
 		*letter = (char)tolower((unsigned char)*letter);
-	uint32_t none = 0;
-	atomic_compare_exchange_strong(
-		&names[number], &none,
-		kl_gpu_device(name, PLATFORM, address, find_index(address, number)));
+	names[number] = kl_gpu_device(name, PLATFORM, address, find_index(address, number));
 }
 
 void kl_cuda_identify_devices(void)
@@ -80,11 +77,12 @@ void kl_cuda_identify_devices(void)
 
 void kl_cuda_require_devices(void)
 {
-	if (kl_likely(are_known))
+	static _Atomic bool has_waited;
+	if (kl_likely(are_known || has_waited))
 		return;
 	are_wanted = true;
 	kl_flusher_hurry(&kl_cuda_flusher);
-	are_known = true;
+	has_waited = true;
 }
 
 uint32_t kl_cuda_name_device(int number)

@@ -25,19 +25,16 @@ struct search {
 	struct kl_buffer sites; // Directories of Python packages, each ended by a NUL.
 };
 
-static const char *describe(int status)
-{
-	const char *text = NULL;
-	return kl_cupti.GetResultString(status, &text) || !text ? "an unknown error" : text;
-}
+// The one that has worked. Others that were tried stay loaded.
+static void *chosen;
 
 bool kl_cuda_has_failed(const char *function, int status)
 {
 	if (!status)
 		return false;
 	char text[160];
-	snprintf(text, sizeof(text), " failed with %s, so CUDA calls or work are missing",
-		 describe(status));
+	snprintf(text, sizeof(text), " failed with status %d, so CUDA calls or work are missing",
+		 status);
 	kl_session_note(KL_SOURCE_CUDA, KL_STATUS_UNTRACED, function, text);
 	return true;
 }
@@ -52,11 +49,22 @@ static bool find_functions(void *library)
 	return has_all;
 }
 
+// Found without calling CUPTI: that of 13.2 crashes in any function if the driver does not suit it.
+static bool suits_driver(void *library)
+{
+	void *driver = kl_vendors_open("libcuda.so");
+	int (*get_version)(int *) =
+		driver ? (int (*)(int *))kl_vendors_symbol(driver, "cuDriverGetVersion") : NULL;
+	int version = 0, major = dlvsym(library, "cuptiGetVersion", "libcupti.so.13") ? 13 : 12;
+	return get_version && !get_version(&version) && version / 1000 >= major;
+}
+
 static bool is_usable(struct search *search, void *library)
 {
 	uint32_t version = 0;
-	// Recent releases pass every call on to the driver, and fail if that is older.
-	if (find_functions(library) && kl_cupti.GetVersion(&version))
+	if (!suits_driver(library))
+		strcpy(search->failure, "the libcupti that was found needs a newer driver");
+	else if (find_functions(library) && kl_cupti.GetVersion(&version))
 		strcpy(search->failure,
 		       "cuptiGetVersion failed, as it does if libcupti is newer than the driver");
 	else if (version < KL_CUPTI_FIRST_VERSION || version >= KL_CUPTI_VERSION_14)
@@ -73,6 +81,7 @@ static void try_library(struct search *search, void *library)
 	void *subscriber = NULL;
 	int status = kl_cupti.Subscribe(&subscriber, search->callback, NULL);
 	search->subscriber = status ? NULL : subscriber;
+	chosen = status ? chosen : library;
 	search->is_over = !status || status == KL_CUPTI_HAS_SUBSCRIBER;
 	if (status == KL_CUPTI_HAS_SUBSCRIBER)
 		strcpy(search->failure,
@@ -80,9 +89,10 @@ static void try_library(struct search *search, void *library)
 		       "debugger, has subscribed to it");
 	else if (status)
 		snprintf(search->failure, sizeof(search->failure),
-			 "cuptiSubscribe failed with %s, as it does if libcupti is newer than the "
+			 "cuptiSubscribe failed with status %d, as it does if libcupti is newer "
+			 "than the "
 			 "driver",
-			 describe(status));
+			 status);
 }
 
 // With no root, the loader searches.
@@ -148,7 +158,7 @@ static void try_all(struct search *search)
 void *kl_cuda_subscribe(void *callback)
 {
 	struct search search = { callback };
-	void *loaded = kl_vendors_open("libcupti");
+	void *loaded = chosen ? chosen : kl_vendors_open("libcupti");
 	if (loaded)
 		try_library(&search, loaded);
 	else

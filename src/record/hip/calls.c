@@ -8,6 +8,11 @@
 static __thread int current_device;
 static __thread uint64_t earlier_result;
 
+void kl_hip_set_device(int number)
+{
+	current_device = number;
+}
+
 void kl_hip_call_begin(struct kl_call *call)
 {
 	enum kl_role role = call->function->role;

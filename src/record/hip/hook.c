@@ -24,12 +24,16 @@ enum layout {
 	LAYOUT_OTHER,
 };
 
+typedef int tracer(uint32_t domain, uint32_t operation, void *data);
+
 // A wheel may bring its own copy of HIP beside the system's, which numbers its functions otherwise.
 static struct copy {
 	kl_hip_register *_Atomic hook;
 	const char *(*name_function)(uint32_t operation);
 	kl_hip_get_version *get_version;
+	int (*get_device)(int *ret);
 	_Atomic bool is_hooked;
+	tracer *_Atomic borrower;
 	_Atomic enum layout layout;
 	struct kl_function *_Atomic functions[MAX_FUNCTIONS];
 } copies[MAX_COPIES];
@@ -37,6 +41,8 @@ static struct copy {
 static __thread struct caller {
 	uint64_t correlation; // The last that the thread gave out.
 	bool is_asking;	      // The call is our own.
+	bool was_heard;	      // One such has come through the hook.
+	bool is_lent;	      // The thread's last call was the borrower's.
 	bool has_command;     // HIP has made one since the thread's last call began.
 	bool is_launching;    // In its last call, which was not recorded.
 } caller;
@@ -47,7 +53,33 @@ static const struct kl_signature signatures[] = {
 	{ 0 }
 };
 
-static const struct kl_gpu_runtime runtime = { KL_SOURCE_HIP };
+// Before ROCm 7 this clears the thread's last error, as the call that is about to run would.
+static int ask(int (*function)(int *ret))
+{
+	int answer = 0;
+	caller.is_asking = true;
+	function(&answer);
+	caller.is_asking = false;
+	return answer;
+}
+
+// Without the preloaded library, nothing else shows that another tool has taken the hook.
+static void check_hooks(void)
+{
+	for (const struct copy *copy = copies; copy < copies + MAX_COPIES; copy++) {
+		if (!copy->layout || kl_session_is_preloaded())
+			continue;
+		caller.was_heard = false;
+		ask(copy->get_version);
+		if (!caller.was_heard)
+			kl_session_note(
+				KL_SOURCE_HIP, KL_STATUS_INCOMPLETE, "",
+				"another profiler, such as torch.profiler, has taken HIP's tracer "
+				"hook, so HIP calls and GPU work are missing; use `kernlight run`");
+	}
+}
+
+static const struct kl_gpu_runtime runtime = { KL_SOURCE_HIP, kl_hip_await_work, check_hooks };
 static const struct kl_vendor vendor = { &runtime, signatures, kl_hip_name_device };
 
 // Keeps the compiler from asking the loader for the address again at each use.
@@ -60,10 +92,8 @@ static struct caller *this_caller(void)
 
 static void check_layout(struct copy *copy)
 {
-	int version = 0;
-	caller.is_asking = true;
-	copy->get_version(&version);
-	caller.is_asking = false;
+	int version = ask(copy->get_version);
+	kl_gpu_drain_at_exit();
 	kl_hip_read_topology();
 	bool is_known = kl_hip_is_known(version) || kl_hip_probe(copy->hook, copy->get_version);
 	if (atomic_exchange(&copy->layout, is_known ? LAYOUT_KNOWN : LAYOUT_OTHER) || is_known)
@@ -79,8 +109,7 @@ static void check_layout(struct copy *copy)
 static KL_NOINLINE struct kl_function *meet_function(struct copy *copy, uint32_t operation)
 {
 	const char *name = copy->name_function(operation);
-	// Before ROCm 7, asking for the version would clear the error that the program is asking
-	// for.
+	// Asking for the version would clear the error that these are to return.
 	if (!name || (!copy->layout && strstr(name, "LastError")))
 		return NULL;
 	if (!copy->layout)
@@ -117,10 +146,10 @@ static void on_exit_call(uint32_t operation KL_UNUSED, struct kl_hip_block *bloc
 					   .correlation = block->correlation });
 }
 
-static int on_call(struct copy *copy, uint32_t operation, struct kl_hip_block *block)
+static int on_call(struct copy *copy, struct caller *self, uint32_t operation,
+		   struct kl_hip_block *block)
 {
-	struct caller *self = this_caller();
-	if (kl_unlikely(self->is_asking || operation >= MAX_FUNCTIONS || !block))
+	if (kl_unlikely(operation >= MAX_FUNCTIONS || !block))
 		return KL_HIP_DECLINED;
 	struct kl_function *function = copy->functions[operation];
 	if (kl_unlikely(!function) && !(function = meet_function(copy, operation)))
@@ -131,6 +160,10 @@ static int on_call(struct copy *copy, uint32_t operation, struct kl_hip_block *b
 	if (kl_unlikely(copy->layout != LAYOUT_KNOWN))
 		return KL_HIP_DECLINED;
 
+	// The thread may have chosen its device before the hook was in place.
+	if (function->role == KL_ROLE_ALLOCATE && copy->get_device && kl_session_is_open() &&
+	    kl_hip_has_devices())
+		kl_hip_set_device(ask(copy->get_device));
 	block->correlation = is_recording ? next_correlation(self) : KL_HIP_UNRECORDED;
 	block->phase = (uintptr_t)self;
 	block->scratch[0] = (uintptr_t)function;
@@ -147,25 +180,68 @@ static int on_call(struct copy *copy, uint32_t operation, struct kl_hip_block *b
 // HIP asks as it makes a command, and times the command only if the answer is yes. It asks about
 // dispatches again before it reports any kind of work, so in a pause that is declined only where
 // the question must be about new work.
-static int on_question(uint32_t operation)
+static int on_question(struct caller *self, uint32_t operation)
 {
-	struct caller *self = this_caller();
 	self->has_command = true;
-	if (kl_session_is_recording())
+	if (kl_session_is_recording()) {
+		kl_hip_expect_work();
 		return KL_HIP_ACCEPTED;
+	}
 	bool may_report = !self->is_launching || kl_calls_await_work();
 	return operation == KL_HIP_DISPATCH && kl_session_is_open() && may_report ? KL_HIP_ACCEPTED
 										  : KL_HIP_DECLINED;
 }
 
+static void note_loan(void)
+{
+	static _Atomic uint64_t noted_recording;
+	if (noted_recording == kl_control->start_ticks || !kl_session_is_recording())
+		return;
+	noted_recording = kl_control->start_ticks;
+	kl_session_note(
+		KL_SOURCE_HIP, KL_STATUS_INCOMPLETE, "",
+		"the program started a profiler of its own, such as torch.profiler, which was "
+		"given HIP's tracer hook; HIP calls, GPU work and allocations are missing for "
+		"as long as it ran");
+}
+
+// Another tool has the first say in all but the work that was launched under us. roctracer stays
+// registered when it is stopped, and then declines everything. Returns whether the event is
+// settled.
+static KL_NOINLINE bool offer(tracer *borrower, struct caller *self, uint32_t domain,
+			      uint32_t operation, void *data, int *ret)
+{
+	if (domain == KL_HIP_DOMAIN_WORK && data &&
+	    ((uintptr_t)data == 1 ? !self->is_lent : kl_hip_is_our_work(data)))
+		return false;
+	*ret = borrower(domain, operation, data);
+	if (domain != KL_HIP_DOMAIN_CALLS)
+		return *ret == KL_HIP_ACCEPTED;
+	// Taking a call that it declines could cost its work the correlation of an outer one.
+	self->is_lent = *ret == KL_HIP_ACCEPTED ||
+			borrower(KL_HIP_DOMAIN_WORK, KL_HIP_DISPATCH, NULL) == KL_HIP_ACCEPTED;
+	if (self->is_lent)
+		note_loan();
+	return self->is_lent;
+}
+
 static int on_event(struct copy *copy, uint32_t domain, uint32_t operation, void *data)
 {
+	struct caller *self = this_caller();
+	tracer *borrower = copy->borrower;
+	int answer;
+	if (kl_unlikely(self->is_asking)) {
+		self->was_heard = true;
+		return KL_HIP_DECLINED;
+	}
+	if (kl_unlikely(borrower) && offer(borrower, self, domain, operation, data, &answer))
+		return answer;
 	if (kl_likely(domain == KL_HIP_DOMAIN_CALLS))
-		return on_call(copy, operation, data);
+		return on_call(copy, self, operation, data);
 	if (domain != KL_HIP_DOMAIN_WORK)
 		return KL_HIP_DECLINED;
 	if (!data)
-		return on_question(operation);
+		return on_question(self, operation);
 	// The value 1 says only that a record will follow.
 	if ((uintptr_t)data != 1)
 		kl_hip_add_work(operation, data, copy->layout != LAYOUT_OTHER);
@@ -220,6 +296,7 @@ void kl_hip_attach(kl_hip_register *hook)
 		(__typeof__(copy->name_function))kl_vendors_symbol(library, "hipApiName");
 	copy->get_version =
 		(kl_hip_get_version *)kl_vendors_symbol(library, "hipRuntimeGetVersion");
+	copy->get_device = (__typeof__(copy->get_device))kl_vendors_symbol(library, "hipGetDevice");
 	if (!copy->name_function || !copy->get_version || !kl_gpu_claim_runtime(&runtime))
 		return;
 	copy->is_hooked = true;
@@ -228,17 +305,10 @@ void kl_hip_attach(kl_hip_register *hook)
 
 void kl_hip_lend(kl_hip_register *hook, void *callback)
 {
-	for (size_t i = 0; i < MAX_COPIES; i++) {
-		if (copies[i].hook != hook || !copies[i].is_hooked)
-			continue;
-		if (callback)
-			kl_session_note(
-				KL_SOURCE_HIP, KL_STATUS_INCOMPLETE, "",
-				"the program started a profiler of its own, such as "
-				"torch.profiler, which was given HIP's tracer hook; HIP calls "
-				"and GPU work are missing for as long as it ran");
-		else
-			callback = callbacks[i];
-	}
+	for (struct copy *copy = copies; copy < copies + MAX_COPIES; copy++)
+		if (copy->hook == hook && copy->is_hooked) {
+			copy->borrower = (tracer *)callback;
+			return;
+		}
 	hook(callback);
 }

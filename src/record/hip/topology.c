@@ -138,10 +138,24 @@ static void narrow(const char *list)
 	}
 }
 
-static void read_once(void)
+static void read_nodes_once(void)
 {
 	int saved_errno = errno;
 	read_nodes();
+	errno = saved_errno;
+	is_read = true;
+}
+
+static void require_nodes(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	if (kl_unlikely(!is_read))
+		pthread_once(&once, read_nodes_once);
+}
+
+static void read_variables(void)
+{
+	require_nodes();
 	for (; visible.count < gpu_count; visible.count++)
 		visible.gpus[visible.count] = &gpus[visible.count];
 	const char *list = getenv("ROCR_VISIBLE_DEVICES");
@@ -152,15 +166,12 @@ static void read_once(void)
 		list = getenv("CUDA_VISIBLE_DEVICES");
 	if (list && *list)
 		narrow(list);
-	errno = saved_errno;
-	is_read = true;
 }
 
 void kl_hip_read_topology(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
-	if (kl_unlikely(!is_read))
-		pthread_once(&once, read_once);
+	pthread_once(&once, read_variables);
 }
 
 bool kl_hip_has_devices(void)
@@ -184,7 +195,7 @@ uint32_t kl_hip_name_device(int number)
 
 uint32_t kl_hip_name_location(uint32_t domain, uint32_t location)
 {
-	kl_hip_read_topology();
+	require_nodes();
 	for (const struct gpu *gpu = gpus; gpu < gpus + gpu_count; gpu++)
 		if (gpu->domain == domain && gpu->location == location)
 			return gpu->name;
@@ -193,7 +204,7 @@ uint32_t kl_hip_name_location(uint32_t domain, uint32_t location)
 
 uint32_t kl_hip_name_node(int node)
 {
-	kl_hip_read_topology();
+	require_nodes();
 	for (const struct gpu *gpu = gpus; gpu < gpus + gpu_count; gpu++)
 		if (gpu->node == node)
 			return gpu->name;

@@ -12,6 +12,33 @@
 #define CL_TARGET_OPENCL_VERSION 300
 #include <CL/cl.h>
 
+enum {
+	QUIET_MS = 40,
+	PATIENCE_MS = 1000,
+};
+
+static _Atomic bool has_news;
+static _Atomic pid_t owner; // A forked child gets no reports.
+
+void kl_hip_expect_work(void)
+{
+	if (kl_likely(has_news))
+		return;
+	owner = getpid();
+	has_news = true;
+}
+
+void kl_hip_await_work(void)
+{
+	if (!has_news || owner != getpid())
+		return;
+	int saved_errno = errno;
+	int64_t deadline_ns = kl_now_ns() + PATIENCE_MS * KL_NS_PER_MS;
+	while (atomic_exchange(&has_news, false) && kl_now_ns() < deadline_ns)
+		nanosleep(&(struct timespec){ .tv_nsec = QUIET_MS * KL_NS_PER_MS }, NULL);
+	errno = saved_errno;
+}
+
 static enum kl_op_kind copy_kind(uint32_t command)
 {
 	switch (command) {
@@ -66,9 +93,10 @@ void kl_hip_add_work(uint32_t operation, const struct kl_hip_record *record, boo
 	    (operation == KL_HIP_BARRIER && !record->start_ns))
 		return;
 	// Another tool may have launched it while it had the hook.
-	bool is_ours = record->correlation >> 56 == KL_SOURCE_HIP;
+	bool is_ours = kl_hip_is_our_work(record);
 	if (!is_ours && !kl_session_is_recording())
 		return;
+	kl_hip_expect_work();
 	struct kl_work_record work = { is_ours ? record->correlation : 0,
 				       .kind = KL_OP_KIND_BARRIER, .queue = (uint32_t)record->queue,
 				       .device = kl_hip_name_node(record->node) };

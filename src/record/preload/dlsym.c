@@ -87,7 +87,8 @@ lookup *kl_route_lookup(void *handle, const char *name)
 	// The default scope includes the caller's own libraries, which cannot be seen from here.
 	const struct kl_front *front = kl_front_find(name);
 	bool is_exported = front && front->libraries[0];
-	return is_exported || (front && handle != RTLD_DEFAULT) ? look_up_front : next;
+	bool is_in_reach = front && (handle != RTLD_DEFAULT || kl_vendors_symbol(handle, name));
+	return is_exported || is_in_reach ? look_up_front : next;
 }
 
 static void check_injection(const char *variable, const char *file, enum kl_source source,

@@ -28,36 +28,8 @@ EACH_ROCTX(DECLARE)
 DECLARE(hip_hook)
 DECLARE(fat_binary)
 
-// Stands for a target that was looked for in vain.
-static char absent;
-
-static void *find_target(const struct kl_front *front)
-{
-	void *target = dlsym(RTLD_NEXT, front->name);
-	if (target)
-		return kl_vendors_open_at(target) ? target : NULL;
-	dlerror();
-	// Python loads libraries where RTLD_NEXT does not look.
-	for (size_t i = 0; !target && i < KL_COUNT(front->libraries) && front->libraries[i]; i++) {
-		void *library = kl_vendors_open(front->libraries[i]);
-		target = library ? kl_vendors_symbol(library, front->name) : NULL;
-	}
-	return target;
-}
-
-static void *target_of(struct kl_front *front)
-{
-	void *target = front->target;
-	if (kl_unlikely(!target)) {
-		int saved_errno = errno;
-		target = find_target(front);
-		front->target = target || front->is_cuptis ? target : &absent;
-		errno = saved_errno;
-	}
-	return target == &absent ? NULL : target;
-}
-
-#define TARGET(name) ((__typeof__(name) *)target_of(&name##_front))
+#define TARGET(name)                                                                               \
+	((__typeof__(name) *)kl_front_target(&name##_front, __builtin_return_address(0)))
 
 static void leave_cupti_to_program(void)
 {
@@ -165,10 +137,11 @@ EACH_ROCTX(DEFINE_ROCTX)
 static void hip_hook(void *callback)
 {
 	__auto_type lend = (__typeof__(kl_hip_lend) *)kl_vendors_module(KL_HIP_FILE, "kl_hip_lend");
+	kl_hip_register *hook = (kl_hip_register *)hip_hook_front.offered;
 	if (lend)
-		lend(TARGET(hip_hook), callback);
+		lend(hook, callback);
 	else
-		TARGET(hip_hook)(callback);
+		hook(callback);
 }
 static struct kl_front hip_hook_front = { "hipRegisterTracerCallback", hip_hook };
 
@@ -216,14 +189,15 @@ struct kl_front *kl_front_find(const char *name)
 void *kl_front_offer(struct kl_front *front, void *found)
 {
 	// Without this library the program would have found only what is in the global scope.
-	if (found == front->function && !(found = dlsym(RTLD_NEXT, front->name)))
-		return NULL;
-	// It finds its target anew for each caller.
-	if (front == &fat_binary_front)
+	void *global = dlsym(RTLD_NEXT, front->name), *none = NULL;
+	dlerror();
+	found = found == front->function ? global : found;
+	if (!found || front == &fat_binary_front)
 		return found;
-	if ((!front->target || front->target == &absent) && kl_vendors_open_at(found))
-		front->target = found;
-	if (front->target == found)
+	if ((!global || global == found || front == &hip_hook_front) && !front->offered &&
+	    kl_vendors_open_at(found))
+		atomic_compare_exchange_strong(&front->offered, &none, found);
+	if (front->offered == found)
 		return front->function;
 	// A second copy of the library has no front.
 	if (front->is_cuptis)

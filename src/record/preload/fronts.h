@@ -4,12 +4,21 @@
 
 #include "base/compiler.h"
 
+// Where the calls from one library would have gone. It is valid once `end` is set.
+struct kl_binding {
+	uintptr_t start;
+	_Atomic uintptr_t end;
+	void *target;
+};
+
 struct kl_front {
 	const char *name;
 	void *function;
 	const char *libraries[2]; // How the names of those that may have it begin.
 	bool is_cuptis;
-	void *_Atomic target;
+	void *_Atomic offered; // What dlsym had found when it gave the front instead.
+	_Atomic size_t binding_count;
+	struct kl_binding bindings[16];
 };
 
 // NULL if there is none of that name.
@@ -17,5 +26,8 @@ struct kl_front *kl_front_find(const char *name);
 
 // What dlsym should give for the front's name, where it has found `found`; NULL for nothing.
 void *kl_front_offer(struct kl_front *front, void *found);
+
+// The function that the code at `caller` means, or NULL. Keeps errno.
+void *kl_front_target(struct kl_front *front, const void *caller);
 
 #endif

@@ -8,6 +8,7 @@
 #include "record/hip/topology.h"
 #include "record/rocprofiler/work.h"
 #include "record/runtime/flusher.h"
+#include "record/runtime/pauses.h"
 #include "record/session.h"
 #include "record/vendors.h"
 
@@ -48,7 +49,7 @@ static const struct kl_signature signatures[] = {
 	{ 0 }
 };
 
-static const struct kl_gpu_runtime runtime = { KL_SOURCE_HIP, hurry, hurry };
+static const struct kl_gpu_runtime runtime = { KL_SOURCE_HIP, hurry };
 static const struct kl_vendor vendor = { &runtime, signatures, kl_hip_name_device };
 
 static struct kl_function *find_function(uint32_t operation)
@@ -76,8 +77,8 @@ static void on_call(const struct kl_sdk_event *event, uint64_t number, uint64_t 
 	if (event->phase == KL_SDK_ENTER) {
 		kl_hip_call_begin(&call);
 		*is_recorded = call.is_recorded;
-		if (!kl_session_is_recording() && kl_role_launches(call.function->role))
-			kl_calls_skip(call.correlation);
+		if (kl_role_launches(call.function->role))
+			kl_pauses_note_launch(call.correlation, kl_session_is_recording());
 	} else if (event->phase == KL_SDK_EXIT) {
 		call.is_recorded = *is_recorded;
 		kl_hip_call_end(&call);

@@ -6,6 +6,7 @@
 #include "record/hip/calls.h"
 #include "record/hip/topology.h"
 #include "record/names.h"
+#include "record/runtime/pauses.h"
 
 // Copies are not on a queue, so they get one of their own.
 #define COPY_QUEUE UINT32_MAX
@@ -100,7 +101,7 @@ void kl_sdk_on_buffer(uint64_t context KL_UNUSED, uint64_t buffer KL_UNUSED,
 			continue;
 		struct kl_work_record work = { kl_gpu_correlation(KL_SOURCE_HIP,
 								  record->correlation) };
-		if (kl_calls_have_skipped(work.correlation))
+		if (kl_pauses_cover(work.correlation))
 			continue;
 		kl_hip_convert_times(record->start_ns, record->end_ns, &work);
 		(kind == KL_SDK_BUFFER_COPY ? describe_copy : describe_dispatch)(record, &work);

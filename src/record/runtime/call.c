@@ -6,7 +6,6 @@
 
 enum {
 	AWAIT_WORK_MS = 5000,
-	KEPT_SKIPS = 64 * 1024,
 	LOCATION_DEVICE = 1,
 };
 
@@ -18,7 +17,6 @@ static const enum kl_op_kind directions[] = { KL_OP_KIND_HOST_TO_HOST, KL_OP_KIN
 // Streams that are being captured. A launch on one runs nothing.
 static _Atomic int capture_count;
 static _Atomic bool has_launched;
-static _Atomic uint64_t skipped[KEPT_SKIPS];
 
 static uint64_t read_word(const void *base, uint8_t place)
 {
@@ -66,6 +64,15 @@ int kl_call_device(const struct kl_call *call)
 	return (int)read_number(call->arguments, call->function->signature->device, 0);
 }
 
+static void count_mapping(const struct kl_call *call, enum kl_memory_action action)
+{
+	const struct kl_signature *signature = call->function->signature;
+	kl_gpu_memory(&(struct kl_memory_record){ action, 0,
+						  read_word(call->arguments, signature->pointer),
+						  read_word(call->arguments, signature->size),
+						  read_word(call->arguments, signature->handle) });
+}
+
 void kl_call_begin(struct kl_call *call, bool is_hidden)
 {
 	struct kl_function *function = call->function;
@@ -74,6 +81,8 @@ void kl_call_begin(struct kl_call *call, bool is_hidden)
 	call->is_recorded = !is_hidden && kl_gpu_call_begin(&function->gpu);
 	if (function->role == KL_ROLE_FREE)
 		kl_gpu_freed(read_word(call->arguments, function->signature->pointer));
+	else if (function->role == KL_ROLE_UNMAP)
+		count_mapping(call, KL_MEMORY_UNMAP);
 }
 
 static void count_allocation(const struct kl_call *call)
@@ -179,6 +188,8 @@ void kl_call_end(const struct kl_call *call)
 	enum kl_role role = call->function->role;
 	if (role == KL_ROLE_ALLOCATE && call->has_succeeded)
 		count_allocation(call);
+	else if (role == KL_ROLE_MAP && call->has_succeeded)
+		count_mapping(call, KL_MEMORY_MAP);
 	else if (role == KL_ROLE_BEGIN_CAPTURE && call->has_succeeded)
 		capture_count++;
 	else if (role == KL_ROLE_END_CAPTURE)
@@ -200,15 +211,4 @@ bool kl_calls_await_work(void)
 		has_launched = false;
 	}
 	return deadline_ns && kl_clock_ns(CLOCK_MONOTONIC_COARSE) < deadline_ns;
-}
-
-void kl_calls_skip(uint64_t correlation)
-{
-	atomic_store_explicit(&skipped[correlation % KEPT_SKIPS], correlation,
-			      memory_order_relaxed);
-}
-
-bool kl_calls_have_skipped(uint64_t correlation)
-{
-	return correlation && skipped[correlation % KEPT_SKIPS] == correlation;
 }

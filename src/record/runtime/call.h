@@ -26,9 +26,4 @@ int kl_call_device(const struct kl_call *call);
 // While recording is paused: whether work from before may still be on its way.
 bool kl_calls_await_work(void);
 
-// For hooks that choose the correlations: notes one of a launch that is not recorded, so that its
-// work can be left out too. The oldest are forgotten.
-void kl_calls_skip(uint64_t correlation);
-bool kl_calls_have_skipped(uint64_t correlation);
-
 #endif

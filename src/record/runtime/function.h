@@ -12,6 +12,8 @@ enum kl_role {
 	KL_ROLE_FILL,
 	KL_ROLE_ALLOCATE,
 	KL_ROLE_FREE,
+	KL_ROLE_MAP,
+	KL_ROLE_UNMAP,
 	KL_ROLE_SET_DEVICE,
 	KL_ROLE_BEGIN_CAPTURE, // Of a stream, into a graph.
 	KL_ROLE_END_CAPTURE,
@@ -33,7 +35,7 @@ struct kl_signature {
 	uint8_t inner; // A pointer to a struct, in which the next five places then lie.
 	uint8_t grid, workgroup, group_bytes, stream, location;
 	uint8_t source, destination, size, height, direction, source_device, destination_device;
-	uint8_t result, pitch, pointer, device;
+	uint8_t result, pitch, pointer, handle, device;
 };
 
 // A list of signatures is written with these, which the tests define to check it against the
