@@ -5,6 +5,7 @@ import subprocess
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 Command = Sequence[object]
 
@@ -34,8 +35,8 @@ def compare(
     measure: Callable[[Command], float],
     commands: dict[str, Command],
     rounds: int,
-    summarise: Callable[[list[float]], float] = statistics.median,
-) -> dict[str, float]:
+    summarise: Callable[[list[float]], Any] = statistics.median,
+) -> dict[str, Any]:
     """Takes turns, so that a change in the machine's speed falls on all alike."""
     figures: dict[str, list[float]] = {name: [] for name in commands}
     for _ in range(rounds):

@@ -195,7 +195,7 @@ def test_many_threads_launch_at_once(record_gpu, standin):
     assert all(a[2] <= b[1] for a, b in itertools.pairwise(ops) if a[0] == b[0])
 
 
-@pytest.mark.parametrize("skew_ns", [-3_000_000, 3_000_000_000])
+@pytest.mark.parametrize("skew_ns", [-3_000_000_000, 3_000_000_000])
 def test_a_clock_that_is_off_moves_work_only_into_its_bounds(record_gpu, standin, skew_ns):
     trace = record_gpu(standin, f"start(); launch('k', 4000, skew_ns={skew_ns}); synchronize()")
     [(start, end)] = trace.sql("SELECT start, end FROM op")

@@ -133,6 +133,11 @@ static void on_enter(uint32_t operation KL_UNUSED, struct kl_hip_block *block)
 	block->scratch[1] = call.is_recorded;
 }
 
+// HIP fills in the arguments only for a call that has a function to enter.
+static void want_arguments(uint32_t operation KL_UNUSED, struct kl_hip_block *block KL_UNUSED)
+{
+}
+
 static void on_exit_call(uint32_t operation KL_UNUSED, struct kl_hip_block *block)
 {
 	bool has_command = ((const struct caller *)(uintptr_t)block->phase)->has_command;
@@ -167,13 +172,17 @@ static int on_call(struct copy *copy, struct caller *self, uint32_t operation,
 	block->correlation = is_recording ? next_correlation(self) : KL_HIP_UNRECORDED;
 	block->phase = (uintptr_t)self;
 	block->scratch[0] = (uintptr_t)function;
-	block->scratch[1] = is_plain && is_recording && kl_gpu_call_begin(&function->gpu);
-	bool has_effects = !is_plain && !self->is_launching;
-	// For some functions HIP's generated code fills in nothing.
-	if (has_effects)
+	if (!is_plain && !kl_role_launches(function->role)) {
+		block->enter = on_enter;
+		block->exit = on_exit_call;
+	} else {
+		block->scratch[1] = is_recording && kl_gpu_call_begin(&function->gpu);
+		block->enter = block->scratch[1] && function->signature ? want_arguments : NULL;
+		block->exit = block->scratch[1] ? on_exit_call : NULL;
+	}
+	// For some functions HIP's generated code may fill in nothing.
+	if (block->enter)
 		memset(block->arguments, 0, READ_BYTES);
-	block->enter = has_effects ? on_enter : NULL;
-	block->exit = has_effects || block->scratch[1] ? on_exit_call : NULL;
 	return KL_HIP_ACCEPTED;
 }
 

@@ -31,7 +31,7 @@ struct selection {
 static struct gpu gpus[MAX_GPUS];
 static size_t gpu_count;
 static struct selection visible;
-static _Atomic bool is_read;
+static _Atomic bool has_nodes, has_selection;
 
 static const char *sysfs_root(void)
 {
@@ -143,13 +143,13 @@ static void read_nodes_once(void)
 	int saved_errno = errno;
 	read_nodes();
 	errno = saved_errno;
-	is_read = true;
+	has_nodes = true;
 }
 
 static void require_nodes(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
-	if (kl_unlikely(!is_read))
+	if (kl_unlikely(!has_nodes))
 		pthread_once(&once, read_nodes_once);
 }
 
@@ -166,12 +166,14 @@ static void read_variables(void)
 		list = getenv("CUDA_VISIBLE_DEVICES");
 	if (list && *list)
 		narrow(list);
+	has_selection = true;
 }
 
 void kl_hip_read_topology(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
-	pthread_once(&once, read_variables);
+	if (kl_unlikely(!has_selection))
+		pthread_once(&once, read_variables);
 }
 
 bool kl_hip_has_devices(void)
