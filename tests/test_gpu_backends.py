@@ -202,6 +202,8 @@ def test_a_clock_that_is_off_moves_work_only_into_its_bounds(record_gpu, standin
     [(called, _)] = trace.rows(f"{standin.prefix}LaunchKernel")
     assert called <= start == end - 4000 < trace.value("SELECT max(end) FROM kl_process")
     assert 0 < trace.value("SELECT clock_error_ns FROM kl_device") <= abs(skew_ns)
+    clock = trace.value("SELECT detail FROM kl_health WHERE source = 'clock'")
+    assert "GPU 0 as its runtime converts it, moved by at most" in clock
 
 
 def test_work_that_never_finishes_is_counted(record_gpu, standin):

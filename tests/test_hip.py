@@ -241,7 +241,7 @@ def test_mapped_memory_is_held_until_it_is_both_released_and_unmapped(record_gpu
             handle = Word()
             call("MemCreate", c.byref(handle), Word(size), (c.c_int * 8)(1, 0, 1, 3), Word(0))
             return handle
-        def map_at(address, handle): call("MemMap", Word(address), Word(0), Word(0), handle, Word(0))
+        def map_at(place, handle): call("MemMap", Word(place), Word(0), Word(0), handle, Word(0))
         def unmap(address, size): call("MemUnmap", Word(address), Word(size))
         for address, size in (1000, 100), (1100, 200):
             handle = create(size); map_at(address, handle); call("MemRelease", handle)

@@ -54,8 +54,10 @@ static struct kl_error *list_devices(const struct runtime *runtime)
 	if (!library || !(init = dlsym(library, runtime->init)) ||
 	    !(get_count = dlsym(library, runtime->get_count)) ||
 	    !(get_name = dlsym(library, runtime->get_name))) {
-		printf(NO_LIBRARY "%s",
-		       library || !runtime->files[1] ? dlerror() : "it was not found");
+		// The last name to be tried need not be the one that is installed.
+		const char *cause = dlerror();
+		bool is_absent = !library && (runtime->files[1] || strstr(cause, "No such file"));
+		printf(NO_LIBRARY "%s", is_absent ? "it was not found" : cause);
 		return NULL;
 	}
 	int count = 0;

@@ -44,7 +44,12 @@ static void remark_on_clock(struct kl_draft *draft, const struct kl_spool *spool
 	}
 	kl_buffer_add_text(&text, "CLOCK_MONOTONIC");
 	kl_vec_each (device, &draft->devices) {
-		kl_buffer_printf(&text, "; GPU %" PRId64 " within ", device->id);
+		if (!device->queue_count)
+			continue;
+		kl_buffer_printf(&text, "; GPU %" PRId64 " %s ", device->id,
+				 device->is_converted
+					 ? "as its runtime converts it, moved by at most"
+					 : "within");
 		kl_text_add_duration(&text, device->clock_error_ns);
 	}
 	draft->health.events[KL_SOURCE_CLOCK] = (int64_t)draft->timebase.samples.count;

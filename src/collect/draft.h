@@ -11,6 +11,7 @@ struct kl_device {
 	uint32_t index; // With those three, it says which device this is.
 	int64_t id;	// Its gpuId.
 	int64_t queue_count, clock_error_ns;
+	bool is_converted; // Its runtime gives host times, so the error is only how far ops moved.
 };
 
 // A row of rocpd_kernelapi or rocpd_copyapi.

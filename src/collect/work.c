@@ -143,6 +143,7 @@ static void write_op(struct kl_joiner *joiner, struct kl_draft *draft, const str
 				   record->end_ns, offset_ns,	   llabs(offset_ns) };
 	struct kl_queue *queue =
 		kl_queues_find(&joiner->queues, draft, record->device - 1, record->queue);
+	draft->devices.items[record->device - 1].is_converted = true;
 	int64_t id = queue ? kl_queue_add_op(queue, draft, cause, &op) : 0;
 	if (id && needs_shape && work->has_shape)
 		write_shape(draft, id, record);
