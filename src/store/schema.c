@@ -51,6 +51,21 @@ const struct kl_table_definition kl_schema_tables[KL_TABLE_COUNT] = {
 	[KL_TABLE_UNFINISHED] = { "kl_unfinished", "api_id", TEXT(reason) },
 	[KL_TABLE_COUNTER] = { "kl_counter", "id",
 		INT(pid) INT(tid) INT(time) INT(name_id) ", value REAL" },
+	[KL_TABLE_FUNCTION] = { "kl_function", "id",
+		TEXT(kind) INT(name_id) INT(module_id) INT(file_id) INT(line) },
+	[KL_TABLE_STACK] = { "kl_stack", "id",
+		INT(parent_id) INT(function_id) INT(file_id) INT(line) INT(is_inlined) INT(samples)
+		INT(user_ns) INT(kernel_ns) INT(blocked_ns) INT(estimated_ns) },
+	[KL_TABLE_SAMPLE] = { "kl_sample", "id",
+		INT(pid) INT(tid) INT(time) INT(stack_id) INT(state) INT(samples) INT(weight_ns) },
+	[KL_TABLE_CALL_STACK] = { "kl_call_stack", "api_id", INT(stack_id) },
+	[KL_TABLE_USAGE] = { "kl_usage", "id",
+		INT(pid) SPAN INT(cpu_ns) INT(resident_bytes) INT(minor_faults) INT(major_faults)
+		INT(voluntary_switches) INT(involuntary_switches)
+		", read_bytes INTEGER, written_bytes INTEGER" },
+	[KL_TABLE_EVENT] = { "kl_event", "id", TEXT(name) TEXT(status) TEXT(detail) },
+	[KL_TABLE_REGION_EVENT] = { "kl_region_event", "id",
+		INT(symbol_id) INT(event_id) INT(count) },
 	[KL_TABLE_API_BLOCK] = { "kl_api_block", "id", INT(first_id) INT(last_id) SPAN },
 	[KL_TABLE_HEALTH] = { "kl_health", "id",
 		TEXT(source) INT(events) INT(dropped) TEXT(status) TEXT(detail) },
@@ -123,6 +138,11 @@ const char *const kl_schema_views[] = {
 	"CREATE VIEW launch AS SELECT " OP_TIMES ", description, opType, l.api_id AS api_id, path_id,"
 	" r.name AS region FROM rocpd_api_ops l JOIN op o ON o.id = l.op_id"
 	" JOIN kl_launch k ON k.api_id = l.api_id LEFT JOIN symbol r ON r.id = region_id",
+
+	"CREATE VIEW stack AS SELECT s.id AS id, parent_id, kind, n.string AS name,"
+	" m.string AS module, f.string AS file, s.line AS line, is_inlined, samples, user_ns,"
+	" kernel_ns, blocked_ns, estimated_ns FROM kl_stack s JOIN kl_function u ON u.id = function_id"
+	STRING(n, name_id) STRING(m, module_id) STRING(f, s.file_id),
 
 	"CREATE VIEW counter AS SELECT c.id AS id, pid, tid, time, n.string AS name, value"
 	" FROM kl_counter c" STRING(n, name_id),

@@ -7,9 +7,19 @@
 
 // The names that give a row of rocpd_api or rocpd_op its meaning.
 #define KL_DOMAIN_PYTHON "python"
+#define KL_DOMAIN_NATIVE "native"
 #define KL_DOMAIN_MARKER "UserMarker"
 #define KL_OP_KERNEL "KernelExecution"
 #define KL_OP_BARRIER "Barrier"
+
+// The states of kl_sample. kl_stack has a column of time for each.
+enum kl_sample_state {
+	KL_SAMPLE_USER,
+	KL_SAMPLE_KERNEL,
+	KL_SAMPLE_BLOCKED,
+	KL_SAMPLE_ESTIMATED, // Off the processor, and charged to the last known stack.
+	KL_SAMPLE_STATE_COUNT,
+};
 
 enum kl_table {
 	KL_TABLE_METADATA,
@@ -36,6 +46,13 @@ enum kl_table {
 	KL_TABLE_TRACK,
 	KL_TABLE_UNFINISHED,
 	KL_TABLE_COUNTER,
+	KL_TABLE_FUNCTION,
+	KL_TABLE_STACK,
+	KL_TABLE_SAMPLE,
+	KL_TABLE_CALL_STACK,
+	KL_TABLE_USAGE,
+	KL_TABLE_EVENT,
+	KL_TABLE_REGION_EVENT,
 	KL_TABLE_API_BLOCK,
 	KL_TABLE_HEALTH,
 	KL_TABLE_COUNT,
