@@ -24,6 +24,9 @@ HOSTILE_NAMES = [
     "long" * 20_000,
 ]
 
+USER, KERNEL, BLOCKED, ESTIMATED = range(4)
+STATE_COLUMNS = ["user_ns", "kernel_ns", "blocked_ns", "estimated_ns"]
+
 
 @functools.cache
 def empty_trace():
@@ -41,7 +44,8 @@ class Crafted:
         self.path.write_bytes(empty_trace())
         self.db = sqlite3.connect(self.path)
         self.db.execute("PRAGMA synchronous = OFF")
-        for table in ("kl_process", "kl_thread", "kl_health"):
+        self.functions, self.frames = {}, {}
+        for table in ("kl_process", "kl_thread", "kl_health", "kl_usage"):
             self.db.execute(f"DELETE FROM {table}")
 
     def add(self, table, *values, key=None):
@@ -59,7 +63,7 @@ class Crafted:
 
     def symbol(self, name, kind="python", place=("app.py", 1), calls=1, times=(0, 0, 0)):
         """`times` is total, self and GPU ns."""
-        file, line = place if kind == "python" else ("", 0)
+        file, line = place if kind in ("python", "native") else ("", 0)
         return self.add(
             "kl_symbol", kind, self.string(name), self.string(file), line, calls, *times
         )
@@ -89,6 +93,82 @@ class Crafted:
         self.add("rocpd_copyapi", "0x0", size, 0, 0, 1, "", "", 0, 0, 0, 0, key=call)
         return call
 
+    def function(self, name, kind="native", module="/bin/app", place=("app.c", 1)):
+        """Defines a function for `stack`, and makes it the one that the name stands for."""
+        texts = self.string(name), self.string(module), self.string(place[0])
+        self.functions[name] = self.add("kl_function", kind, *texts, place[1]), place[0]
+
+    def stack(self, *frames, inlined=()):
+        """Each frame, from the root down, is a name, or a name and a line."""
+        stack = 0
+        for frame in frames:
+            name, line = (frame, 1) if isinstance(frame, str) else frame
+            if name not in self.functions:
+                self.function(name)
+            function, file = self.functions[name]
+            key = stack, function, line, name in inlined
+            if key not in self.frames:
+                row = stack, function, self.string(file), line, name in inlined
+                self.frames[key] = self.add("kl_stack", *row, 0, 0, 0, 0, 0)
+            stack = self.frames[key]
+        return stack
+
+    def sample(self, stack, samples, time=None, state=USER, thread=(10, 10)):
+        """Each sample stands for 1,000 ns. With no time, they are only in the totals."""
+        column, weight = STATE_COLUMNS[state], samples * 1000
+        self.db.execute(
+            f"UPDATE kl_stack SET samples = samples + ?, {column} = {column} + ? WHERE id = ?",
+            (samples, weight, stack),
+        )
+        if time is not None:
+            self.add("kl_sample", *thread, time, stack, state, samples, weight)
+
+    def launch(self, kernel, stack, gpu_ns, start=0, domain="cuda", thread=(10, 10)):
+        call = self.call("launch", start, start + 1, args="", domain=domain, thread=thread)
+        self.add("kl_call_stack", stack, key=call)
+        self.op(kernel, start, start + gpu_ns, call=call)
+
+    def add_sampled_program(self):
+        """20 samples on two threads. `main` calls `solve` from two lines, and `solve` recurses."""
+        self.metadata(command="python app.py", start_ns=0)
+        self.add("kl_thread", 10, 10, "main")
+        self.function("main", "python", "", ("app.py", 3))
+        self.function("solve", "python", "", ("app.py", 20))
+        self.function("dot(int)", place=("dot.c", 7))
+        self.function("libc.so.6+0x1a20", module="/lib/libc.so.6", place=("", 0))
+        read = self.stack(("main", 4), ("libc.so.6+0x1a20", 0))
+        self.sample(read, 2, 2000, KERNEL)
+        self.sample(read, 3, 5000, BLOCKED)
+        self.sample(self.stack(("main", 5), ("solve", 21), ("dot(int)", 8)), 4, 9000)
+        self.sample(self.stack(("main", 6), ("solve", 21), ("dot(int)", 9)), 2, 11000)
+        self.sample(self.stack(("main", 6), ("solve", 22), ("solve", 22), ("solve", 23)), 1, 12000)
+        worker = self.stack(("dot(int)", 8))
+        self.sample(worker, 1, 8000, ESTIMATED, thread=(20, 21))
+        self.sample(worker, 7, 7000, thread=(20, 21))
+        self.stack(("main", 7), "only_launches")
+
+    def add_chain(self, depth):
+        """A recursion with one sample at each level."""
+        self.function("recurse")
+        function, file = self.functions["recurse"][0], self.string("app.c")
+        self.db.executemany(
+            "INSERT INTO kl_stack VALUES (?, ?, ?, ?, 1, 0, 1, 1000, 0, 0, 0)",
+            ((level + 1, level, function, file) for level in range(depth)),
+        )
+
+    def add_damaged_stacks(self):
+        """Cycles, absent parents, functions and stacks, and numbers at both limits."""
+        self.function("f")
+        most, least = 2**63 - 1, -(2**63)
+        for parent, function, amount in [(2, 1, 5), (1, 9, most), (3, 1, most), (99, 1, least)]:
+            self.add("kl_stack", parent, function, 0, amount, amount, *[amount] * 5)
+        for stack, state, amount in [(1, 7, 5), (99, 0, 5), (2, -1, least), (3, 2, most)]:
+            self.add("kl_sample", amount, amount, amount, stack, state, amount, amount)
+            self.add("kl_usage", amount, least, *[amount] * 9)
+        self.launch("k", 99, 5)
+        self.launch("k", 2, most)
+        self.launch("k", 2, most)
+
     def save(self):
         self.db.commit()
         self.db.close()
@@ -111,6 +191,10 @@ class Crafted:
             INSERT INTO rocpd_metadata VALUES (1, 'schema_version', '2');
         """)
         return self.save()
+
+
+def pick(rows, columns):
+    return [tuple(row[column] for column in columns.split()) for row in rows]
 
 
 def refusal(*arguments, status=1, **options):

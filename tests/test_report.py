@@ -13,7 +13,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crafted import HOSTILE_NAMES, Crafted, on_terminal, refusal
+from crafted import HOSTILE_NAMES, Crafted, on_terminal, pick, refusal
 from support import kernlight
 
 CONTRACT = {
@@ -61,10 +61,6 @@ opencl (incomplete, 2,000 dropped): the disk was full
 
 Next: kernlight report crafted.rpd --table functions
 """
-
-
-def pick(rows, columns):
-    return [tuple(row[column] for column in columns.split()) for row in rows]
 
 
 def width(line):
@@ -140,6 +136,15 @@ def test_regions_and_runtime_calls(trace):
     assert pick(trace.table("calls"), "name domain calls total_ns mean_ns gpu_ns") == [
         ("clEnqueueNDRangeKernel", "opencl", 5, 300, 60, 1100)
     ]
+
+
+def test_an_instrumented_function_is_a_function(crafted):
+    solve = crafted.symbol("solve(int)", "native", ("solve.c", 4), times=(90, 90, 7))
+    crafted.call_path(0, solve, (90, 90, 7))
+    trace = crafted.save()
+    assert pick(trace.table("functions"), "name kind line") == [("solve(int)", "native", 4)]
+    assert pick(trace.table("launches"), "path gpu_ns") == [("solve(int)", 7)]
+    assert trace.table("calls") == []
 
 
 def test_gpu_time_goes_to_the_innermost_launcher(trace):
@@ -285,6 +290,10 @@ def fill_everything(crafted):
         crafted.add("kl_device", number, name, "", 0, "")
         crafted.add("kl_memory", number, number, 0, 1, 10**18, number + 1)
         crafted.add("kl_health", name, 1, 1, "untraced", name * 9)
+        stack = crafted.stack((name, number))
+        crafted.sample(stack, number)
+        crafted.launch(name, stack, number)
+        crafted.add("kl_event", name, "unavailable", name)
     crafted.metadata(command="".join(HOSTILE_NAMES), outcome="".join(HOSTILE_NAMES))
     return crafted.save()
 
@@ -297,6 +306,8 @@ def test_summary_fits_one_screen(crafted, columns):
     else:
         lines = kernlight("report", path).stdout.splitlines()
         assert "30 more: see --table health" in lines
+        titles = {line.split(" (")[0] for line in lines}
+        assert {"Samples", "Events", "Launch sites", "Kernels", "Devices"} < titles
     assert len(lines) == 40
     assert max(map(width, lines)) <= (columns or 100)
     assert all(line.isprintable() for line in lines)

@@ -5,7 +5,8 @@
 static const struct kl_analysis *const analyses[] = {
 	&kl_analysis_functions, &kl_analysis_calltree, &kl_analysis_regions, &kl_analysis_calls,
 	&kl_analysis_kernels,	&kl_analysis_copies,   &kl_analysis_gpu,     &kl_analysis_launches,
-	&kl_analysis_memory,	&kl_analysis_health,
+	&kl_analysis_memory,	&kl_analysis_samples,  &kl_analysis_topdown, &kl_analysis_bottomup,
+	&kl_analysis_lines,	&kl_analysis_sites,    &kl_analysis_events,  &kl_analysis_health,
 };
 
 struct kl_error *kl_analysis_find(const char *name, const struct kl_analysis **ret)
@@ -22,6 +23,15 @@ struct kl_error *kl_analysis_find(const char *name, const struct kl_analysis **r
 			    kl_buffer_text(&names));
 }
 
+struct kl_error *kl_analysis_has_input(const struct kl_analysis *analysis, struct kl_trace *trace,
+				       bool *ret)
+{
+	if (analysis->need)
+		return kl_trace_has_rows(trace, analysis->need->rows, ret);
+	*ret = true;
+	return NULL;
+}
+
 struct kl_error *kl_analysis_run(const struct kl_analysis *analysis, struct kl_trace *trace,
 				 struct kl_sink *sink)
 {
@@ -30,6 +40,10 @@ struct kl_error *kl_analysis_run(const struct kl_analysis *analysis, struct kl_t
 				    "%s has no %s table, as another tool wrote it; "
 				    "try kernels, copies or gpu, or `kernlight query`",
 				    kl_store_path(trace->store), analysis->name);
+	bool has_input = false;
+	KL_TRY(kl_analysis_has_input(analysis, trace, &has_input));
+	if (!has_input)
+		return NULL;
 	if (analysis->compute)
 		return analysis->compute(trace, sink);
 

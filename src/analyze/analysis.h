@@ -6,14 +6,23 @@
 #include "analyze/trace.h"
 
 enum {
-	KL_ANALYSIS_MAX_COLUMNS = 11
+	KL_ANALYSIS_MAX_COLUMNS = 13
 };
+
+// What a trace has only if it was recorded with an option.
+struct kl_need {
+	const char *rows; // What follows FROM, to find them.
+	const char *noun, *option;
+};
+
+extern const struct kl_need kl_need_samples;
 
 struct kl_analysis {
 	const char *name;
 	struct kl_column columns[KL_ANALYSIS_MAX_COLUMNS + 1];
 	const char *layout; // The columns for people, in order. Long texts go last.
 	bool reads_any_rpd;
+	const struct kl_need *need; // If not NULL, the table is empty without it.
 	// One of these gives the rows.
 	const char *sql;
 	struct kl_error *(*compute)(struct kl_trace *trace, struct kl_sink *sink);
@@ -21,9 +30,15 @@ struct kl_analysis {
 
 extern const struct kl_analysis kl_analysis_functions, kl_analysis_calltree, kl_analysis_regions,
 	kl_analysis_calls, kl_analysis_kernels, kl_analysis_copies, kl_analysis_gpu,
-	kl_analysis_launches, kl_analysis_memory, kl_analysis_health;
+	kl_analysis_launches, kl_analysis_memory, kl_analysis_health, kl_analysis_samples,
+	kl_analysis_topdown, kl_analysis_bottomup, kl_analysis_lines, kl_analysis_sites,
+	kl_analysis_events;
 
 struct kl_error *kl_analysis_find(const char *name, const struct kl_analysis **ret);
+
+// Whether the trace has what the analysis needs.
+struct kl_error *kl_analysis_has_input(const struct kl_analysis *analysis, struct kl_trace *trace,
+				       bool *ret);
 
 struct kl_error *kl_analysis_run(const struct kl_analysis *analysis, struct kl_trace *trace,
 				 struct kl_sink *sink);

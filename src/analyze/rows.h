@@ -12,6 +12,7 @@ enum kl_unit {
 	KL_UNIT_TREE_NAME, // The next column is its depth.
 	KL_UNIT_PATH,	   // Its end matters most.
 	KL_UNIT_FILE,	   // A path; the next column is a line in it, or 0.
+	KL_UNIT_SOURCE,	   // As a file; if it is empty, the column before is shown in its place.
 	KL_UNIT_COUNT,
 	KL_UNIT_NS,
 	KL_UNIT_BYTES,

@@ -1,5 +1,6 @@
 // The tables that the collector has summed already. None of them reads rocpd_api.
 #include "analyze/analysis.h"
+#include "analyze/tree.h"
 
 const struct kl_analysis kl_analysis_functions = {
 	.name = "functions",
@@ -13,7 +14,7 @@ const struct kl_analysis kl_analysis_functions = {
 		     { "kind", KL_UNIT_PLAIN }, },
 	.layout = "self_ns total_ns gpu_ns calls name file",
 	.sql = "SELECT name, file, line, calls, total_ns, self_ns, gpu_ns, kind FROM symbol"
-	       " WHERE kind IN ('python', 'builtin') ORDER BY self_ns DESC, id",
+	       " WHERE kind IN (" KL_FUNCTION_SYMBOLS ") ORDER BY self_ns DESC, id",
 };
 
 const struct kl_analysis kl_analysis_regions = {
@@ -38,7 +39,24 @@ const struct kl_analysis kl_analysis_calls = {
 		     { "gpu_ns", KL_UNIT_NS }, },
 	.layout = "total_ns mean_ns gpu_ns calls domain name",
 	.sql = "SELECT name, kind, calls, total_ns, total_ns / calls, gpu_ns FROM symbol"
-	       " WHERE kind NOT IN ('python', 'builtin', 'region') ORDER BY total_ns DESC, id",
+	       " WHERE kind NOT IN (" KL_FUNCTION_SYMBOLS ", 'region') ORDER BY total_ns DESC, id",
+};
+
+// An event that no region has a count of still gets a row, to tell why.
+const struct kl_analysis kl_analysis_events = {
+	.name = "events",
+	.columns = { { "region", KL_UNIT_NAME },
+		     { "event", KL_UNIT_NAME },
+		     { "count", KL_UNIT_COUNT },
+		     { "count_per_call", KL_UNIT_COUNT },
+		     { "status", KL_UNIT_PLAIN },
+		     { "detail", KL_UNIT_PLAIN }, },
+	.layout = "count count_per_call event region status detail",
+	.need = &(const struct kl_need){ "kl_event", "perf events", "--events" },
+	.sql = "SELECT s.name, e.name, count, count * 1.0 / calls, status, detail FROM kl_event e"
+	       " LEFT JOIN kl_region_event ON event_id = e.id AND status != 'unavailable'"
+	       " LEFT JOIN symbol s ON s.id = symbol_id"
+	       " ORDER BY total_ns DESC NULLS LAST, s.id, e.id",
 };
 
 const struct kl_analysis kl_analysis_health = {

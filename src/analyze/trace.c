@@ -24,6 +24,19 @@ static const struct {
 	{ "kl_track", "0 api_id, 0 track" },
 	{ "kl_unfinished", "0 api_id, 0 reason" },
 	{ "kl_counter", "0 pid, 0 time, 0 name_id, 0 value" },
+	{ "kl_symbol", "0 id, 0 kind, 0 name_id, 0 file_id, 0 line" },
+	{ "kl_path", "0 id, 0 parent_id, 0 symbol_id, 0 self_ns, 0 gpu_ns" },
+	{ "kl_launch", "0 api_id, 0 path_id" },
+	{ "kl_function", "0 id, 0 kind, 0 name_id, 0 module_id, 0 file_id, 0 line" },
+	{ "kl_stack", "0 id, 0 parent_id, 0 function_id, 0 file_id, 0 line, 0 is_inlined,"
+		      " 0 samples, 0 user_ns, 0 kernel_ns, 0 blocked_ns, 0 estimated_ns" },
+	{ "kl_sample", "0 id, 0 pid, 0 tid, 0 time, 0 stack_id, 0 state, 0 samples, 0 weight_ns" },
+	{ "kl_call_stack", "0 api_id, 0 stack_id" },
+	{ "kl_usage", "0 pid, 0 start, 0 \"end\", 0 cpu_ns, 0 resident_bytes, 0 minor_faults,"
+		      " 0 major_faults, 0 voluntary_switches, 0 involuntary_switches,"
+		      " 0 read_bytes, 0 written_bytes" },
+	{ "kl_event", "0 id, 0 name, 0 status, 0 detail" },
+	{ "kl_region_event", "0 symbol_id, 0 event_id, 0 count" },
 };
 
 static struct kl_error *has_table(struct kl_store *store, const char *name, bool *ret)
@@ -99,6 +112,18 @@ struct kl_error *kl_trace_each(struct kl_trace *trace, const char *sql,
 	while (!trace->error && kl_cursor_next(cursor))
 		KL_TRY(visit(state, cursor));
 	return trace->error ? kl_take(trace->error) : kl_cursor_error(cursor);
+}
+
+struct kl_error *kl_trace_has_rows(struct kl_trace *trace, const char *rows, bool *ret)
+{
+	KL_SCOPED(kl_buffer) struct kl_buffer sql = { 0 };
+	kl_buffer_printf(&sql, "SELECT 1 FROM %s", rows);
+	if (sql.failed)
+		return kl_error_nomem();
+	KL_SCOPED(kl_cursor_close) struct kl_cursor *cursor = NULL;
+	KL_TRY(kl_trace_query(trace, kl_buffer_text(&sql), &cursor));
+	*ret = kl_cursor_next(cursor);
+	return kl_cursor_error(cursor);
 }
 
 static uint32_t fail(struct kl_trace *trace, struct kl_error *err)

@@ -31,6 +31,9 @@ struct kl_error *kl_trace_each(struct kl_trace *trace, const char *sql,
 			       struct kl_error *(*visit)(void *state, const struct kl_cursor *row),
 			       void *state);
 
+// Whether `SELECT 1 FROM rows` gives any.
+struct kl_error *kl_trace_has_rows(struct kl_trace *trace, const char *rows, bool *ret);
+
 // Each distinct text gets a small number, although RPD can store it under many ids. Texts are
 // valid UTF-8 and last as long as the trace. An id that the file lacks gives the empty text, and
 // so does a failure, which kl_trace_each reports.

@@ -2,14 +2,9 @@
 
 #include <inttypes.h>
 
-enum {
-	// Whole paths would make the table of a deep recursion quadratic in size.
-	MAX_FRAMES = 64
-};
-
 #define PATHS(filter)                                                                              \
 	"SELECT p.id, parent_id, name_id, kind, file_id, line, p.calls, p.total_ns, p.self_ns,"    \
-	" p.gpu_ns, kind NOT IN ('python', 'builtin', 'region')"                                   \
+	" p.gpu_ns, kind NOT IN (" KL_FUNCTION_SYMBOLS ", 'region')"                               \
 	" FROM kl_path p JOIN kl_symbol s ON s.id = symbol_id" filter                              \
 	" ORDER BY p.total_ns DESC, p.id"
 
@@ -73,7 +68,7 @@ struct kl_error *kl_tree_load_path(struct kl_tree *tree, struct kl_trace *trace,
 			 PATHS(" WHERE p.id IN (WITH RECURSIVE up(id) AS (SELECT %" PRId64
 			       " UNION SELECT parent_id FROM kl_path JOIN up USING (id) LIMIT %d)"
 			       " SELECT id FROM up)"),
-			 id, 2 * MAX_FRAMES);
+			 id, 2 * KL_PATH_MAX_FRAMES);
 	if (sql.failed)
 		return kl_error_nomem();
 	KL_TRY(load(tree, trace, kl_buffer_text(&sql)));
@@ -86,12 +81,18 @@ struct kl_error *kl_tree_load_path(struct kl_tree *tree, struct kl_trace *trace,
 
 void kl_tree_add_path(struct kl_buffer *out, const struct kl_tree *tree, uint32_t node)
 {
-	uint32_t names[MAX_FRAMES];
+	uint32_t names[KL_PATH_MAX_FRAMES];
 	size_t count = 0;
-	for (; node && count < MAX_FRAMES; node = tree->nodes.items[node].parent)
+	for (; node && count < KL_PATH_MAX_FRAMES; node = tree->nodes.items[node].parent)
 		names[count++] = tree->nodes.items[node].name;
-	kl_buffer_add_text(out, node ? "... > " : "");
+	kl_path_add_names(out, tree->trace, names, count, node);
+}
+
+void kl_path_add_names(struct kl_buffer *out, const struct kl_trace *trace, const uint32_t *names,
+		       size_t count, bool is_cut)
+{
+	kl_buffer_add_text(out, is_cut ? "... > " : "");
 	while (count--)
-		kl_buffer_printf(out, "%s%s", kl_trace_text(tree->trace, names[count]).bytes,
+		kl_buffer_printf(out, "%s%s", kl_trace_text(trace, names[count]).bytes,
 				 count ? " > " : "");
 }

@@ -5,6 +5,14 @@
 
 #include "analyze/trace.h"
 
+// The kinds of kl_symbol that are functions of the program, as SQL.
+#define KL_FUNCTION_SYMBOLS "'python', 'builtin', 'native'"
+
+enum {
+	// Whole paths would make the table of a deep recursion quadratic in size.
+	KL_PATH_MAX_FRAMES = 64
+};
+
 struct kl_node {
 	uint32_t parent, first_child, next_sibling; // Indexes; 0 for none.
 	uint32_t name, kind, file;		    // Texts of the trace.
@@ -27,6 +35,10 @@ struct kl_error *kl_tree_load_path(struct kl_tree *tree, struct kl_trace *trace,
 
 // Appends the names from the root down to the node. Of a deep path, the start is left out.
 void kl_tree_add_path(struct kl_buffer *out, const struct kl_tree *tree, uint32_t node);
+
+// Appends such a path from its names, which are texts of the trace with the innermost first.
+void kl_path_add_names(struct kl_buffer *out, const struct kl_trace *trace, const uint32_t *names,
+		       size_t count, bool is_cut);
 
 static inline void kl_tree_cleanup(struct kl_tree *tree)
 {

@@ -26,7 +26,11 @@ void kl_cell_add_exact(struct kl_buffer *out, const struct kl_value *value)
 
 static void add_text(struct kl_buffer *out, const struct kl_value *value, enum kl_unit unit)
 {
-	bool has_detail = (unit == KL_UNIT_TREE_NAME || unit == KL_UNIT_FILE) &&
+	if (unit == KL_UNIT_SOURCE && !value->length) {
+		kl_text_add_printable(out, value[-1].bytes, value[-1].length);
+		return;
+	}
+	bool has_detail = (unit == KL_UNIT_TREE_NAME || kl_cell_is_file(unit)) &&
 			  value[1].type == KL_TYPE_INTEGER;
 	int64_t detail = has_detail ? value[1].integer : 0;
 	if (unit == KL_UNIT_TREE_NAME)
@@ -34,7 +38,7 @@ static void add_text(struct kl_buffer *out, const struct kl_value *value, enum k
 	if (unit == KL_UNIT_TREE_NAME && detail > MAX_INDENT_LEVELS)
 		kl_buffer_printf(out, "[%" PRId64 "] ", detail);
 	kl_text_add_printable(out, value->bytes, value->length);
-	if (unit == KL_UNIT_FILE && detail)
+	if (kl_cell_is_file(unit) && detail)
 		kl_buffer_printf(out, ":%" PRId64, detail);
 }
 
@@ -51,6 +55,14 @@ static void add_integer(struct kl_buffer *out, int64_t value, enum kl_unit unit)
 	kl_buffer_add_text(out, unit == KL_UNIT_BYTES_PER_S ? "/s" : "");
 }
 
+static void add_mean(struct kl_buffer *out, double mean)
+{
+	if (mean >= 100 && mean < 1e18)
+		kl_text_add_count(out, llround(mean));
+	else
+		kl_buffer_printf(out, "%.3g", mean);
+}
+
 void kl_cell_add(struct kl_buffer *out, const struct kl_value *value, enum kl_unit unit)
 {
 	if (value->type == KL_TYPE_TEXT)
@@ -61,6 +73,8 @@ void kl_cell_add(struct kl_buffer *out, const struct kl_value *value, enum kl_un
 		add_integer(out, value->integer, unit);
 	else if (value->type == KL_TYPE_REAL && unit == KL_UNIT_PERCENT)
 		kl_buffer_printf(out, "%.1f%%", value->real);
+	else if (value->type == KL_TYPE_REAL && unit == KL_UNIT_COUNT)
+		add_mean(out, value->real);
 	else
 		kl_cell_add_exact(out, value);
 }
@@ -68,7 +82,7 @@ void kl_cell_add(struct kl_buffer *out, const struct kl_value *value, enum kl_un
 bool kl_cell_can_shrink(enum kl_unit unit)
 {
 	return unit == KL_UNIT_NAME || unit == KL_UNIT_TREE_NAME || unit == KL_UNIT_PATH ||
-	       unit == KL_UNIT_FILE;
+	       kl_cell_is_file(unit);
 }
 
 // Keeps the end of a path, from the start of a component if one begins there.
@@ -87,8 +101,8 @@ static void add_end(struct kl_buffer *out, const char *text, size_t length, cons
 void kl_cell_add_shrunk(struct kl_buffer *out, const char *text, size_t length, enum kl_unit unit,
 			size_t width)
 {
-	if (unit == KL_UNIT_PATH || unit == KL_UNIT_FILE) {
-		add_end(out, text, length, unit == KL_UNIT_FILE ? "/" : " > ", width);
+	if (unit == KL_UNIT_PATH || kl_cell_is_file(unit)) {
+		add_end(out, text, length, kl_cell_is_file(unit) ? "/" : " > ", width);
 		return;
 	}
 	size_t indent = 0;

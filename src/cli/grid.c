@@ -101,7 +101,7 @@ static struct kl_grid_column *widest(struct kl_grid *grid)
 	struct kl_grid_column *found = NULL;
 	size_t most = 0;
 	kl_vec_each (column, &grid->columns) {
-		size_t weight = column->width * (column->unit == KL_UNIT_FILE ? 3 : 2);
+		size_t weight = column->width * (kl_cell_is_file(column->unit) ? 3 : 2);
 		if (kl_cell_can_shrink(column->unit) && column->width > MIN_SHRUNK_WIDTH &&
 		    weight > most) {
 			found = column;

@@ -23,7 +23,14 @@ static struct kl_error *add_trace(const char *path, const struct kl_analysis *an
 {
 	KL_SCOPED(kl_trace_close) struct kl_trace *trace = NULL;
 	KL_TRY(kl_trace_open(path, &trace));
-	return kl_analysis_run(analysis, trace, sink);
+	KL_TRY(kl_analysis_run(analysis, trace, sink));
+	bool has_input = false;
+	KL_TRY(kl_analysis_has_input(analysis, trace, &has_input));
+	if (!has_input)
+		kl_print_error(kl_error_new(KL_ERR_FORMAT,
+					    "%s has no %s; record with `kernlight run %s`", path,
+					    analysis->need->noun, analysis->need->option));
+	return NULL;
 }
 
 static struct kl_error *print_joined(char *const *paths, const struct kl_analysis *analysis,
@@ -80,7 +87,7 @@ static struct kl_error *report(const struct kl_arguments *arguments, int *exit_s
 
 static const struct kl_option options[] = {
 	{ "table", 't', "NAME",
-	  "functions  Python functions, by self time\n"
+	  "functions  traced functions, by self time\n"
 	  "calltree   call paths, depth first\n"
 	  "regions    named regions, with their GPU time\n"
 	  "calls      calls into the GPU runtime\n"
@@ -88,6 +95,13 @@ static const struct kl_option options[] = {
 	  "copies     copies and fills, with bandwidth\n"
 	  "gpu        busy and idle time of each device\n"
 	  "launches   GPU time by the path that launched it\n"
+	  "memory     peak device memory, and what allocated it\n"
+	  "samples    sampled functions, by self time\n"
+	  "topdown    sampled stacks, from callers to callees\n"
+	  "bottomup   sampled self time, back to its callers\n"
+	  "lines      sampled source lines, by self time\n"
+	  "sites      the lines that launched each kernel\n"
+	  "events     perf events of each region\n"
 	  "health     what is missing or doubtful, and why" },
 	{ 0 },
 };

@@ -17,15 +17,19 @@ static const struct section {
 	const struct kl_analysis *analysis;
 	const char *layout;
 	size_t max_rows;
-	size_t share; // The rows that it gets each time that lines are dealt out.
+	size_t share;  // The rows that it gets each time that lines are dealt out.
+	bool is_minor; // It is left out if the others leave no room.
 } sections[] = {
+	{ "Samples", &kl_analysis_samples, "name self_ns percent total_ns file", 12, 3 },
 	{ "Functions", &kl_analysis_functions, "name self_ns total_ns calls file", 12, 2 },
 	{ "Regions", &kl_analysis_regions, "name total_ns self_ns gpu_ns calls", 8, 2 },
-	{ "Runtime calls", &kl_analysis_calls, "name total_ns mean_ns calls", 4, 1 },
+	{ "Events", &kl_analysis_events, "region event count count_per_call status", 6, 1 },
+	{ "Runtime calls", &kl_analysis_calls, "name total_ns mean_ns calls", 4, 1, true },
 	{ "Kernels", &kl_analysis_kernels, "name total_ns mean_ns calls percent", 12, 2 },
 	{ "Copies", &kl_analysis_copies, "name total_ns bytes bytes_per_s calls", 4, 1 },
-	{ "Launched from", &kl_analysis_launches, "path gpu_ns percent", 5, 1 },
-	{ "Peak memory", &kl_analysis_memory, "path device peak_bytes", 2, 1 },
+	{ "Launch sites", &kl_analysis_sites, "kernel gpu_ns calls function file", 5, 1 },
+	{ "Launched from", &kl_analysis_launches, "path gpu_ns percent", 5, 1, true },
+	{ "Peak memory", &kl_analysis_memory, "path device peak_bytes", 2, 1, true },
 	{ "Devices", &kl_analysis_gpu, "device busy_ns idle_ns percent name", 8, 1 },
 };
 
@@ -74,13 +78,17 @@ static size_t count_lines(const struct kl_screen *screen)
 static void deal_lines(struct summary *summary)
 {
 	size_t used = count_lines(&summary->screen) + count_lines(&summary->closing);
-	for (size_t i = 0; i < KL_COUNT(sections); i++)
-		if (summary->grids[i].rows) {
-			summary->shown[i] = 1;
-			used += LINES_AROUND_ROWS + 1;
-		}
+	for (int is_minor = 0; is_minor <= 1; is_minor++)
+		for (size_t i = 0; i < KL_COUNT(sections); i++)
+			if (summary->grids[i].rows && sections[i].is_minor == is_minor &&
+			    used + LINES_AROUND_ROWS < MAX_LINES) {
+				summary->shown[i] = 1;
+				used += LINES_AROUND_ROWS + 1;
+			}
 	for (size_t round = 1; round < MAX_LINES; round++)
 		for (size_t i = 0; i < KL_COUNT(sections); i++) {
+			if (!summary->shown[i])
+				continue;
 			size_t wanted = KL_MIN(summary->grids[i].rows, sections[i].max_rows);
 			wanted = KL_MIN(wanted, round * sections[i].share);
 			for (; summary->shown[i] < wanted && used < MAX_LINES; used++)
