@@ -25,6 +25,7 @@ FLOWS = """
     SELECT a.name, a.ts, b.name, b.ts FROM flow JOIN slice a ON a.id = slice_out
     JOIN slice b ON b.id = slice_in ORDER BY b.ts
 """
+IS_USAGE = "(name GLOB '*/s*' OR name GLOB 'CPU %*' OR name GLOB 'resident bytes*')"
 
 
 @pytest.fixture
@@ -171,6 +172,42 @@ def test_another_tools_file(crafted, suffix):
 
 
 @each_format
+def test_usage_becomes_counters(crafted, suffix):
+    second = 10**9
+    crafted.add("kl_usage", 10, 0, second, second // 2, 4096, 30, 10, 5, 1, 700, None)
+    crafted.add("kl_usage", 10, second, 3 * second, 4 * second, 8192, 0, 2, 4, 4, 100, None)
+    [rows] = perfetto.query(
+        export(crafted.save(), suffix),
+        "SELECT replace(t.name, ' value', ''), ts / 1e9, value FROM counter"
+        " JOIN process_counter_track t ON t.id = track_id JOIN process USING (upid)"
+        " WHERE pid = 10 ORDER BY ts",
+    )
+    assert {name: [row[1:] for row in rows if row[0] == name] for name, *_ in rows} == {
+        "CPU %": [(0, 50), (1, 200), (3, 0)],
+        "resident bytes": [(0, 4096), (1, 8192), (3, 0)],
+        "page faults/s": [(0, 40), (1, 1), (3, 0)],
+        "context switches/s": [(0, 6), (1, 4), (3, 0)],
+        "read bytes/s": [(0, 700), (1, 50), (3, 0)],
+    }
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [("native", [("solve", "debug.source")]), ("runtime", [("launch", "debug.arguments")])],
+)
+def test_instrumented_functions_are_a_source(crafted, source, expected):
+    crafted.call("solve", 0, 9, args="solve.c:4", domain="native")
+    crafted.call("launch", 1, 2, args="n=1", domain="cuda")
+    crafted.add("kl_usage", 10, 0, 9, *[1] * 8)
+    kernlight("export", crafted.save().path, "-o", "out.pftrace", "--source", source)
+    assert perfetto.query(
+        "out.pftrace",
+        "SELECT name, key FROM slice JOIN args USING (arg_set_id)",
+        "SELECT * FROM counter",
+    ) == [expected, []]
+
+
+@each_format
 def test_an_empty_trace(crafted, suffix):
     assert perfetto.query(export(crafted.save(), suffix), "SELECT * FROM slice") == [[]]
 
@@ -211,7 +248,7 @@ def test_binary_output_is_kept_off_a_terminal(crafted):
         ("", 2, "add -o"),
         ("-o out.txt", 2, "give --format"),
         ("-o -", 2, "give --format"),
-        ("-o out.json --format svg", 2, "choose from perfetto"),
+        ("-o out.json --format png", 2, "choose from perfetto"),
         ("-o out.json --fast", 2, "unknown option --fast"),
         ("-o absent/out.json", 1, "cannot write absent/out.json: No such file"),
         ("-o . --format chrome", 1, "it is a directory"),
@@ -249,7 +286,8 @@ def test_a_part_can_be_chosen(record, build, tmp_path, suffix):
     def counts(*options):
         output = tmp_path / f"part{suffix}"
         kernlight("export", trace.path, "-o", output, *options)
-        tables = ("slice", "flow", "counter")
+        counters = "counter JOIN counter_track t ON t.id = track_id WHERE NOT " + IS_USAGE
+        tables = ("slice", "flow", counters)
         return [
             rows[0][0]
             for rows in perfetto.query(output, *(f"SELECT count(*) FROM {t}" for t in tables))

@@ -42,3 +42,12 @@ def test_a_short_run_of_the_demo(path):
     kernlight("export", path, "-o", "out.pftrace")
     counts = (f"SELECT count(*) FROM {name}" for name in ("slice", "flow", "counter"))
     assert perfetto.query("out.pftrace", *counts) == [[(414 + 16,)], [(16,)], [(2,)]]
+
+
+@pytest.mark.parametrize("path", TRACES[:1], ids=["format-1"])
+def test_a_trace_without_the_tables_of_stacks(path):
+    for name in ("samples", "topdown", "bottomup", "lines", "sites", "events"):
+        assert table(path, name) == []
+    folded = kernlight("export", path, "-o", "-", "--format=folded", "--weight=gpu").stdout
+    assert "<module>;main;simulate;Plate.step;clEnqueueNDRangeKernel;diffuse 40420\n" in folded
+    assert sum(int(line.split()[-1]) for line in folded.splitlines()) == 61371

@@ -1,4 +1,4 @@
-// kernlight export: a trace's timeline in the format of another viewer.
+// kernlight export: a trace's timeline or flame graph, in the format of another viewer.
 #include <signal.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -27,18 +27,62 @@ static struct kl_error *check_destination(const char *input, const char *output,
 	return NULL;
 }
 
-static struct kl_error *write_file(struct kl_trace *trace, struct kl_conditions *conditions,
-				   const struct kl_format *format, const char *path)
+struct request {
+	struct kl_trace *trace;
+	struct kl_conditions conditions;
+	const struct kl_format *format;
+	enum kl_measure measure;
+};
+
+static void request_cleanup(struct request *request)
+{
+	kl_conditions_cleanup(&request->conditions);
+	kl_trace_close(request->trace);
+}
+
+static struct kl_error *check_options(const struct kl_arguments *arguments,
+				      const struct kl_format *format)
+{
+	if (format->draw && kl_arguments_has(arguments, "source"))
+		return kl_error_new(KL_ERR_USAGE,
+				    "--source is for a timeline, and %s is a flame graph; "
+				    "choose what it shows with --weight",
+				    format->name);
+	if (!format->draw && kl_arguments_has(arguments, "weight"))
+		return kl_error_new(KL_ERR_USAGE,
+				    "--weight is for a flame graph, and %s is a timeline; "
+				    "export to svg, speedscope or folded",
+				    format->name);
+	return NULL;
+}
+
+static struct kl_error *write_to(struct request *request, int fd, const char *destination)
+{
+	const struct kl_format *format = request->format;
+	if (!format->draw)
+		return kl_timeline_write(request->trace, &request->conditions, format, fd,
+					 destination);
+	KL_SCOPED(kl_flames) struct kl_flames flames = { 0 };
+	KL_TRY(kl_flames_load(&flames, request->trace, &request->conditions, request->measure,
+			      format->prefers_samples));
+	KL_SCOPED(kl_stream) struct kl_stream stream = { request->trace, fd, destination };
+	KL_TRY(format->draw(&stream, &flames));
+	return kl_stream_flush(&stream);
+}
+
+static struct kl_error *write_file(struct request *request, const char *path)
 {
 	KL_SCOPED(kl_output_close) struct kl_output *output = NULL;
 	KL_TRY(kl_output_open(path, &output));
-	KL_TRY(kl_timeline_write(trace, conditions, format, kl_output_fd(output), path));
+	KL_TRY(write_to(request, kl_output_fd(output), path));
 	off_t size_bytes = lseek(kl_output_fd(output), 0, SEEK_END);
 	if (size_bytes > BROWSER_BYTES)
 		fprintf(stderr,
 			"kernlight: the export has %jd MB, which may be too large for a browser; "
-			"choose a part with --start, --end, --pid or --source\n",
-			(intmax_t)size_bytes / 1000000);
+			"choose a part with %s\n",
+			(intmax_t)size_bytes / 1000000,
+			request->format->draw ? "--start, --end or --pid"
+					      : "--start, --end, --pid or --source");
 	return kl_output_commit(output, false);
 }
 
@@ -49,9 +93,12 @@ static struct kl_error *export_trace(const struct kl_arguments *arguments,
 	const char *output = kl_arguments_value(arguments, "output", NULL);
 	if (!output)
 		return kl_error_new(KL_ERR_USAGE, "no output is named; add -o trace.pftrace");
-	const struct kl_format *format;
-	KL_TRY(kl_format_find(kl_arguments_value(arguments, "format", NULL), output, &format));
-	KL_TRY(check_destination(input, output, format));
+	KL_SCOPED(request) struct request request = { 0 };
+	KL_TRY(kl_format_find(kl_arguments_value(arguments, "format", NULL), output,
+			      &request.format));
+	KL_TRY(check_options(arguments, request.format));
+	KL_TRY(kl_measure_find(kl_arguments_value(arguments, "weight", NULL), &request.measure));
+	KL_TRY(check_destination(input, output, request.format));
 	struct kl_selection selection = { -1, -1, kl_arguments_value(arguments, "pid", NULL),
 					  kl_arguments_value(arguments, "source", NULL) };
 	KL_TRY(kl_quantity_duration(arguments, "start", false, &selection.start_ns));
@@ -59,36 +106,45 @@ static struct kl_error *export_trace(const struct kl_arguments *arguments,
 
 	// Reaching the file size limit is then an error with a message.
 	signal(SIGXFSZ, SIG_IGN);
-	KL_SCOPED(kl_trace_close) struct kl_trace *trace = NULL;
-	KL_TRY(kl_trace_open(input, &trace));
-	KL_SCOPED(kl_conditions) struct kl_conditions conditions = { 0 };
-	KL_TRY(kl_conditions_init(trace, &selection, &conditions));
+	KL_TRY(kl_trace_open(input, &request.trace));
+	KL_TRY(kl_conditions_init(request.trace, &selection, &request.conditions));
 	if (!strcmp(output, "-"))
-		return kl_timeline_write(trace, &conditions, format, STDOUT_FILENO,
-					 "to standard output");
-	return write_file(trace, &conditions, format, output);
+		return write_to(&request, STDOUT_FILENO, "to standard output");
+	return write_file(&request, output);
 }
 
 static const struct kl_option options[] = {
 	{ "output", 'o', "OUT", "The file to write, or - for standard output" },
 	{ "format", 'f', "FORMAT",
-	  "perfetto  the default for .pftrace and .perfetto-trace\n"
-	  "chrome    the default for .json" },
+	  "perfetto    the default for .pftrace and .perfetto-trace\n"
+	  "chrome      the default for .json\n"
+	  "svg         the default for .svg\n"
+	  "speedscope  the default for .speedscope.json\n"
+	  "folded      the default for .folded" },
+	{ "weight", 0, "WEIGHT",
+	  "What makes a frame of a flame graph wide:\n"
+	  "samples  their count; the default for folded\n"
+	  "time     the default otherwise\n"
+	  "gpu      the GPU time launched from it" },
 	{ "start", 0, "TIME", "Leave out what ends before TIME into the recording" },
 	{ "end", 0, "TIME", "Leave out what begins after it" },
 	{ "pid", 0, "PIDS", "Only these processes, with their GPU work" },
-	{ "source", 0, "SOURCES", "Only these of python, regions, runtime, gpu, counters" },
+	{ "source", 0, "SOURCES",
+	  "Only these on a timeline: python, native, regions,\n"
+	  "runtime, gpu, counters, samples" },
 	{ 0 },
 };
 
 const struct kl_command kl_command_export = {
 	.name = "export",
-	.summary = "Convert a trace for Perfetto or Chrome's viewer",
+	.summary = "Convert a trace to a timeline or a flame graph",
 	.usage = "FILE -o OUT [options]",
 	.description =
-		"Writes the timeline: threads, GPU queues, counters, and an arrow from each\n"
-		"launch to its work on the device. Open the result at https://ui.perfetto.dev.",
+		"perfetto and chrome are timelines, to open at https://ui.perfetto.dev: threads,\n"
+		"GPU queues, counters, and an arrow from each launch to its work on the device.\n"
+		"The rest are flame graphs of the samples or, without any, of the traced calls.",
 	.examples = "  kernlight export trace.rpd -o trace.pftrace\n"
+		    "  kernlight export trace.rpd -o flame.svg\n"
 		    "  kernlight export trace.rpd -o part.json --start 30s --end 31s --source "
 		    "regions,gpu\n"
 		    "  kernlight export trace.rpd -o - --format chrome | gzip > trace.json.gz\n",

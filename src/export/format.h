@@ -1,10 +1,10 @@
-// What an output format is. The timeline walker calls it with tracks, slices and samples, and it
-// appends bytes to a stream. A track comes before its events, but events of different tracks come
-// in any order.
+// What an output format is. It appends bytes to a stream, and is a timeline or a flame graph. The
+// timeline walker calls it with tracks, slices and samples. A track comes before its events, but
+// events of different tracks come in any order.
 #ifndef KL_EXPORT_FORMAT_H
 #define KL_EXPORT_FORMAT_H
 
-#include "analyze/trace.h"
+#include "export/flames.h"
 
 enum kl_track_kind {
 	KL_TRACK_PROCESS, // Or a device.
@@ -51,16 +51,30 @@ struct kl_slice {
 
 struct kl_stream {
 	const struct kl_trace *trace;
-	struct kl_buffer bytes; // Not written yet.
+	int fd;
+	const char *destination; // What messages call the descriptor.
+	struct kl_buffer bytes;	 // Not written yet.
 	// For the format to keep its state in:
-	struct kl_buffer marks; // A byte for each text of the trace.
+	struct kl_buffer marks; // A byte for each number of a text, a function or a node.
 	bool has_events;
 };
+
+// Writes the bytes. The first form waits until there are enough to be worth a system call.
+struct kl_error *kl_stream_drain(struct kl_stream *stream);
+struct kl_error *kl_stream_flush(struct kl_stream *stream);
+
+void kl_stream_cleanup(struct kl_stream *stream);
 
 struct kl_format {
 	const char *name;
 	const char *suffixes[2];
 	bool is_binary;
+
+	// For a flame graph:
+	struct kl_error *(*draw)(struct kl_stream *stream, struct kl_flames *flames);
+	bool prefers_samples; // To time, as its weight.
+
+	// For a timeline:
 	void (*start)(struct kl_stream *stream);
 	void (*track)(struct kl_stream *stream, const struct kl_track *track, const char *name);
 	// The slices of a track nest, and their begins and ends come in order of time.
@@ -69,10 +83,14 @@ struct kl_format {
 	void (*end)(struct kl_stream *stream, const struct kl_track *track, int64_t end_ns);
 	void (*sample)(struct kl_stream *stream, const struct kl_track *track, uint32_t name,
 		       int64_t time_ns, double value);
+	// One of the samples of a row. NULL if the format has no stacks.
+	void (*stack)(struct kl_stream *stream, struct kl_profile *profile,
+		      const struct kl_sample *row, int64_t time_ns);
 	const char *trailer;
 };
 
-extern const struct kl_format kl_format_perfetto, kl_format_chrome;
+extern const struct kl_format kl_format_perfetto, kl_format_chrome, kl_format_folded,
+	kl_format_speedscope, kl_format_svg;
 
 // The format with this name or, if that is NULL, with the suffix of `path`.
 struct kl_error *kl_format_find(const char *name, const char *path, const struct kl_format **ret);

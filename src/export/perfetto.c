@@ -1,5 +1,7 @@
 // Perfetto's native format: TracePacket messages on one sequence. Packets name no clock, so their
-// times are shown as they are. A text's number in the trace is its interning id.
+// times are shown as they are. A text's number in the trace is its interning id, and that of the
+// mapping with this path. A frame has the number of its function, and a call stack that of its
+// node.
 #include "export/format.h"
 #include "export/protobuf.h"
 
@@ -8,7 +10,7 @@
 enum {
 	TRACE_PACKET = 1,
 	PACKET_TIME = 8, PACKET_SEQUENCE = 10, PACKET_EVENT = 11, PACKET_INTERNED = 12,
-	PACKET_FLAGS = 13, PACKET_TRACK = 60,
+	PACKET_FLAGS = 13, PACKET_TRACK = 60, PACKET_SAMPLE = 66,
 	TRACK_UUID = 1, TRACK_NAME = 2, TRACK_PROCESS = 3, TRACK_THREAD = 4, TRACK_PARENT = 5,
 	TRACK_COUNTER = 8,
 	PROCESS_PID = 1, PROCESS_NAME = 6,
@@ -17,14 +19,24 @@ enum {
 	EVENT_VALUE = 44, EVENT_FLOW = 47, EVENT_LAST_FLOW = 48,
 	ANNOTATION_NAME = 1, ANNOTATION_INTEGER = 4, ANNOTATION_STRING = 6, ANNOTATION_INTERNED = 17,
 	INTERNED_CATEGORY = 1, INTERNED_NAME = 2, INTERNED_ANNOTATION_NAME = 3, INTERNED_VALUE = 29,
+	INTERNED_FUNCTION = 5, INTERNED_FRAME = 6, INTERNED_STACK = 7, INTERNED_MAPPING_PATH = 17,
+	INTERNED_SOURCE = 18, INTERNED_MAPPING = 19,
 	ENTRY_ID = 1, ENTRY_TEXT = 2,
+	MAPPING_PATH = 7,
+	FRAME_FUNCTION = 2, FRAME_MAPPING = 3, FRAME_ADDRESS = 4, FRAME_SOURCE = 5, FRAME_LINE = 6,
+	STACK_FRAME = 2,
+	SAMPLE_PID = 2, SAMPLE_TID = 3, SAMPLE_STACK = 4, SAMPLE_MODE = 5,
 };
 
 enum event_type { TYPE_BEGIN = 1, TYPE_END = 2, TYPE_INSTANT = 3, TYPE_COUNTER = 4 };
 enum sequence_flag { STATE_UNUSED = 0, STATE_CLEARED = 1, STATE_NEEDED = 2 };
+enum cpu_mode { MODE_UNKNOWN = 0, MODE_KERNEL = 1, MODE_USER = 2 };
 
-// The tables that hold a text already, as bits of its mark.
-enum mark { IS_CATEGORY = 1, IS_NAME = 2, IS_VALUE = 4 };
+// The tables that hold an id already, as bits of its mark.
+enum mark {
+	IS_CATEGORY = 1, IS_NAME = 2, IS_VALUE = 4, IS_FUNCTION = 8, IS_SOURCE = 16, IS_MAPPING = 32,
+	IS_FRAME = 64, IS_STACK = 128,
+};
 // clang-format on
 
 static size_t open_packet(struct kl_buffer *out, enum sequence_flag flag)
@@ -36,28 +48,53 @@ static size_t open_packet(struct kl_buffer *out, enum sequence_flag flag)
 	return packet;
 }
 
+struct entry {
+	size_t packet, interned, message;
+};
+
+static struct entry open_entry(struct kl_buffer *out, enum sequence_flag flag, unsigned table,
+			       int64_t id)
+{
+	struct entry entry;
+	entry.packet = open_packet(out, flag);
+	entry.interned = kl_proto_open(out, PACKET_INTERNED);
+	entry.message = kl_proto_open(out, table);
+	kl_proto_integer(out, ENTRY_ID, id);
+	return entry;
+}
+
+static void close_entry(struct kl_buffer *out, struct entry entry)
+{
+	kl_proto_close(out, entry.message);
+	kl_proto_close(out, entry.interned);
+	kl_proto_close(out, entry.packet);
+}
+
 static void define(struct kl_buffer *out, enum sequence_flag flag, unsigned table, int64_t id,
 		   struct kl_value text)
 {
-	size_t packet = open_packet(out, flag);
-	size_t interned = kl_proto_open(out, PACKET_INTERNED);
-	size_t entry = kl_proto_open(out, table);
-	kl_proto_integer(out, ENTRY_ID, id);
+	struct entry entry = open_entry(out, flag, table, id);
 	kl_proto_bytes(out, ENTRY_TEXT, text.bytes, text.length);
-	kl_proto_close(out, entry);
-	kl_proto_close(out, interned);
-	kl_proto_close(out, packet);
+	close_entry(out, entry);
+}
+
+// Returns whether the id lacked the mark.
+static bool set_mark(struct kl_stream *stream, enum mark mark, uint32_t id)
+{
+	struct kl_buffer *marks = &stream->marks;
+	if (id >= marks->count)
+		kl_buffer_repeat(marks, 0, id + 1 - marks->count);
+	if (marks->failed || (marks->items[id] & mark))
+		return false;
+	marks->items[id] = (char)(marks->items[id] | mark);
+	return true;
 }
 
 static void intern(struct kl_stream *stream, unsigned table, enum mark mark, uint32_t text)
 {
-	struct kl_buffer *marks = &stream->marks;
-	if (text >= marks->count)
-		kl_buffer_repeat(marks, 0, text + 1 - marks->count);
-	if (marks->failed || (marks->items[text] & mark))
-		return;
-	marks->items[text] = (char)(marks->items[text] | mark);
-	define(&stream->bytes, STATE_NEEDED, table, text, kl_trace_text(stream->trace, text));
+	if (set_mark(stream, mark, text))
+		define(&stream->bytes, STATE_NEEDED, table, text,
+		       kl_trace_text(stream->trace, text));
 }
 
 static void start(struct kl_stream *stream)
@@ -176,6 +213,79 @@ static void sample(struct kl_stream *stream, const struct kl_track *track, uint3
 	close_event(&stream->bytes, event);
 }
 
+static void intern_mapping(struct kl_stream *stream, uint32_t path)
+{
+	if (!set_mark(stream, IS_MAPPING, path))
+		return;
+	// The reader puts a slash before each part of a path.
+	struct kl_buffer *out = &stream->bytes;
+	const char *text = kl_trace_text(stream->trace, path).bytes;
+	define(out, STATE_NEEDED, INTERNED_MAPPING_PATH, path, kl_text(text + (*text == '/')));
+	struct entry entry = open_entry(out, STATE_NEEDED, INTERNED_MAPPING, path);
+	kl_proto_integer(out, MAPPING_PATH, path);
+	close_entry(out, entry);
+}
+
+// A frame must have a mapping, and an address in it. Python's files serve as mappings.
+static void define_frame(struct kl_stream *stream, uint32_t number, struct kl_function function)
+{
+	uint32_t empty = stream->trace->empty_text;
+	uint32_t mapping = function.module == empty ? function.file : function.module;
+	intern_mapping(stream, mapping);
+	intern(stream, INTERNED_FUNCTION, IS_FUNCTION, function.name);
+	intern(stream, INTERNED_SOURCE, IS_SOURCE, function.file);
+
+	struct kl_buffer *out = &stream->bytes;
+	struct entry entry = open_entry(out, STATE_NEEDED, INTERNED_FRAME, number);
+	kl_proto_integer(out, FRAME_FUNCTION, function.name);
+	kl_proto_integer(out, FRAME_MAPPING, mapping);
+	kl_proto_integer(out, FRAME_ADDRESS, 0);
+	if (function.file != empty) {
+		kl_proto_integer(out, FRAME_SOURCE, function.file);
+		kl_proto_integer(out, FRAME_LINE, (uint32_t)function.line);
+	}
+	close_entry(out, entry);
+}
+
+static void define_stack(struct kl_stream *stream, struct kl_profile *profile, uint32_t node)
+{
+	struct kl_buffer *out = &stream->bytes;
+	size_t count = 0;
+	const uint32_t *functions = kl_profile_path(profile, node, &count);
+	if (!functions) {
+		out->failed = true;
+		return;
+	}
+	for (size_t i = 0; i < count; i++)
+		if (set_mark(stream, IS_FRAME, functions[i]))
+			define_frame(stream, functions[i],
+				     kl_profile_function(profile, functions[i]));
+	struct entry entry = open_entry(out, STATE_NEEDED, INTERNED_STACK, node);
+	for (size_t i = 0; i < count; i++)
+		kl_proto_integer(out, STACK_FRAME, functions[i]);
+	close_entry(out, entry);
+}
+
+static void add_stack(struct kl_stream *stream, struct kl_profile *profile,
+		      const struct kl_sample *row, int64_t time_ns)
+{
+	static const enum cpu_mode modes[KL_SAMPLE_STATE_COUNT] = {
+		[KL_SAMPLE_USER] = MODE_USER,
+		[KL_SAMPLE_KERNEL] = MODE_KERNEL,
+	};
+	if (set_mark(stream, IS_STACK, row->node))
+		define_stack(stream, profile, row->node);
+	struct kl_buffer *out = &stream->bytes;
+	struct event event = { .packet = open_packet(out, STATE_NEEDED) };
+	kl_proto_integer(out, PACKET_TIME, time_ns);
+	event.message = kl_proto_open(out, PACKET_SAMPLE);
+	kl_proto_integer(out, SAMPLE_PID, row->pid);
+	kl_proto_integer(out, SAMPLE_TID, row->tid);
+	kl_proto_integer(out, SAMPLE_STACK, row->node);
+	kl_proto_integer(out, SAMPLE_MODE, modes[row->state]);
+	close_event(out, event);
+}
+
 const struct kl_format kl_format_perfetto = {
 	.name = "perfetto",
 	.suffixes = { ".pftrace", ".perfetto-trace" },
@@ -185,5 +295,6 @@ const struct kl_format kl_format_perfetto = {
 	.begin = begin,
 	.end = end,
 	.sample = sample,
+	.stack = add_stack,
 	.trailer = "",
 };

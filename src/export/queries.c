@@ -7,6 +7,32 @@ const char kl_query_owners[] =
 
 const char kl_query_threads[] = "SELECT pid, tid, name FROM kl_thread ORDER BY pid, tid, id DESC";
 
+#define PER_NS " / (\"end\" - start)"
+
+static const struct {
+	const char *name, *value;
+} usage[] = {
+	{ "CPU %", "100.0 * cpu_ns" PER_NS },
+	{ "resident bytes", "1.0 * resident_bytes" },
+	{ "page faults/s", "1e9 * (minor_faults + major_faults)" PER_NS },
+	{ "context switches/s", "1e9 * (voluntary_switches + involuntary_switches)" PER_NS },
+	{ "read bytes/s", "1e9 * read_bytes" PER_NS },
+	{ "written bytes/s", "1e9 * written_bytes" PER_NS },
+};
+
+// A viewer holds a value until the next one. So each stands at the start of its interval, and a
+// zero follows the last.
+static void add_usage(const char *condition, struct kl_buffer *out)
+{
+	for (size_t i = 0; i < KL_COUNT(usage); i++)
+		kl_buffer_printf(out,
+				 " UNION ALL SELECT 0, pid, '%s', time, value FROM (SELECT pid,"
+				 " start AS time, %s AS value FROM kl_usage WHERE \"end\" > start"
+				 " UNION ALL SELECT pid, max(\"end\"), 0.0 FROM kl_usage"
+				 " WHERE %s IS NOT NULL GROUP BY pid) WHERE %s",
+				 usage[i].name, usage[i].value, usage[i].value, condition);
+}
+
 void kl_query_samples(struct kl_conditions *conditions, struct kl_buffer *out)
 {
 	kl_buffer_printf(out,
@@ -18,6 +44,7 @@ void kl_query_samples(struct kl_conditions *conditions, struct kl_buffer *out)
 			 kl_buffer_text(&conditions->counters),
 			 kl_buffer_text(&conditions->monitors),
 			 kl_buffer_text(&conditions->counters));
+	add_usage(kl_buffer_text(&conditions->counters), out);
 }
 
 #define SIZES(name, first) first " || 'x' || " name "Y || 'x' || " name "Z"
@@ -85,25 +112,13 @@ static const struct {
 	  "kl_track" },
 };
 
-static struct kl_error *has_rows(struct kl_trace *trace, const char *table, bool *ret)
-{
-	KL_SCOPED(kl_buffer) struct kl_buffer sql = { 0 };
-	kl_buffer_printf(&sql, "SELECT 1 FROM %s", table);
-	if (sql.failed)
-		return kl_error_nomem();
-	KL_SCOPED(kl_cursor_close) struct kl_cursor *cursor = NULL;
-	KL_TRY(kl_trace_query(trace, kl_buffer_text(&sql), &cursor));
-	*ret = kl_cursor_next(cursor);
-	return kl_cursor_error(cursor);
-}
-
 struct kl_error *kl_query_calls(struct kl_trace *trace, struct kl_conditions *conditions,
 				struct kl_buffer *out)
 {
 	KL_SCOPED(kl_buffer) struct kl_buffer columns = { 0 }, joins = { 0 };
 	for (size_t i = 0; i < KL_COUNT(extras); i++) {
 		bool is_used = false;
-		KL_TRY(has_rows(trace, extras[i].table, &is_used));
+		KL_TRY(kl_trace_has_rows(trace, extras[i].table, &is_used));
 		kl_buffer_printf(&columns, ", %s", is_used ? extras[i].columns : extras[i].blanks);
 		if (is_used)
 			kl_buffer_printf(&joins, " LEFT JOIN %s x%zu ON x%zu.api_id = a.id",

@@ -10,7 +10,7 @@ extern const char kl_query_owners[];
 // pid, tid, name.
 extern const char kl_query_threads[];
 
-// is_device, pid or gpuId, name (a string id for a process), time, value.
+// is_device, pid or gpuId, name (for a process, it may be a string id), time, value.
 void kl_query_samples(struct kl_conditions *conditions, struct kl_buffer *out);
 
 // Calls and ops begin alike. Both are in order of start, outer ones first.

@@ -8,6 +8,7 @@ enum part {
 	CALLS,
 	OPS,
 	COUNTERS,
+	SAMPLES,
 };
 
 // Marks go with regions. Other tools' files may have no domains, so a call's name decides there.
@@ -17,16 +18,19 @@ static const struct source {
 	const char *domains;
 } sources[] = {
 	{ "python", CALLS, "= '" KL_DOMAIN_PYTHON "'" },
+	{ "native", CALLS, "= '" KL_DOMAIN_NATIVE "'" },
 	{ "regions", CALLS, "= '" KL_DOMAIN_MARKER "'" },
-	{ "runtime", CALLS, "NOT IN ('" KL_DOMAIN_PYTHON "', '" KL_DOMAIN_MARKER "')" },
+	{ "runtime", CALLS,
+	  "NOT IN ('" KL_DOMAIN_PYTHON "', '" KL_DOMAIN_NATIVE "', '" KL_DOMAIN_MARKER "')" },
 	{ "gpu", OPS },
 	{ "counters", COUNTERS },
+	{ "samples", SAMPLES },
 };
 
 static struct kl_error *choose_sources(const struct kl_trace *trace, const char *list,
 				       struct kl_conditions *ret)
 {
-	bool wanted[COUNTERS + 1] = { 0 };
+	bool wanted[SAMPLES + 1] = { 0 };
 	kl_buffer_add_text(&ret->calls, " AND (0");
 	for (size_t length; (length = strcspn(list, ",")) || *list;
 	     list += length + (list[length] != 0)) {
@@ -34,8 +38,8 @@ static struct kl_error *choose_sources(const struct kl_trace *trace, const char 
 		while (strlen(source->name) != length || strncmp(source->name, list, length) != 0)
 			if (++source == sources + KL_COUNT(sources))
 				return kl_error_new(KL_ERR_USAGE,
-						    "unknown source '%.*s'; give python, regions, "
-						    "runtime, gpu or counters",
+						    "unknown source '%.*s'; give python, native, "
+						    "regions, runtime, gpu, counters or samples",
 						    (int)length, list);
 		wanted[source->part] = true;
 		if (source->domains)
@@ -48,6 +52,7 @@ static struct kl_error *choose_sources(const struct kl_trace *trace, const char 
 	kl_buffer_printf(&ret->ops, " AND %d", wanted[OPS]);
 	kl_buffer_printf(&ret->counters, " AND %d", wanted[COUNTERS]);
 	kl_buffer_printf(&ret->monitors, " AND %d", wanted[COUNTERS]);
+	ret->wants_samples = wanted[SAMPLES];
 	return NULL;
 }
 
@@ -69,6 +74,7 @@ static struct kl_error *choose_processes(const char *list, struct kl_conditions 
 	kl_buffer_printf(&ret->ops, " AND (SELECT pid FROM rocpd_api WHERE id = api_id) IN (%s)",
 			 text);
 	kl_buffer_printf(&ret->counters, " AND pid IN (%s)", text);
+	kl_buffer_printf(&ret->samples, " AND pid IN (%s)", text);
 	return pids.failed ? kl_error_nomem() : NULL;
 }
 
@@ -97,6 +103,7 @@ static struct kl_error *choose_window(struct kl_trace *trace, const struct kl_se
 	int64_t window[] = { selection->start_ns < 0 ? INT64_MIN + 1
 						     : origin_ns + selection->start_ns,
 			     selection->end_ns < 0 ? INT64_MAX : origin_ns + selection->end_ns };
+	memcpy(ret->window_ns, window, sizeof(window));
 	add_overlap(&ret->calls, "a.start", "a.\"end\"", window);
 	add_overlap(&ret->ops, "o.start", "o.\"end\"", window);
 	add_overlap(&ret->counters, "time", "time", window);
@@ -111,9 +118,14 @@ static struct kl_error *choose_window(struct kl_trace *trace, const struct kl_se
 struct kl_error *kl_conditions_init(struct kl_trace *trace, const struct kl_selection *selection,
 				    struct kl_conditions *ret)
 {
-	struct kl_buffer *all[] = { &ret->calls, &ret->ops, &ret->counters, &ret->monitors };
+	struct kl_buffer *all[] = { &ret->calls, &ret->ops, &ret->counters, &ret->monitors,
+				    &ret->samples };
 	for (size_t i = 0; i < KL_COUNT(all); i++)
 		kl_buffer_add_text(all[i], "1");
+	ret->window_ns[0] = INT64_MIN;
+	ret->window_ns[1] = INT64_MAX;
+	ret->wants_samples = true;
+	ret->is_part = selection->pids || selection->start_ns >= 0 || selection->end_ns >= 0;
 	if (selection->sources)
 		KL_TRY(choose_sources(trace, selection->sources, ret));
 	if (selection->pids)
@@ -132,5 +144,6 @@ void kl_conditions_cleanup(struct kl_conditions *conditions)
 	kl_buffer_cleanup(&conditions->ops);
 	kl_buffer_cleanup(&conditions->counters);
 	kl_buffer_cleanup(&conditions->monitors);
+	kl_buffer_cleanup(&conditions->samples);
 	kl_buffer_cleanup(&conditions->blocks);
 }

@@ -14,7 +14,11 @@ struct kl_conditions {
 	struct kl_buffer calls; // On rocpd_api a.
 	struct kl_buffer ops;	// On rocpd_op o, with the api_id that launched it.
 	struct kl_buffer counters, monitors;
-	struct kl_buffer blocks; // On kl_api_block b; empty if that would not help.
+	struct kl_buffer samples; // On kl_sample. The window is left to its reader.
+	struct kl_buffer blocks;  // On kl_api_block b; empty if that would not help.
+	int64_t window_ns[2];
+	bool wants_samples;
+	bool is_part; // It has a window or a list of processes.
 };
 
 // The caller cleans up, after a failure too.

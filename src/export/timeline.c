@@ -1,42 +1,30 @@
 #include "export/timeline.h"
 
+#include <inttypes.h>
 #include <math.h>
 
-#include "base/file.h"
 #include "export/queries.h"
 #include "export/tracks.h"
 #include "store/schema.h"
 
 enum {
-	BLOCK_BYTES = 1 << 18
+	// About 3 GB, far beyond what a viewer opens. One row of a file can ask for any number.
+	MAX_STACK_SAMPLES = 100000000
 };
 
 struct timeline {
 	struct kl_trace *trace;
 	struct kl_tracks tracks;
-	int fd;
-	const char *destination;
-	uint32_t marker, python; // Texts of the trace.
+	struct kl_stacks stacks;
+	uint32_t marker, python, native; // Texts of the trace.
 	KL_VEC(int64_t) flows;
 };
 
 static void timeline_cleanup(struct timeline *timeline)
 {
 	kl_tracks_deinit(&timeline->tracks);
+	kl_stacks_cleanup(&timeline->stacks);
 	kl_vec_deinit(&timeline->flows);
-}
-
-static struct kl_error *write_block(struct timeline *timeline, size_t min_bytes)
-{
-	struct kl_stream *stream = &timeline->tracks.stream;
-	if (stream->bytes.failed || stream->marks.failed)
-		return kl_error_nomem();
-	if (stream->bytes.count < min_bytes)
-		return NULL;
-	if (!kl_write_all(timeline->fd, stream->bytes.items, stream->bytes.count, -1))
-		return kl_error_errno("cannot write %s", timeline->destination);
-	stream->bytes.count = 0;
-	return NULL;
 }
 
 static struct kl_owner owner_of(const struct kl_cursor *row)
@@ -79,7 +67,7 @@ static void add_detail(struct kl_slice *slice, enum kl_detail_key key, const str
 		slice->details[slice->detail_count++] = (struct kl_detail){ key, 0, value };
 }
 
-// `args` is the label of a region, the place of a Python function, or else the call's arguments.
+// `args` is the label of a region, the place of a function, or else the call's arguments.
 static void apply_args(struct kl_slice *slice, struct timeline *timeline, uint32_t args)
 {
 	if (slice->name == timeline->marker) {
@@ -87,10 +75,10 @@ static void apply_args(struct kl_slice *slice, struct timeline *timeline, uint32
 		slice->name = args;
 		slice->is_instant = slice->start_ns == slice->end_ns;
 	} else if (args != timeline->trace->empty_text) {
+		bool is_function =
+			slice->category == timeline->python || slice->category == timeline->native;
 		slice->details[slice->detail_count++] =
-			(struct kl_detail){ slice->category == timeline->python
-						    ? KL_DETAIL_SOURCE
-						    : KL_DETAIL_ARGUMENTS,
+			(struct kl_detail){ is_function ? KL_DETAIL_SOURCE : KL_DETAIL_ARGUMENTS,
 					    args, kl_trace_text(timeline->trace, args) };
 	}
 }
@@ -129,7 +117,7 @@ static struct kl_error *add_call(void *state, const struct kl_cursor *row)
 	KL_TRY(kl_tracks_add_slice(&timeline->tracks, process,
 				   kl_cursor_integer(row, KL_SLICE_MEMBER), has_task ? &task : NULL,
 				   &slice));
-	return write_block(timeline, BLOCK_BYTES);
+	return kl_stream_drain(&timeline->tracks.stream);
 }
 
 static struct kl_error *add_op(void *state, const struct kl_cursor *row)
@@ -151,7 +139,7 @@ static struct kl_error *add_op(void *state, const struct kl_cursor *row)
 	struct kl_owner device = { true, kl_cursor_integer(row, KL_SLICE_OWNER) };
 	KL_TRY(kl_tracks_add_slice(&timeline->tracks, device,
 				   kl_cursor_integer(row, KL_SLICE_MEMBER), NULL, &slice));
-	return write_block(timeline, BLOCK_BYTES);
+	return kl_stream_drain(&timeline->tracks.stream);
 }
 
 static struct kl_error *add_sample(void *state, const struct kl_cursor *row)
@@ -162,12 +150,41 @@ static struct kl_error *add_sample(void *state, const struct kl_cursor *row)
 	// A chart has no place for NaN or infinity, and nor has JSON.
 	if (value.type != KL_TYPE_REAL || !isfinite(value.real))
 		return NULL;
-	uint32_t name = owner.is_device
+	uint32_t name = owner.is_device || kl_cursor_value(row, 2).type == KL_TYPE_TEXT
 				? kl_trace_intern(timeline->trace, row, 2)
 				: kl_trace_string(timeline->trace, kl_cursor_integer(row, 2));
 	KL_TRY(kl_tracks_add_sample(&timeline->tracks, owner, name, kl_cursor_integer(row, 3),
 				    value.real));
-	return write_block(timeline, BLOCK_BYTES);
+	return kl_stream_drain(&timeline->tracks.stream);
+}
+
+static struct kl_error *add_stack_row(void *state, const struct kl_sample *row)
+{
+	struct timeline *timeline = state;
+	struct kl_stream *stream = &timeline->tracks.stream;
+	KL_TRY(kl_tracks_name_thread(&timeline->tracks, row->pid, row->tid, ""));
+	for (int64_t later = row->weight.samples; later--;) {
+		int64_t before_end_ns = kl_share(row->weight.ns, later, row->weight.samples);
+		timeline->tracks.format->stack(stream, &timeline->stacks.profile, row,
+					       kl_span_ns(before_end_ns, row->end_ns));
+		KL_TRY(kl_stream_drain(stream));
+	}
+	return NULL;
+}
+
+static struct kl_error *add_stacks(struct timeline *timeline, struct kl_conditions *conditions)
+{
+	KL_TRY(kl_stacks_load(&timeline->stacks, timeline->trace, KL_STACKS_BY_FUNCTION));
+	struct kl_weight sum = { 0 };
+	KL_TRY(kl_samples_sum(&timeline->stacks, conditions, &sum));
+	if (sum.samples > MAX_STACK_SAMPLES)
+		return kl_error_new(KL_ERR_FORMAT,
+				    "cannot put the %" PRId64
+				    " samples of %s on a timeline; choose "
+				    "a part with --start, --end, --pid or --source",
+				    sum.samples, kl_store_path(timeline->trace->store));
+	return kl_samples_each(&timeline->stacks, conditions,
+			       (struct kl_sample_visitor){ add_stack_row, timeline });
 }
 
 static struct kl_error *add_events(struct timeline *timeline, struct kl_conditions *conditions)
@@ -181,6 +198,8 @@ static struct kl_error *add_events(struct timeline *timeline, struct kl_conditio
 		return kl_error_nomem();
 	KL_TRY(kl_trace_each(trace, kl_query_owners, name_owner, timeline));
 	KL_TRY(kl_trace_each(trace, kl_query_threads, name_thread, timeline));
+	if (timeline->tracks.format->stack && conditions->wants_samples)
+		KL_TRY(add_stacks(timeline, conditions));
 	KL_TRY(kl_trace_each(trace, kl_buffer_text(&calls), add_call, timeline));
 	KL_TRY(kl_trace_each(trace, kl_buffer_text(&ops), add_op, timeline));
 	return kl_trace_each(trace, kl_buffer_text(&samples), add_sample, timeline);
@@ -192,19 +211,19 @@ struct kl_error *kl_timeline_write(struct kl_trace *trace, struct kl_conditions 
 	KL_SCOPED(timeline)
 	struct timeline timeline = {
 		.trace = trace,
-		.tracks = { .format = format, .stream.trace = trace },
-		.fd = fd,
-		.destination = destination,
+		.tracks = { .format = format, .stream = { trace, fd, destination } },
 		.marker = kl_strings_intern(&trace->texts, KL_DOMAIN_MARKER,
 					    strlen(KL_DOMAIN_MARKER)),
 		.python = kl_strings_intern(&trace->texts, KL_DOMAIN_PYTHON,
 					    strlen(KL_DOMAIN_PYTHON)),
+		.native = kl_strings_intern(&trace->texts, KL_DOMAIN_NATIVE,
+					    strlen(KL_DOMAIN_NATIVE)),
 	};
-	if (!timeline.marker || !timeline.python)
+	if (!timeline.marker || !timeline.python || !timeline.native)
 		return kl_error_nomem();
 	format->start(&timeline.tracks.stream);
 	KL_TRY(add_events(&timeline, conditions));
 	kl_tracks_finish(&timeline.tracks);
 	kl_buffer_add_text(&timeline.tracks.stream.bytes, format->trailer);
-	return write_block(&timeline, 0);
+	return kl_stream_flush(&timeline.tracks.stream);
 }

@@ -5,8 +5,8 @@
 #include "export/format.h"
 #include "export/selection.h"
 
-// Memory grows with the distinct names, the tracks and the depth of calls, not with the rows:
-// SQLite sorts those in temporary files. Messages call the descriptor `destination`.
+// Memory grows with the distinct names, the tracks, the stacks and the depth of calls, not with the
+// rows: SQLite sorts those in temporary files. Messages call the descriptor `destination`.
 struct kl_error *kl_timeline_write(struct kl_trace *trace, struct kl_conditions *conditions,
 				   const struct kl_format *format, int fd, const char *destination);
 

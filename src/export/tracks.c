@@ -220,6 +220,5 @@ void kl_tracks_deinit(struct kl_tracks *tracks)
 		destroy_group(*group);
 	kl_vec_deinit(&tracks->groups);
 	kl_strings_deinit(&tracks->keys);
-	kl_vec_deinit(&tracks->stream.bytes);
-	kl_vec_deinit(&tracks->stream.marks);
+	kl_stream_cleanup(&tracks->stream);
 }

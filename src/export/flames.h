@@ -1,0 +1,39 @@
+// What a flame graph shows, in any format: call paths, each with a weight.
+#ifndef KL_EXPORT_FLAMES_H
+#define KL_EXPORT_FLAMES_H
+
+#include "export/samples.h"
+
+enum kl_measure {
+	KL_MEASURE_BEST, // Whatever the trace has.
+	KL_MEASURE_SAMPLES,
+	KL_MEASURE_TIME,
+	KL_MEASURE_GPU,
+};
+
+// Takes the value of --weight, or NULL.
+struct kl_error *kl_measure_find(const char *name, enum kl_measure *ret);
+
+struct kl_flames {
+	struct kl_stacks stacks; // Its profile is finished, and not empty.
+	struct kl_conditions *conditions;
+	const char *title;			// The recorded command, or the path of the trace.
+	const char *subject;			// What the weights are, such as "GPU time".
+	bool is_from_rows;			// kl_samples_each gives the same weights.
+	uint32_t leaves[KL_SAMPLE_STATE_COUNT]; // The function that shows a state, once needed.
+};
+
+// `conditions` is borrowed. The caller cleans up, after a failure too.
+struct kl_error *kl_flames_load(struct kl_flames *flames, struct kl_trace *trace,
+				struct kl_conditions *conditions, enum kl_measure measure,
+				bool prefers_samples);
+
+// The node that has the weight of a state: `node` itself, or a leaf below it.
+uint32_t kl_flames_node(struct kl_flames *flames, uint32_t node, enum kl_sample_state state);
+
+static inline void kl_flames_cleanup(struct kl_flames *flames)
+{
+	kl_stacks_cleanup(&flames->stacks);
+}
+
+#endif
