@@ -39,12 +39,16 @@ find_package(ZLIB REQUIRED)
 find_package(Threads REQUIRED)
 find_path(IBERTY_HEADERS libiberty/demangle.h REQUIRED)
 find_library(IBERTY_LIBRARY iberty REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(DW REQUIRED IMPORTED_TARGET libdw libelf)
 
 # Everything that runs outside the traced program.
 file(GLOB core_sources CONFIGURE_DEPENDS
-     src/base/*.c src/spool/*.c src/store/*.c src/collect/*.c src/analyze/*.c src/export/*.c)
+     src/base/*.c src/spool/*.c src/stack/*.c src/store/*.c src/symbols/*.c src/sensors/*.c
+     src/collect/*.c src/analyze/*.c src/export/*.c)
 add_library(core STATIC ${core_sources})
-target_link_libraries(core PUBLIC SQLite::SQLite3 ZLIB::ZLIB Threads::Threads ${IBERTY_LIBRARY} m)
+target_link_libraries(core PUBLIC SQLite::SQLite3 ZLIB::ZLIB Threads::Threads PkgConfig::DW
+                      ${IBERTY_LIBRARY} m)
 target_include_directories(core SYSTEM PRIVATE ${IBERTY_HEADERS})
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)

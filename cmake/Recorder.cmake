@@ -1,5 +1,5 @@
 # The libraries that are loaded into recorded programs, and the Python package around them.
-# They link the C library alone.
+# The C library is the only shared one that they need.
 
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
 find_path(OPENCL_HEADERS CL/cl_icd.h REQUIRED)
@@ -23,10 +23,10 @@ function(add_package_library target file)
   install(TARGETS ${target} DESTINATION ${package_directory})
 endfunction()
 
-file(GLOB recorder_sources CONFIGURE_DEPENDS src/record/*.c)
+file(GLOB recorder_sources CONFIGURE_DEPENDS src/record/*.c src/record/sample/*.c src/stack/*.c)
 set(version_script ${PROJECT_SOURCE_DIR}/src/record/libkernlight.map)
 add_recorder_library(kernlight SHARED ${recorder_sources}
-                     src/spool/control.c src/spool/pace.c src/spool/switch.c)
+                     src/spool/control.c src/spool/pace.c src/spool/perf.c src/spool/switch.c)
 target_link_options(kernlight PRIVATE LINKER:--version-script=${version_script} LINKER:-z,defs)
 target_link_libraries(kernlight PRIVATE ${CMAKE_DL_LIBS})
 target_include_directories(kernlight INTERFACE $<INSTALL_INTERFACE:include>)
@@ -49,6 +49,12 @@ set(containers src/base/buffer.c src/base/map.c src/base/vec.c)
 file(GLOB markers_sources CONFIGURE_DEPENDS src/record/markers/*.c)
 add_package_library(markers libkernlight-markers ${markers_sources} ${containers})
 
+add_package_library(filters libkernlight-filters src/record/filters/filters.c
+                    src/record/filters/native.c ${containers})
+target_include_directories(filters SYSTEM PRIVATE ${IBERTY_HEADERS})
+target_link_libraries(filters PRIVATE ${IBERTY_LIBRARY})
+target_link_options(filters PRIVATE LINKER:--exclude-libs,ALL)
+
 set(runtime_sources src/record/runtime/call.c src/record/runtime/function.c)
 file(GLOB hip_sources CONFIGURE_DEPENDS src/record/hip/*.c)
 add_package_library(hip libkernlight-hip ${hip_sources} ${runtime_sources})
@@ -70,7 +76,8 @@ endforeach()
 
 # One module, on the stable ABI, serves every supported interpreter.
 file(GLOB python_sources CONFIGURE_DEPENDS src/record/python/*.c)
-add_package_library(native _native.abi3 ${python_sources} ${containers})
+add_package_library(native _native.abi3 ${python_sources} src/record/filters/filters.c
+                    ${containers})
 target_include_directories(native SYSTEM PRIVATE ${Python_INCLUDE_DIRS})
 target_link_libraries(native PRIVATE ${CMAKE_DL_LIBS})
 

@@ -56,7 +56,9 @@ def test_exit_status(record, status):
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGPIPE])
 def test_death_by_a_signal(record, number):
-    assert record("sh", "-c", f"kill -{int(number)} $$", status=-number).result.stderr == ""
+    # A shell's background job, which may be these tests, ignores SIGINT.
+    heed = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    assert record("sh", "-c", f"kill -{int(number)} $$", status=-number, **heed).result.stderr == ""
 
 
 def test_signal_handling_limits_and_descriptors_are_inherited(record):

@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "cli/native.h"
 #include "cli/recording.h"
 
 // A pidfd also tells of a parent that has ended but is not yet reaped.
@@ -70,7 +71,7 @@ const struct kl_command kl_command_collect = {
 	.usage = "[options] [--] [WORD...]",
 	.description = "Collects for the parent process, whose command is WORD.... "
 		       "The Python package runs this.",
-	.options = { kl_recording_options, options },
+	.options = { kl_recording_options, kl_native_options, options },
 	.max_operands = SIZE_MAX,
 	.stops_at_operand = true,
 	.run = collect,

@@ -50,6 +50,11 @@ static struct kl_error *add_option(struct kl_arguments *arguments, const struct 
 	return kl_vec_push(&arguments->options, given) ? NULL : kl_error_nomem();
 }
 
+static bool is_optional(const struct kl_option *option)
+{
+	return option->argument && *option->argument == '[';
+}
+
 // Leaves *words at the last word that it used.
 static struct kl_error *parse_option(const struct kl_command *command, char ***words,
 				     struct kl_arguments *arguments)
@@ -64,6 +69,8 @@ static struct kl_error *parse_option(const struct kl_command *command, char ***w
 				    command->name);
 	if (!option->argument)
 		return add_option(arguments, option, "1");
+	if (is_optional(option))
+		return add_option(arguments, option, value ? value : "");
 	if (!value)
 		value = *++*words;
 	if (!value || !*value)
@@ -87,12 +94,14 @@ static struct kl_error *read_setting(const struct kl_option *option, struct kl_a
 	const char *value = getenv(variable);
 	if (!value || !*value)
 		return NULL;
-	if (option->argument)
+	if (option->argument && !is_optional(option))
 		return add_option(arguments, option, value);
 	if (is_one_of(value, "1", "true", "yes", "on"))
-		return add_option(arguments, option, "1");
+		return add_option(arguments, option, option->argument ? "" : "1");
 	if (is_one_of(value, "0", "false", "no", "off"))
 		return NULL;
+	if (option->argument)
+		return add_option(arguments, option, value);
 	return kl_error_new(KL_ERR_USAGE, "%s is '%s'; set it to 1 or 0", variable, value);
 }
 
@@ -159,7 +168,8 @@ static void print_option(const struct kl_option *option, FILE *out)
 {
 	int width =
 		option->letter ? fprintf(out, "  -%c, ", option->letter) : fprintf(out, "      ");
-	width += fprintf(out, "--%s %s", option->name, option->argument ? option->argument : "");
+	width += fprintf(out, "--%s%s%s", option->name, is_optional(option) ? "" : " ",
+			 option->argument ? option->argument : "");
 	for (const char *line = option->help; *line; width = 0) {
 		int length = (int)strcspn(line, "\n");
 		fprintf(out, "%*s%.*s\n", KL_MAX(HELP_COLUMN - width, 1), "", length, line);

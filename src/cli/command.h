@@ -10,14 +10,15 @@
 struct kl_option {
 	const char *name; // Without the dashes. NULL ends a list.
 	char letter;
-	const char *argument; // What help calls the value; NULL for a switch.
+	const char
+		*argument; // What help calls the value; NULL for a switch. "[=X]" may be left out.
 	const char *help;
 	bool is_setting; // Falls back to the variable KERNLIGHT_<NAME>.
 };
 
 struct kl_given_option {
 	const struct kl_option *option;
-	const char *value; // "1" for a switch.
+	const char *value; // "1" for a switch, and "" for a value that was left out.
 };
 
 struct kl_arguments {
@@ -32,7 +33,7 @@ struct kl_command {
 	const char *usage;   // What follows the name.
 	const char *description;
 	const char *examples;
-	const struct kl_option *options[2];
+	const struct kl_option *options[3];
 	size_t min_operands, max_operands;
 	bool stops_at_operand; // The first operand ends the options, as for a program to run.
 	// *exit_status starts at 0. With an error, 0 becomes 2 for bad usage and 1 otherwise.

@@ -5,6 +5,7 @@
 
 #include "base/cleanup.h"
 #include "cli/install.h"
+#include "cli/native.h"
 #include "cli/quantity.h"
 
 #define DEFAULT_MAX_BYTES INT64_C(2000000000)
@@ -21,11 +22,11 @@ const struct kl_option kl_recording_options[] = {
 	  "off",
 	  true },
 	{ "no-python", 0, NULL, "The same as --python off" },
-	{ "include", 0, "PATTERNS", "Record only the Python functions that match", true },
+	{ "include", 0, "PATTERNS", "Record only the functions that match", true },
 	{ "exclude", 0, "PATTERNS", "Leave out those that match, but not what they call", true },
 	{ "include-module", 0, "PATTERNS", "Record only these modules and packages", true },
 	{ "exclude-module", 0, "PATTERNS", "Leave out these modules and packages", true },
-	{ "max-depth", 0, "N", "Leave out Python calls more than N deep", true },
+	{ "max-depth", 0, "N", "Leave out calls more than N deep", true },
 	{ "c-calls", 0, NULL, "Also record calls from Python into C", true },
 	{ "args", 0, NULL, "Also record the arguments of Python calls", true },
 	{ "torch-ops", 0, NULL, "Also record PyTorch's operators, with their shapes", true },
@@ -176,6 +177,7 @@ static struct kl_error *read_settings(const struct kl_arguments *arguments, stru
 	KL_TRY(read_backend(arguments, ret));
 	KL_TRY(read_budget(arguments, ret));
 	KL_TRY(read_aim(arguments, ret));
+	KL_TRY(kl_native_read_settings(arguments, ret));
 	return read_filters(arguments, ret);
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/cleanup.h"
 #include "cli/child.h"
+#include "cli/native.h"
 #include "cli/recording.h"
 #include "cli/rocprofiler.h"
 #include "cli/summary.h"
@@ -108,10 +109,11 @@ const struct kl_command kl_command_run = {
 		"variable, such as KERNLIGHT_ALL_CALLS=1 or KERNLIGHT_OUTPUT=FILE.",
 	.examples = "  kernlight run python train.py --epochs 2\n"
 		    "  kernlight run -o solver.rpd --quiet -- ./solver input.dat\n"
+		    "  kernlight run --sample --no-python python train.py\n"
 		    "  kernlight run --include-module train,model --max-depth 8 python train.py\n"
 		    "  kernlight run --capture-range step --capture-skip 100 --capture-count 6 "
 		    "python train.py\n",
-	.options = { kl_recording_options, options },
+	.options = { kl_recording_options, kl_native_options, options },
 	.min_operands = 1,
 	.max_operands = SIZE_MAX,
 	.stops_at_operand = true,

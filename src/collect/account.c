@@ -6,6 +6,8 @@
 #include "base/text.h"
 #include "collect/details.h"
 #include "collect/devices.h"
+#include "collect/events.h"
+#include "collect/sampling.h"
 #include "spool/switch.h"
 
 // What an event costs the program, in reads of the clock. `make bench` compares the result.
@@ -13,7 +15,11 @@ static const double event_costs[KL_SOURCE_COUNT] = {
 	[KL_SOURCE_PYTHON] = 3.8, [KL_SOURCE_REGIONS] = 3, [KL_SOURCE_MARKS] = 2,
 	[KL_SOURCE_COUNTERS] = 3, [KL_SOURCE_OPENCL] = 4,  [KL_SOURCE_HIP] = 4,
 	[KL_SOURCE_CUDA] = 4,	  [KL_SOURCE_GPU] = 50,	   [KL_SOURCE_MEMORY] = 3,
+	[KL_SOURCE_NATIVE] = 3,	  [KL_SOURCE_STACKS] = 60, [KL_SOURCE_EVENTS] = 60,
 };
+
+// A sample costs an interrupt and a signal.
+static const double sample_cost = 800;
 
 static int64_t start_of(const struct kl_draft *draft)
 {
@@ -181,7 +187,8 @@ static void remark_on_unjoined(struct kl_draft *draft, const struct kl_spool *sp
 static void remark_on_no_calls(struct kl_draft *draft, const struct kl_control *control)
 {
 	const struct kl_settings *settings = &control->settings;
-	if (draft->health.events[KL_SOURCE_PYTHON] || !draft->wants_python || settings->is_paused)
+	if (draft->health.events[KL_SOURCE_PYTHON] || draft->health.events[KL_SOURCE_NATIVE] ||
+	    !draft->wants_python || settings->is_paused)
 		return;
 	if (settings->python_mode == KL_PYTHON_SCOPED && !control->has_profiled)
 		kl_health_remark(&draft->health, KL_SOURCE_PYTHON, KL_STATUS_NOTE,
@@ -214,6 +221,8 @@ static void remark_on_overhead(struct kl_draft *draft, const struct kl_spool *sp
 	double reads = 0;
 	for (enum kl_source source = 0; source < KL_SOURCE_COUNT; source++)
 		reads += event_costs[source] * (double)KL_MAX(draft->health.events[source], 0);
+	for (size_t kind = 0; kind <= KL_SAMPLE_KIND_KERNEL; kind++)
+		reads += sample_cost * (double)draft->sample_totals.stacks[kind];
 	double overhead_ns = reads * clock_read_ns(spool->use_counter) +
 			     (double)kl_timebase_duration(&draft->timebase, control->stall_ticks);
 	int64_t rounded_ns = (int64_t)KL_MIN(KL_MAX(overhead_ns, 0), 1e18);
@@ -244,6 +253,8 @@ void kl_account_write(struct kl_draft *draft, const struct kl_spool *spool)
 {
 	const struct kl_control *control = spool->control;
 	kl_totals_write(&draft->totals);
+	kl_stacks_write(draft);
+	kl_events_write_totals(draft, &control->settings);
 	kl_details_finish(draft);
 	kl_devices_write(draft);
 	int64_t folded[KL_SOURCE_COUNT] = { 0 };
@@ -261,6 +272,7 @@ void kl_account_write(struct kl_draft *draft, const struct kl_spool *spool)
 	if (limit && limit < KL_LIMIT_COUNT && has_folded)
 		remark_on_limit(draft, control, limit);
 	remark_on_work(draft, control);
+	kl_sampling_account(draft, control);
 	remark_on_switch(draft, spool);
 	remark_on_unjoined(draft, spool);
 	remark_on_no_calls(draft, control);

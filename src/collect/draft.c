@@ -19,6 +19,9 @@ void kl_draft_cleanup(struct kl_draft *draft)
 	kl_vec_deinit(&draft->details);
 	kl_vec_deinit(&draft->devices);
 	kl_vec_deinit(&draft->timebase.samples);
+	kl_vec_deinit(&draft->region_events);
+	kl_places_deinit(&draft->places);
+	kl_stacks_deinit(&draft->stacks);
 	kl_totals_deinit(&draft->totals);
 	kl_health_deinit(&draft->health);
 	kl_writer_close(kl_take(draft->writer));

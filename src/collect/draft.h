@@ -3,6 +3,8 @@
 #define KL_COLLECT_DRAFT_H
 
 #include "collect/health.h"
+#include "collect/places.h"
+#include "collect/samples.h"
 #include "collect/timebase.h"
 #include "collect/totals.h"
 
@@ -29,6 +31,10 @@ struct kl_draft {
 	struct kl_timebase timebase;
 	struct kl_totals totals;
 	struct kl_health health;
+	struct kl_places places;
+	struct kl_stacks stacks;
+	struct kl_sample_totals sample_totals;
+	KL_VEC(struct kl_events_record) region_events; // By symbol, as far as it reaches.
 	KL_VEC(struct kl_device) devices;
 	KL_VEC(struct kl_detail) details;    // Those that wait to be put in order.
 	uint32_t op_types[KL_OP_KIND_COUNT]; // Strings, once they are used.

@@ -17,7 +17,10 @@ const char *const kl_source_names[KL_SOURCE_COUNT] = {
 	[KL_SOURCE_CUDA] = "cuda",	   [KL_SOURCE_GPU] = "gpu",
 	[KL_SOURCE_MEMORY] = "memory",	   [KL_SOURCE_PROCESSES] = "processes",
 	[KL_SOURCE_CLOCK] = "clock",	   [KL_SOURCE_CAPTURE] = "capture",
-	[KL_SOURCE_OVERHEAD] = "overhead",
+	[KL_SOURCE_OVERHEAD] = "overhead", [KL_SOURCE_NATIVE] = KL_DOMAIN_NATIVE,
+	[KL_SOURCE_SAMPLES] = "samples",   [KL_SOURCE_STACKS] = "stacks",
+	[KL_SOURCE_SYMBOLS] = "symbols",   [KL_SOURCE_EVENTS] = "events",
+	[KL_SOURCE_USAGE] = "usage",
 };
 
 static const char *const status_names[KL_STATUS_COUNT] = {

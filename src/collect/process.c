@@ -135,7 +135,15 @@ static uint32_t kernel_string(struct kl_draft *draft, const struct kl_name_recor
 	return kl_writer_string(draft->writer, kl_buffer_text(&text), text.count);
 }
 
-static bool add_name(struct kl_follower *process, const struct kl_record *record)
+static uint32_t place_symbol(struct kl_draft *draft, enum kl_name_kind kind,
+			     const struct kl_name_record *name)
+{
+	KL_SCOPED(free) struct kl_name_record *resolved = kl_places_resolve_name(draft, kind, name);
+	return resolved ? kl_totals_symbol(&draft->totals, kind, resolved) : 0;
+}
+
+bool kl_follower_add_name(struct kl_follower *process, const struct kl_record *record,
+			  uint32_t flag)
 {
 	struct kl_draft *draft = process->draft;
 	KL_SCOPED(free) struct kl_name_record *name = malloc(record->body_bytes + 1);
@@ -144,7 +152,7 @@ static bool add_name(struct kl_follower *process, const struct kl_record *record
 	memcpy(name, record->body, record->body_bytes);
 	uint32_t id = kl_record_high(record->head), meaning;
 	enum kl_name_kind kind = kl_name_kind(id);
-	if (record->body_bytes < sizeof(*name) || kind > KL_NAME_KERNEL ||
+	if (record->body_bytes < sizeof(*name) || kind > KL_NAME_MODULE ||
 	    (kind == KL_NAME_RUNTIME && !kl_source_is_runtime(name->line)) ||
 	    (size_t)name->length + name->file_length > record->body_bytes - sizeof(*name))
 		return false;
@@ -154,9 +162,13 @@ static bool add_name(struct kl_follower *process, const struct kl_record *record
 		meaning = kernel_string(draft, name);
 	else if (kind == KL_NAME_COUNTER)
 		meaning = kl_writer_string(draft->writer, name->text, name->length);
+	else if (kind == KL_NAME_MODULE)
+		meaning = kl_places_module(draft, name);
+	else if (kind == KL_NAME_NATIVE || (kind == KL_NAME_REGION && name->file_length))
+		meaning = place_symbol(draft, kind, name);
 	else
 		meaning = kl_totals_symbol(&draft->totals, kind, name);
-	kl_draft_check(draft, kl_map_set(&process->names, id, (uint64_t)meaning + 1));
+	kl_draft_check(draft, kl_map_set(&process->names, id | flag, (uint64_t)meaning + 1));
 	return true;
 }
 
@@ -205,7 +217,7 @@ static void read_meta(struct kl_follower *process)
 			return;
 		process->meta.rest.start += record.size_bytes;
 		if (type == KL_RECORD_NAME)
-			process->file.damage += !add_name(process, &record);
+			process->file.damage += !kl_follower_add_name(process, &record, 0);
 		else if (type == KL_RECORD_NAMED_THREAD)
 			process->file.damage += !add_thread_name(process, &record);
 		else
@@ -248,16 +260,18 @@ static uint64_t read_step(struct kl_follower *process, uint64_t horizon)
 		else
 			next_ticks = KL_MIN(next_ticks, thread->next_ticks);
 	}
+	uint64_t outside_ticks = kl_outside_read(process, horizon);
 	kl_ops_flush(&process->ops, process->draft);
 	kl_joiner_flush(&process->joiner, process->draft);
 	kl_ledger_flush(&process->ledger, process->draft, process->pid);
-	return next_ticks;
+	return KL_MIN(next_ticks, outside_ticks);
 }
 
 void kl_follower_read(struct kl_follower *process, uint64_t horizon)
 {
 	uint64_t step = STEP_MS * process->draft->ticks_per_ms;
 	uint64_t reached = KL_MIN(process->read_ticks, horizon), next = reached;
+	process->outside.is_exhausted = false;
 	do {
 		reached = next + KL_MIN(step, horizon - next);
 		next = process->file.memory ? read_step(process, reached) : UINT64_MAX;
@@ -297,6 +311,7 @@ void kl_follower_finish(struct kl_follower *process)
 	struct kl_ending_facts ending = kl_ending_find(process, &header);
 	kl_vec_each (thread, &process->threads)
 		kl_thread_follower_finish(*thread, ending.calls_end_ns, ending.calls_reason);
+	kl_samples_finish(process, KL_MIN(process->outside.last_ns, ending.time_ns));
 	bool has_ended = ending.kind != KL_ENDING_RUNNING || !draft->is_snapshot;
 	if (has_ended)
 		kl_ops_finish(&process->ops, draft);
@@ -320,6 +335,8 @@ void kl_follower_destroy(struct kl_follower *process)
 	kl_ops_deinit(&process->ops);
 	kl_joiner_deinit(&process->joiner);
 	kl_ledger_deinit(&process->ledger);
+	kl_buffer_cleanup(&process->outside.bytes);
+	kl_sampled_threads_deinit(&process->sampled);
 	kl_file_deinit(&process->file);
 	free(process);
 }

@@ -5,6 +5,7 @@
 #include "collect/file.h"
 #include "collect/memory.h"
 #include "collect/ops.h"
+#include "collect/outside.h"
 #include "collect/work.h"
 #include "spool/directory.h"
 
@@ -21,13 +22,15 @@ struct kl_follower {
 	int32_t pid;
 	struct kl_file file;
 	struct kl_reader meta;
-	struct kl_map names; // From the process's id to a symbol, a string or a device, plus 1.
+	struct kl_map names; // From the process's id to a symbol, string, device or module, plus 1.
 	struct kl_map threads_by_number;
 	KL_VEC(struct kl_thread_follower *) threads; // Those that may still have something to give.
 	KL_VEC(struct kl_given_name) thread_names;
 	struct kl_ops ops;
 	struct kl_joiner joiner;
 	struct kl_ledger ledger;
+	struct kl_outside outside;
+	struct kl_sampled_threads sampled;
 	uint64_t read_ticks; // All threads have been read up to this time.
 	bool has_threads;
 	bool is_complete;	// The file has all that it will ever have.
@@ -60,6 +63,13 @@ void kl_follower_read(struct kl_follower *process, uint64_t horizon);
 
 // Ends what is open, and writes the process's rows.
 void kl_follower_finish(struct kl_follower *process);
+
+// Sets apart the names that were made outside the process.
+#define KL_OUTSIDE_NAME (UINT32_C(1) << 31)
+
+// `flag` is that, or 0. False if the record is unsound.
+bool kl_follower_add_name(struct kl_follower *process, const struct kl_record *record,
+			  uint32_t flag);
 
 // What the name stands for in the trace. False if it is not known yet.
 bool kl_follower_name(struct kl_follower *process, uint32_t name, uint32_t *ret);

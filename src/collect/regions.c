@@ -53,6 +53,24 @@ static uint64_t count_open(struct kl_regions *regions, struct kl_draft *draft,
 	return count;
 }
 
+// `sign` is -1 when the name's first region opens, and 1 when its last closes. The time is measured
+// from the start of the recording, so that many open regions cannot overflow it.
+static void add_to_totals(const struct kl_regions *regions, struct kl_draft *draft, uint32_t symbol,
+			  int sign, int64_t time_ns)
+{
+	draft->totals.symbols.items[symbol].total_ns +=
+		sign * (time_ns - draft->timebase.samples.items[0].ns);
+	if (!regions->has_events)
+		return;
+	while (draft->region_events.count <= symbol)
+		if (!kl_draft_check(draft, kl_vec_push(&draft->region_events,
+						       (struct kl_events_record){ 0 })))
+			return;
+	for (size_t i = 0; i < KL_MAX_EVENTS; i++)
+		draft->region_events.items[symbol].counts[i] +=
+			(uint64_t)sign * regions->events.counts[i];
+}
+
 void kl_regions_begin(struct kl_regions *regions, const struct kl_origin *origin,
 		      struct kl_range_record range, uint32_t symbol, int64_t time_ns)
 {
@@ -65,10 +83,8 @@ void kl_regions_begin(struct kl_regions *regions, const struct kl_origin *origin
 	lane->open.items[lane->open.count++] =
 		(struct kl_open_region){ range.id, symbol, 0, time_ns };
 	regions->newest = &kl_vec_last(&lane->open);
-	// Measured from the start of the recording, so that many open regions cannot overflow it.
 	if (!count_open(regions, draft, lane, symbol, 1))
-		draft->totals.symbols.items[symbol].total_ns -=
-			time_ns - draft->timebase.samples.items[0].ns;
+		add_to_totals(regions, draft, symbol, -1, time_ns);
 }
 
 static int64_t end_at(struct kl_regions *regions, const struct kl_origin *origin,
@@ -84,7 +100,7 @@ static int64_t end_at(struct kl_regions *regions, const struct kl_origin *origin
 	struct kl_symbol *symbol = &draft->totals.symbols.items[region.symbol];
 	symbol->calls++;
 	if (count_open(regions, draft, lane, region.symbol, -1) == 1)
-		symbol->total_ns += time_ns - draft->timebase.samples.items[0].ns;
+		add_to_totals(regions, draft, region.symbol, 1, time_ns);
 	int64_t row = kl_draft_add_row(origin, &symbol->row, region.start_ns, time_ns, unfinished);
 	if (region.arguments)
 		KL_WRITE_ROW(draft->writer, KL_TABLE_ARGUMENTS, row, kl_text(region.arguments));

@@ -31,7 +31,9 @@ struct kl_regions {
 	struct kl_map lanes_by_task;
 	struct kl_map open_counts; // By lane and symbol.
 	size_t open_count;
-	struct kl_open_region *newest; // The one just begun, until the next begins or any ends.
+	bool has_events;
+	struct kl_events_record events; // Of the thread, so far.
+	struct kl_open_region *newest;	// The one just begun, until the next begins or any ends.
 };
 
 // An id of 0 stands for a push, or the latest of them.

@@ -158,6 +158,36 @@ static bool on_stall(struct kl_thread_follower *thread, const struct kl_record *
 	return true;
 }
 
+static bool on_sample(struct kl_thread_follower *thread, const struct kl_record *record,
+		      int64_t time_ns)
+{
+	return kl_samples_read(thread->process, &thread->stacks, record, time_ns);
+}
+
+static bool on_call_stack(struct kl_thread_follower *thread, const struct kl_record *record,
+			  int64_t time_ns)
+{
+	struct kl_known_node *node = find_node(thread, record, false);
+	if (!node || !kl_stacks_read(thread->process, &thread->stacks, record, 0,
+				     &thread->origin.draft->stacks.of_calls))
+		return false;
+	node->stack_ns = time_ns;
+	node->trail = thread->stacks.trail;
+	return true;
+}
+
+static bool on_events(struct kl_thread_follower *thread, const struct kl_record *record,
+		      int64_t time_ns KL_UNUSED)
+{
+	struct kl_events_record events = { 0 };
+	kl_record_read(record, &events, KL_MIN(record->body_bytes, sizeof(events)));
+	for (size_t i = 0; i < KL_MAX_EVENTS; i++)
+		thread->regions.events.counts[i] += events.counts[i];
+	thread->regions.has_events = true;
+	thread->origin.draft->health.events[KL_SOURCE_EVENTS]++;
+	return true;
+}
+
 static bool on_stop(struct kl_thread_follower *thread, const struct kl_record *record KL_UNUSED,
 		    int64_t time_ns)
 {
@@ -183,6 +213,9 @@ static void write_thread(struct kl_thread_follower *thread)
 		return;
 	KL_SCOPED(free) char *given = kl_follower_take_thread_name(thread->process, origin->tid);
 	const char *name = given ? given : thread->name;
+	if (thread->process->spool->control->settings.sample_hz)
+		kl_draft_check(origin->draft, kl_map_set(&thread->process->sampled.named,
+							 (uint32_t)origin->tid, true));
 	KL_WRITE_ROW(origin->draft->writer, KL_TABLE_THREAD, 0, kl_integer(origin->pid),
 		     kl_integer(origin->tid), kl_text(name ? name : ""));
 }
@@ -239,6 +272,10 @@ static kl_record_handler *const handlers[KL_RECORD_TYPE_COUNT] = {
 	[KL_RECORD_WORK] = kl_gpu_on_work,
 	[KL_RECORD_MEMORY] = kl_gpu_on_memory,
 	[KL_RECORD_STALL] = on_stall,
+	[KL_RECORD_SAMPLE] = on_sample,
+	[KL_RECORD_SAMPLED_THREAD] = on_sample,
+	[KL_RECORD_CALL_STACK] = on_call_stack,
+	[KL_RECORD_EVENTS] = on_events,
 	[KL_RECORD_STOP] = on_stop,
 	[KL_RECORD_THREAD_NAME] = on_thread_name,
 	[KL_RECORD_THREAD_END] = on_thread_end,

@@ -14,6 +14,8 @@ struct kl_known_node {
 	size_t offset;		 // In the file.
 	char *arguments; // Of the call that began at arguments_ns, which may have been folded.
 	int64_t arguments_ns;
+	int64_t stack_ns; // The start of the call that has this stack; or 0.
+	uint32_t trail;
 };
 
 struct kl_remote_end {
@@ -30,6 +32,7 @@ struct kl_thread_follower {
 	uint64_t next_ticks; // Of the first that was not read; UINT64_MAX if there is none.
 	KL_VEC(struct kl_known_node) nodes;
 	struct kl_regions regions;
+	struct kl_stack_reader stacks;
 	KL_VEC(struct kl_remote_end) remote_ends;
 	size_t next_remote_end;
 	char *name;
@@ -76,6 +79,8 @@ KL_INLINE int64_t kl_nodes_add_call(struct kl_thread_follower *thread, struct kl
 			     kl_text(node->arguments));
 		free(kl_take(node->arguments));
 	}
+	if (kl_unlikely(node->stack_ns) && node->stack_ns == start_ns)
+		kl_stacks_write_call(thread->origin.draft, row, node->row.name_id, node->trail);
 	return row;
 }
 

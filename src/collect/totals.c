@@ -63,9 +63,9 @@ static struct kl_api_names name_rows(struct kl_totals *totals, const struct kl_s
 	kl_buffer_printf(&place, ":%u", name->line);
 	if (place.failed)
 		fail(totals);
+	const char *domain = kl_source_names[symbol->source];
 	return (struct kl_api_names){
-		symbol->name_id,
-		kl_writer_string(writer, KL_DOMAIN_PYTHON, strlen(KL_DOMAIN_PYTHON)),
+		symbol->name_id, kl_writer_string(writer, domain, strlen(domain)),
 		kl_writer_ustring(writer, kl_buffer_text(&place), place.count)
 	};
 }
@@ -81,6 +81,8 @@ uint32_t kl_totals_symbol(struct kl_totals *totals, enum kl_name_kind kind,
 					    name->file_length),
 		.line = name->line,
 	};
+	if (kind == KL_NAME_NATIVE)
+		symbol.source = KL_SOURCE_NATIVE;
 	if (kind == KL_NAME_RUNTIME) {
 		symbol.source = name->line;
 		symbol.line = 0;
@@ -105,6 +107,7 @@ uint32_t kl_totals_path(struct kl_totals *totals, struct kl_paths *paths, uint32
 	if (id)
 		return id;
 	id = (uint32_t)paths->all.count;
+	totals->symbols.items[symbol].is_on_path = true;
 	struct kl_path path = { parent, symbol, parent ? paths->all.items[parent].depth + 1 : 0 };
 	if (!kl_vec_push(&paths->all, path) || !kl_map_set(&paths->by_parent_and_symbol, key, id))
 		return fail(totals);
@@ -150,7 +153,8 @@ static struct place *survey(const struct kl_totals *totals, struct kl_paths *pat
 
 static bool is_function(const struct kl_totals *totals, uint32_t path)
 {
-	return totals->symbols.items[totals->paths.all.items[path].symbol].kind <= KL_NAME_BUILTIN;
+	return kl_name_kind_is_function(
+		totals->symbols.items[totals->paths.all.items[path].symbol].kind);
 }
 
 static void sum_calls(struct kl_totals *totals, struct place *places)
@@ -180,6 +184,7 @@ static void write_symbol(struct kl_totals *totals, uint32_t id)
 {
 	static const char *const kinds[] = { [KL_NAME_PYTHON] = "python",
 					     [KL_NAME_BUILTIN] = "builtin",
+					     [KL_NAME_NATIVE] = "native",
 					     [KL_NAME_REGION] = "region" };
 	const struct kl_symbol *symbol = &totals->symbols.items[id];
 	const char *kind = symbol->kind == KL_NAME_RUNTIME ? kl_source_names[symbol->source]
@@ -213,7 +218,8 @@ void kl_totals_write(struct kl_totals *totals)
 	}
 
 	for (uint32_t id = 1; id < totals->symbols.count; id++)
-		write_symbol(totals, id);
+		if (totals->symbols.items[id].is_on_path)
+			write_symbol(totals, id);
 	for (uint32_t id = (uint32_t)totals->paths.all.count; --id;) {
 		const struct kl_path *path = &totals->paths.all.items[id];
 		if (is_stub(path, &places[id]))

@@ -12,6 +12,7 @@ struct kl_symbol {
 	struct kl_api_names row;
 	enum kl_source source;
 	uint32_t name_id, file_id, line;
+	bool is_on_path; // Otherwise only samples have it.
 	int64_t calls, total_ns, self_ns, gpu_ns;
 };
 

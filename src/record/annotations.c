@@ -54,6 +54,7 @@ static bool grow_stack(struct kl_thread *thread)
 static KL_NOINLINE void push_slowly(struct kl_thread *thread, uint32_t name)
 {
 	struct kl_node *node = NULL;
+	kl_events_write(thread);
 	if (thread->pushed_count == thread->pushed_capacity &&
 	    (thread->unstacked_count || !grow_stack(thread))) {
 		thread->unstacked_count++;
@@ -168,6 +169,7 @@ static void pop(struct kl_thread *thread)
 	const struct kl_pushed *place = &thread->pushed[--thread->pushed_count];
 	if (kl_unlikely(!place->node))
 		return;
+	kl_events_write(thread);
 	uint32_t node = 0;
 	if (kl_thread_reserve(thread, SHORT_RECORD_WORDS)) {
 		node = node_to_close(thread, place);
@@ -227,6 +229,7 @@ static struct kl_range begin_range(uint32_t name, uint64_t task, bool is_apart)
 	if (!thread)
 		return range;
 	struct kl_node *node = kl_tree_child(thread, name);
+	kl_events_write(thread);
 	if (node && kl_thread_reserve(thread, kl_record_words(sizeof(range.record)))) {
 		uint64_t ticks = kl_thread_ticks(thread);
 		range.record = (struct kl_range_record){ ++thread->range_count, task };
@@ -284,6 +287,7 @@ void kl_range_end(const struct kl_range *range)
 	if (!thread)
 		return;
 	uint64_t ticks = kl_thread_ticks(thread);
+	kl_events_write(thread);
 	uint32_t node = node_to_close(thread, &range->place);
 	if (!kl_thread_write(thread, KL_RECORD_RANGE_END, node, ticks, &range->record,
 			     sizeof(range->record))) {

@@ -13,6 +13,23 @@ enum {
 	PACE_ROWS = 20000,
 };
 
+static int64_t max_bytes(void)
+{
+	int64_t room_bytes = kl_control->room_bytes;
+	return KL_MAX(KL_MIN(kl_control->settings.max_bytes, room_bytes), 0);
+}
+
+int64_t kl_budget_charge(int64_t size_bytes)
+{
+	int64_t spent_bytes = atomic_fetch_add(&kl_control->spent_bytes, size_bytes) + size_bytes;
+	// The rest is for the chunks that are in use, and for the totals.
+	if (spent_bytes > max_bytes() / 10 * 9)
+		kl_switch_to_totals(kl_control, max_bytes() == kl_control->settings.max_bytes
+							? KL_LIMIT_SIZE
+							: KL_LIMIT_OUTPUT_DISK);
+	return spent_bytes;
+}
+
 static int64_t charge(struct kl_thread *thread)
 {
 	uint64_t words = kl_stream_words(&thread->stream) - thread->charged_words;
@@ -20,15 +37,8 @@ static int64_t charge(struct kl_thread *thread)
 	thread->charged_words += words;
 	thread->published_calls = 0;
 	kl_process->unpaced_calls += (int64_t)calls;
-	int64_t bytes =
-		(int64_t)(calls * KL_ROW_BYTES + (words - KL_MIN(calls, words)) * WORD_BYTES);
-	return atomic_fetch_add(&kl_control->spent_bytes, bytes) + bytes;
-}
-
-static int64_t max_bytes(void)
-{
-	int64_t room_bytes = kl_control->room_bytes;
-	return KL_MAX(KL_MIN(kl_control->settings.max_bytes, room_bytes), 0);
+	return kl_budget_charge(
+		(int64_t)(calls * KL_ROW_BYTES + (words - KL_MIN(calls, words)) * WORD_BYTES));
 }
 
 static uint64_t paced_ticks(int64_t spent_bytes)
@@ -55,12 +65,6 @@ void kl_budget_update(struct kl_thread *thread)
 		return;
 	const struct kl_settings *settings = &kl_control->settings;
 	int64_t spent_bytes = charge(thread);
-	// The rest is for the chunks that are in use, and for the totals.
-	if (spent_bytes > max_bytes() / 10 * 9)
-		kl_switch_to_totals(kl_control, max_bytes() == settings->max_bytes
-							? KL_LIMIT_SIZE
-							: KL_LIMIT_OUTPUT_DISK);
-
 	// The rate is known to 0.1%, and no call below the minimum may slip through.
 	double minimum =
 		(double)settings->min_duration_ns * (double)kl_control->ticks_per_ms * 1.001e-6;

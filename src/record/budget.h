@@ -14,4 +14,7 @@ size_t kl_budget_chunk_bytes(void);
 // Looks at the space that is left beside the open file. False if it must not grow.
 bool kl_budget_check_disk(int fd, size_t size_bytes);
 
+// Adds to the estimate of the trace's size, enforces its limit, and returns the estimate.
+int64_t kl_budget_charge(int64_t size_bytes);
+
 #endif

@@ -4,8 +4,9 @@
 
 static enum kl_source source_of(const struct kl_node *node)
 {
-	return kl_name_kind(node->name) == KL_NAME_RUNTIME ? kl_name_line(node->name)
-							   : KL_SOURCE_PYTHON;
+	if (kl_name_kind(node->name) == KL_NAME_RUNTIME)
+		return kl_name_read(node->name).line;
+	return kl_name_kind(node->name) == KL_NAME_NATIVE ? KL_SOURCE_NATIVE : KL_SOURCE_PYTHON;
 }
 
 void kl_call_enter_slowly(struct kl_thread *thread, uint32_t name, enum kl_source source)

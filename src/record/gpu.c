@@ -2,6 +2,7 @@
 
 #include "record/calls.h"
 #include "record/names.h"
+#include "record/sample/stacks.h"
 #include "spool/brief_launch.h"
 
 enum {
@@ -24,7 +25,10 @@ bool kl_gpu_call_begin(struct kl_gpu_function *function)
 	struct kl_thread *thread = name ? kl_thread_claim(runtime->source) : NULL;
 	if (!thread)
 		return false;
-	kl_call_enter(thread, name, runtime->source);
+	if (kl_unlikely(kl_control->settings.launch_stacks))
+		kl_stacks_enter_call(thread, name, runtime->source);
+	else
+		kl_call_enter(thread, name, runtime->source);
 	kl_thread_release(thread);
 	return true;
 }

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <linux/futex.h>
 #include <pthread.h>
+#include <signal.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -15,27 +16,34 @@ enum {
 	AWAITED,
 };
 
-void kl_lock_acquire(struct kl_lock *lock)
+// Not through the C library: the preloaded one would leave the sampler's signal unblocked.
+void kl_lock_acquire_word(struct kl_lock *lock, _Atomic uint32_t *word)
 {
+	lock->word = word;
 	lock->saved_errno = errno;
 	sigset_t all;
 	sigfillset(&all);
-	pthread_sigmask(SIG_BLOCK, &all, &lock->signals);
+	syscall(SYS_rt_sigprocmask, SIG_BLOCK, &all, &lock->signals, sizeof(lock->signals));
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &lock->cancel_state);
 
 	uint32_t state = FREE;
-	if (atomic_compare_exchange_strong(&kl_process->lock, &state, HELD))
+	if (atomic_compare_exchange_strong(word, &state, HELD))
 		return;
-	while (atomic_exchange(&kl_process->lock, AWAITED) != FREE)
-		syscall(SYS_futex, &kl_process->lock, FUTEX_WAIT_PRIVATE, AWAITED, NULL);
+	while (atomic_exchange(word, AWAITED) != FREE)
+		syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, AWAITED, NULL);
+}
+
+void kl_lock_acquire(struct kl_lock *lock)
+{
+	kl_lock_acquire_word(lock, &kl_process->lock);
 }
 
 void kl_lock_cleanup(struct kl_lock *lock)
 {
-	if (atomic_exchange(&kl_process->lock, FREE) == AWAITED)
-		syscall(SYS_futex, &kl_process->lock, FUTEX_WAKE_PRIVATE, 1);
+	if (atomic_exchange(lock->word, FREE) == AWAITED)
+		syscall(SYS_futex, lock->word, FUTEX_WAKE_PRIVATE, 1);
 	pthread_setcancelstate(lock->cancel_state, NULL);
-	pthread_sigmask(SIG_SETMASK, &lock->signals, NULL);
+	syscall(SYS_rt_sigprocmask, SIG_SETMASK, &lock->signals, NULL, sizeof(lock->signals));
 	errno = lock->saved_errno;
 }
 

@@ -3,12 +3,11 @@
 #ifndef KL_RECORD_LOCK_H
 #define KL_RECORD_LOCK_H
 
-#include <signal.h>
-
 #include "base/compiler.h"
 
 struct kl_lock {
-	sigset_t signals;
+	_Atomic uint32_t *word;
+	uint64_t signals;
 	int cancel_state, saved_errno;
 };
 
@@ -18,11 +17,13 @@ struct kl_lock {
 	KL_SCOPED(kl_lock) struct kl_lock lock_;                                                   \
 	kl_lock_acquire(&lock_)
 
-void kl_lock_acquire(struct kl_lock *lock);
-void kl_lock_cleanup(struct kl_lock *lock);
+KL_EXPORT void kl_lock_acquire(struct kl_lock *lock);
+// The same for another lock, which is never taken with that one.
+void kl_lock_acquire_word(struct kl_lock *lock, _Atomic uint32_t *word);
+KL_EXPORT void kl_lock_cleanup(struct kl_lock *lock);
 
 // Zeroed pages, or NULL. All keep errno. A forked child sees transient memory zeroed again.
-void *kl_memory_create(size_t size_bytes);
+KL_EXPORT void *kl_memory_create(size_t size_bytes);
 void *kl_memory_create_transient(size_t size_bytes);
 void kl_memory_destroy(void *memory, size_t size_bytes);
 

@@ -167,9 +167,11 @@ static struct name *entry_of(uint32_t name)
 	return table->entries[kl_name_number(name)];
 }
 
-uint32_t kl_name_line(uint32_t name)
+struct kl_name_text kl_name_read(uint32_t name)
 {
-	return entry_of(name)->line;
+	const struct name *entry = entry_of(name);
+	return (struct kl_name_text){ entry->text, entry->text + entry->length, entry->length,
+				      entry->file_length, entry->line };
 }
 
 bool kl_name_publish(uint32_t name)

@@ -7,12 +7,6 @@
 
 #include "spool/format.h"
 
-struct kl_name_text {
-	const char *text, *file;
-	size_t length, file_length;
-	uint32_t line;
-};
-
 // Returns the name's id, or 0 if there is no room for it.
 KL_EXPORT uint32_t kl_name_intern(enum kl_name_kind kind, const struct kl_name_text *text);
 
@@ -24,7 +18,7 @@ static inline uint32_t kl_name_of(enum kl_name_kind kind, const char *text, size
 // Makes sure that the spool has the name, as it must before any use. False without space.
 bool kl_name_publish(uint32_t name);
 
-uint32_t kl_name_line(uint32_t name);
+KL_EXPORT struct kl_name_text kl_name_read(uint32_t name);
 
 // The part of a text that is kept. A cut is noted in the trace.
 size_t kl_name_limit(size_t length);

@@ -1,6 +1,7 @@
 #include "record/pause.h"
 
 #include "record/lock.h"
+#include "record/sample/sampler.h"
 #include "record/thread.h"
 
 enum {
@@ -28,12 +29,16 @@ static void stop(uint64_t ticks)
 	was_interrupted = true;
 	if (atomic_exchange(&kl_session_state.is_on, false))
 		kl_threads_stop(ticks);
+	kl_pause_publish();
 }
 
 void kl_pause_publish(void)
 {
-	if (kl_process->header)
-		kl_process->header->seen_stop_count = seen_stop_count;
+	struct kl_process_header *header = kl_process->header;
+	if (!header)
+		return;
+	header->seen_stop_count = seen_stop_count;
+	header->seen_switch = (uint32_t)kl_session_state.seen_order << 1 | kl_session_state.is_on;
 }
 
 static void take_state(union kl_switch state)
@@ -43,6 +48,7 @@ static void take_state(union kl_switch state)
 	kl_session_state.is_on = kl_switch_is_on(state);
 	kl_session_state.seen_order = state.order;
 	kl_pause_publish();
+	kl_sampler_wake();
 }
 
 void kl_pause_join(void)
@@ -92,6 +98,8 @@ void kl_start(void)
 	{
 		KL_LOCKED();
 		kl_session_state.is_on = kl_session_is_attached();
+		kl_pause_publish();
+		kl_sampler_wake();
 	}
 	kl_control->own_start_count++;
 	if (kl_control->settings.duration_ns)

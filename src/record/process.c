@@ -11,10 +11,14 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/digits.h"
 #include "record/budget.h"
 #include "record/lock.h"
 #include "record/pause.h"
+#include "record/sample/sampler.h"
+#include "record/sample/stacks.h"
 #include "record/session.h"
+#include "spool/journal.h"
 
 #ifndef MADV_POPULATE_WRITE
 #define MADV_POPULATE_WRITE 23
@@ -123,12 +127,8 @@ static void *map_and_close(int fd, size_t offset, size_t size_bytes)
 
 static void choose_path(uint32_t number)
 {
-	char digits[16], *first = digits + sizeof(digits) - 1;
-	*first = 0;
-	do
-		*--first = (char)('0' + number % 10);
-	while (number /= 10);
-	stpcpy(stpcpy(stpcpy(stpcpy(kl_process->path, kl_control->spool), "/"), first), ".spool");
+	stpcpy(kl_digits(stpcpy(stpcpy(kl_process->path, kl_control->spool), "/"), number),
+	       ".spool");
 }
 
 static void describe_process(struct kl_process_header *header)
@@ -136,6 +136,7 @@ static void describe_process(struct kl_process_header *header)
 	header->sees_quick_exit = kl_session_is_preloaded();
 	header->pid = getpid();
 	header->parent_pid = getppid();
+	header->pid_namespace = kl_read_pid_namespace();
 	header->start_ticks = kl_session_ticks();
 	const char *name = program_invocation_short_name;
 	memcpy(header->name, name, strnlen(name, sizeof(header->name) - 1));
@@ -188,6 +189,8 @@ bool kl_process_open(void)
 	kl_process->pid = header->pid;
 	kl_process->header = header;
 	kl_pause_publish();
+	kl_stacks_publish();
+	kl_sampler_publish();
 	header->magic = KL_PROCESS_MAGIC;
 	kl_process->generation = ++generation;
 	return true;

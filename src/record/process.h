@@ -22,8 +22,9 @@ static inline uint64_t kl_stream_words(const struct kl_stream *stream)
 // Transient memory: a forked child starts with all of it zeroed.
 struct kl_process {
 	_Atomic uint32_t lock;
-	_Atomic int32_t pid;	     // 0 until the file exists.
-	_Atomic uint32_t generation; // Differs for each file, and is 0 without one.
+	_Atomic uint32_t modules_lock; // For reading the mappings.
+	_Atomic int32_t pid;	       // 0 until the file exists.
+	_Atomic uint32_t generation;   // Differs for each file, and is 0 without one.
 	struct kl_process_header *header;
 	struct kl_stream meta;
 	struct kl_thread *threads;

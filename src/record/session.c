@@ -14,6 +14,8 @@
 #include "record/gpu.h"
 #include "record/lock.h"
 #include "record/pause.h"
+#include "record/sample/sampler.h"
+#include "record/sample/signal.h"
 #include "record/thread.h"
 
 int kl_recording;
@@ -62,10 +64,8 @@ static void leave(void)
 	map_control(-1);
 }
 
-bool kl_session_attach(const char *spool)
+static bool attach(const char *spool)
 {
-	if (!kl_control)
-		return false;
 	KL_LOCKED();
 	leave();
 	KL_SCOPED(close) int fd = open_control(spool);
@@ -79,6 +79,17 @@ bool kl_session_attach(const char *spool)
 	}
 	kl_pause_join();
 	kl_process_open();
+	kl_sampler_start();
+	return true;
+}
+
+bool kl_session_attach(const char *spool)
+{
+	if (!kl_control || !attach(spool))
+		return false;
+	// A program may inherit a mask that blocks all signals.
+	if (kl_signal_is_taken)
+		kl_signal_unblock();
 	return true;
 }
 
@@ -146,6 +157,7 @@ static void forget_parent(void)
 	kl_pause_note_fork();
 	memset(kl_process, 0, sizeof(*kl_process));
 	kl_threads_forget();
+	kl_sampler_enter_child();
 }
 
 static void init_library(void)

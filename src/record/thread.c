@@ -10,6 +10,8 @@
 #include "record/lock.h"
 #include "record/names.h"
 #include "record/pause.h"
+#include "record/sample/sampler.h"
+#include "record/sample/stacks.h"
 
 enum {
 	MAX_PARKED = 256
@@ -87,6 +89,8 @@ static void leave_file(struct kl_thread *thread)
 	kl_budget_update(thread);
 	kl_stream_deinit(&thread->stream);
 	kl_tree_deinit(&thread->tree);
+	kl_stack_writer_destroy(thread->call_stacks);
+	kl_events_close(&thread->events);
 	kl_memory_destroy(thread->pushed, thread->pushed_capacity * sizeof(*thread->pushed));
 	*thread = (struct kl_thread){ .is_busy = thread->is_busy };
 }
@@ -110,7 +114,8 @@ static bool join_file(struct kl_thread *thread)
 	if (thread->next)
 		thread->next->previous = thread;
 	kl_process->threads = thread;
-	thread->has_plain_regions = thread->use_counter && !kl_capture_is_set();
+	thread->has_plain_regions =
+		thread->use_counter && !kl_capture_is_set() && !kl_events_are_wanted();
 	thread->switch_word = &kl_control->switch_word;
 	thread->epoch = kl_switch_read(kl_control).epoch;
 	kl_budget_update(thread);
@@ -145,6 +150,7 @@ static bool park(struct kl_thread *thread)
 	if (!is_in_file(thread) || kl_process->parked_count == MAX_PARKED)
 		return false;
 	kl_budget_update(thread);
+	kl_events_close(&thread->events);
 	thread->is_ready = false;
 	thread->next_parked = kl_process->parked;
 	kl_process->parked = thread;
@@ -158,6 +164,7 @@ static struct kl_thread *create_state(void)
 	KL_LOCKED();
 	if (kl_self != &stateless)
 		return kl_self;
+	kl_sampler_add_thread();
 	struct kl_thread *thread = unpark();
 	// Parking left room for this record.
 	if (thread)

@@ -3,6 +3,7 @@
 #ifndef KL_RECORD_THREAD_H
 #define KL_RECORD_THREAD_H
 
+#include "record/events.h"
 #include "record/process.h"
 #include "record/session.h"
 
@@ -29,7 +30,7 @@ struct kl_thread {
 	_Atomic uint8_t is_ready;
 	uint8_t is_busy; // Keeps out a signal handler that interrupts an event.
 	bool use_counter;
-	bool has_plain_regions; // The counter is used, and there is no capture range.
+	bool has_plain_regions; // The counter is used, with no capture range and no perf events.
 	uint32_t epoch;		// Of the switch, when the thread last looked.
 	const _Atomic uint64_t *switch_word;
 	uint32_t generation;
@@ -42,6 +43,8 @@ struct kl_thread {
 	size_t unstacked_count; // Pushes that found no room in `pushed`.
 	struct kl_stream stream;
 	struct kl_tree tree;
+	struct kl_stack_writer *call_stacks; // Or NULL.
+	struct kl_counted_events events;
 	uint32_t number;
 	bool is_unnamed;
 	uint64_t range_count;

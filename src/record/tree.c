@@ -97,7 +97,7 @@ struct kl_node *kl_tree_child(struct kl_thread *thread, uint32_t name)
 	node->parent = parent->index;
 	node->index = tree->node_count++;
 	node->up = parent;
-	node->depth = parent->depth + (kl_name_kind(name) <= KL_NAME_BUILTIN);
+	node->depth = parent->depth + kl_name_kind_is_function(kl_name_kind(name));
 	__atomic_store_n(&node->name, name, __ATOMIC_RELEASE);
 	*find_slot(tree, parent, name) = node;
 	return node;

@@ -27,6 +27,13 @@ int kl_spool_open_process(const struct kl_spool *spool, uint32_t number, int fla
 	return kl_spool_open_file(spool, name, flags);
 }
 
+int kl_spool_open_outside(const struct kl_spool *spool, uint32_t number, int flags)
+{
+	char name[32];
+	snprintf(name, sizeof(name), "%u.outside", number);
+	return kl_spool_open_file(spool, name, flags);
+}
+
 static int compare_numbers(const void *a, const void *b)
 {
 	return (*(const uint32_t *)a > *(const uint32_t *)b) -

@@ -14,6 +14,7 @@
 
 enum kl_source {
 	KL_SOURCE_PYTHON,
+	KL_SOURCE_NATIVE,
 	KL_SOURCE_REGIONS,
 	KL_SOURCE_MARKS,
 	KL_SOURCE_COUNTERS,
@@ -22,6 +23,11 @@ enum kl_source {
 	KL_SOURCE_CUDA,
 	KL_SOURCE_GPU,
 	KL_SOURCE_MEMORY,
+	KL_SOURCE_SAMPLES,
+	KL_SOURCE_STACKS,
+	KL_SOURCE_SYMBOLS,
+	KL_SOURCE_EVENTS,
+	KL_SOURCE_USAGE,
 	KL_SOURCE_PROCESSES,
 	KL_SOURCE_CAPTURE,
 	KL_SOURCE_CLOCK,
@@ -82,15 +88,35 @@ enum kl_limit {
 	KL_LIMIT_COUNT,
 };
 
+enum kl_framework {
+	KL_FRAMEWORK_OPENMP = 1,
+	KL_FRAMEWORK_KOKKOS = 2,
+};
+
+struct kl_event_setting {
+	uint64_t config;
+	uint32_t type;
+	uint16_t is_available, is_user_only;
+	char name[32];
+	char detail[160];
+};
+
 struct kl_settings {
 	uint32_t use_counter, all_calls, python_mode, c_calls, arguments, torch_ops;
 	uint32_t max_depth; // 0 for none.
 	uint32_t profile_only, is_paused, backend;
+	uint32_t sample_hz; // 0 for none.
+	uint32_t sample_wall, interpreter_frames, launch_stacks;
+	uint32_t use_perf;
+	int32_t perf_failure; // The errno that keeps the launcher from using it, or 0.
+	uint32_t frameworks, event_count;
+	int64_t usage_interval_ns; // 0 for none.
 	int64_t min_duration_ns, max_bytes;
 	int64_t delay_ns, duration_ns; // 0 for none.
 	uint64_t capture_skip, capture_count;
 	char capture_name[256];
 	char filters[8192];
+	struct kl_event_setting events[KL_MAX_EVENTS];
 };
 
 struct kl_seen_region {
@@ -101,6 +127,7 @@ struct kl_seen_region {
 // What another process needs in order to make the trace.
 struct kl_origin_facts {
 	int64_t realtime_offset_ns;
+	uint64_t pid_namespace;
 	int32_t collector_pid;
 	uint32_t has_locks; // Whether the file system lets a mapping hold a flock.
 	char boot_id[40], host[72];
@@ -143,7 +170,8 @@ struct kl_control {
 	_Atomic uint64_t most_ranges; // Capture ranges begun by any one process.
 	_Atomic uint64_t stop_ticks[KL_KEPT_STOPS];
 	_Atomic uint64_t dropped[KL_SOURCE_COUNT + 1];
-	_Atomic uint64_t lost_work; // Records that a runtime or the spool had no room for.
+	_Atomic uint64_t lost_work;	  // Records that a runtime or the spool had no room for.
+	_Atomic uint64_t sampled_user_ns; // The sampled threads' time in the program, by ticks.
 	struct kl_seen_region seen_regions[16];
 	struct kl_note notes[KL_MAX_NOTES];
 
@@ -151,7 +179,7 @@ struct kl_control {
 	_Atomic uint32_t has_result;
 	char failure[1020];
 };
-_Static_assert(sizeof(struct kl_control) == 41960, "layout");
+_Static_assert(sizeof(struct kl_control) == 43728, "layout");
 
 static inline void kl_raise_to(_Atomic uint64_t *highest, uint64_t value)
 {

@@ -114,6 +114,7 @@ static struct kl_error *fill_control(struct kl_spool *spool, const struct kl_set
 	control->room_bytes = INT64_MAX;
 	control->switch_word = (union kl_switch){ .order = settings->is_paused != 0 }.word;
 	control->origin.collector_pid = getpid();
+	control->origin.pid_namespace = kl_read_pid_namespace();
 	control->origin.has_locks = spool->has_locks;
 	kl_read_boot_id(control->origin.boot_id, sizeof(control->origin.boot_id));
 	spool->is_of_this_boot = true;

@@ -7,6 +7,8 @@ struct list {
 	const char *entry;  // Follows the package directory, if it starts with a slash.
 	bool goes_first;
 	bool is_single; // It holds one entry, and another tool's stays.
+	enum kl_framework framework;
+	const char *rival; // A prefix. If that names another tool, our entry is taken out.
 };
 
 static const struct list lists[] = {
@@ -16,6 +18,10 @@ static const struct list lists[] = {
 	{ "OPENCL_LAYERS=", "/" KL_LAYER_FILE },
 	{ KL_CUDA_VARIABLE "=", "/" KL_CUDA_FILE, .is_single = true },
 	{ KL_NVTX_VARIABLE "=", "/" KL_MARKERS_FILE, .is_single = true },
+	{ "OMP_TOOL_LIBRARIES=", "/" KL_MARKERS_FILE, .framework = KL_FRAMEWORK_OPENMP },
+	// Kokkos aborts if the two differ.
+	{ KL_KOKKOS_VARIABLE "=", "/" KL_MARKERS_FILE, .is_single = true,
+	  .framework = KL_FRAMEWORK_KOKKOS, .rival = KL_OLD_KOKKOS_VARIABLE "=" },
 	// A program with a shared ASan runtime refuses to start after any preloaded library.
 	{ "ASAN_OPTIONS=", "verify_asan_link_order=0" },
 };
@@ -68,11 +74,21 @@ static const char *find_entry(const struct kl_control *control, const struct lis
 	return NULL;
 }
 
+static bool wants_entry(const struct kl_control *control, const struct list *list,
+			char *const *variables, bool preload)
+{
+	const char *rival = list->rival ? find_value(variables, list->rival) : NULL;
+	if (list->framework)
+		return control->settings.frameworks & list->framework &&
+		       (!rival || match_entry(control, list, rival));
+	return preload || list != preload_list;
+}
+
 static bool is_right(const struct kl_control *control, const struct list *list, const char *value,
-		     bool preload)
+		     bool is_wanted)
 {
 	const char *entry = find_entry(control, list, value);
-	if (list == preload_list && !preload)
+	if (!is_wanted)
 		return !entry;
 	if (list->is_single && value && *value && !strstr(value, list->entry))
 		return true;
@@ -86,7 +102,7 @@ size_t kl_environment_bytes(const struct kl_control *control, char *const *varia
 		bytes += sizeof(spool_prefix) + strlen(control->spool);
 	for (const struct list *list = lists; list < lists + KL_COUNT(lists); list++) {
 		const char *value = find_value(variables, list->prefix);
-		if (!is_right(control, list, value, preload))
+		if (!is_right(control, list, value, wants_entry(control, list, variables, preload)))
 			bytes += strlen(list->prefix) + strlen(control->package) +
 				 strlen(list->entry) + strlen(value ? value : "") + sizeof(":");
 	}
@@ -152,11 +168,12 @@ char **kl_environment_build(const struct kl_control *control, char *const *varia
 	}
 	for (const struct list *list = lists; list < lists + KL_COUNT(lists); list++) {
 		const char *value = find_value(variables, list->prefix);
-		if (is_right(control, list, value, preload))
+		bool is_wanted = wants_entry(control, list, variables, preload);
+		if (is_right(control, list, value, is_wanted))
 			continue;
 		count = remove_variable(result, count, list->prefix);
 		char *end = write_list(control, list, value && !list->is_single ? value : "",
-				       preload || list != preload_list, text);
+				       is_wanted, text);
 		if (end != text)
 			result[count++] = text;
 		text = end;

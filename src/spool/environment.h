@@ -12,10 +12,13 @@
 #define KL_ROCPROFILER_FILE "libkernlight-rocprofiler.so"
 #define KL_CUDA_FILE "libkernlight-cuda.so"
 #define KL_MARKERS_FILE "libkernlight-markers.so"
+#define KL_FILTERS_FILE "libkernlight-filters.so"
 #define KL_BOOT_DIRECTORY "_boot"
 
 #define KL_CUDA_VARIABLE "CUDA_INJECTION64_PATH"
 #define KL_NVTX_VARIABLE "NVTX_INJECTION64_PATH"
+#define KL_KOKKOS_VARIABLE "KOKKOS_TOOLS_LIBS"
+#define KL_OLD_KOKKOS_VARIABLE "KOKKOS_PROFILE_LIBRARY" // Before Kokkos 3.7.
 #define KL_ROCPROFILER_VARIABLE "ROCP_TOOL_LIBRARIES"
 
 // Whether the variables lead to a recording other than this one.

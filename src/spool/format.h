@@ -5,6 +5,9 @@
 // order. A fresh chunk is zeroed and no record starts with a zero word; a writer stores a record's
 // first word last, with release order. So the file is consistent at every instant, a kill included.
 //
+// What the launcher sees of the process from outside is in N.outside, as long records with no
+// chunks and with names of their own.
+//
 // The file may go on in zeros after its last chunk. The collector only ever appends those.
 //
 // The process holds an exclusive flock on the file through its mapping of the header. The kernel
@@ -16,7 +19,7 @@
 
 #include "base/compiler.h"
 
-#define KL_SPOOL_VERSION 1
+#define KL_SPOOL_VERSION 2
 #define KL_PROCESS_MAGIC (UINT64_C(0x636f72706c6b00) | (uint64_t)KL_SPOOL_VERSION << 56)
 #define KL_CHUNK_MAGIC UINT32_C(0x6b6e6863)
 
@@ -37,6 +40,13 @@ enum kl_ending {
 	KL_ENDING_RUNNING,
 };
 
+// Addresses in a process, from which its Python frames are found.
+struct kl_interpreter {
+	_Atomic uint64_t minor_version; // 0 while the rest is not valid.
+	uint64_t oldest_state;		// The thread state at the end of the interpreter's list.
+	uint64_t code_type;
+};
+
 struct kl_process_header {
 	_Atomic uint64_t magic;
 	_Atomic uint64_t used_bytes; // The chunks below it have their headers.
@@ -55,7 +65,11 @@ struct kl_process_header {
 	_Atomic uint32_t
 		hold_count; // Open capture ranges, which the collector releases at its end.
 	uint32_t command_bytes;
-	char command[3824]; // Words, each ended by a NUL. A long command is cut.
+	_Atomic uint32_t seen_switch; // The order that it last saw, above a bit for "recording".
+	_Atomic uint32_t sample_period_ns; // 0 unless it is sampled.
+	uint64_t pid_namespace;		   // Its inode, or 0.
+	struct kl_interpreter interpreter;
+	char command[3784]; // Words, each ended by a NUL. A long command is cut.
 };
 _Static_assert(sizeof(struct kl_process_header) == 4096, "layout");
 
@@ -87,7 +101,7 @@ struct kl_node {
 	// The rest is the recorder's own.
 	uint32_t index;
 	struct kl_node *up;
-	uint32_t depth;		    // Python calls on the path.
+	uint32_t depth;		    // Function calls on the path.
 	uint8_t has_ended;	    // A region that was ended under a call which is still open.
 	uint8_t was_moved;	    // A region that began in a call which has returned.
 	uint16_t task_hash;	    // Of a region's task.
@@ -100,21 +114,29 @@ enum {
 	KL_FOLDED_TICKS,
 };
 
-// A name's id is its number, from 1, above its kind.
+// A name's id is its number, from 1, above its kind. A place in native code has as its file the
+// module's path, a NUL and its build id, and as its line the address within the module.
 enum kl_name_kind {
 	KL_NAME_PYTHON,
 	KL_NAME_BUILTIN,
-	KL_NAME_REGION,
+	KL_NAME_NATIVE,	 // An instrumented function: a place.
+	KL_NAME_REGION,	 // If it is also a place, the function there completes its text.
 	KL_NAME_RUNTIME, // Its line is the runtime's kl_source.
 	KL_NAME_COUNTER,
 	KL_NAME_DEVICE, // Its file is the platform, a NUL and the bus address; its line the index.
 	KL_NAME_KERNEL, // It may be mangled.
-	KL_NAME_KIND_BITS = 3,
+	KL_NAME_MODULE, // A program or a library: a place at offset 0.
+	KL_NAME_KIND_BITS = 4,
 };
 
 static inline enum kl_name_kind kl_name_kind(uint32_t name)
 {
 	return (enum kl_name_kind)(name & ((1 << KL_NAME_KIND_BITS) - 1));
+}
+
+static inline bool kl_name_kind_is_function(enum kl_name_kind kind)
+{
+	return kind <= KL_NAME_NATIVE;
 }
 
 static inline uint32_t kl_name_number(uint32_t name)
@@ -152,6 +174,12 @@ enum kl_record_type {
 	KL_RECORD_WORK,	      // kl_work_record
 	KL_RECORD_MEMORY,     // kl_memory_record; node, or 0
 	KL_RECORD_STALL,      // kl_stall_record
+	KL_RECORD_SAMPLE,     // kl_sample_record; tid
+	KL_RECORD_SAMPLED_THREAD, // kl_text_record; the tid that has this name
+	KL_RECORD_AWAKE,	  // The tid whose blocked sample ends here.
+	KL_RECORD_CALL_STACK,	  // kl_stack_record; the node of the runtime call that began then
+	KL_RECORD_USAGE,	  // kl_usage_record
+	KL_RECORD_EVENTS,	  // kl_events_record
 	// Long, in the meta stream.
 	KL_RECORD_NAME,		// kl_name_record; name
 	KL_RECORD_REMOTE_END,	// kl_range_record; the thread that began the range
@@ -203,6 +231,13 @@ struct kl_name_record {
 	char text[]; // The name, then the file.
 };
 
+// The same, in memory.
+struct kl_name_text {
+	const char *text, *file;
+	size_t length, file_length;
+	uint32_t line;
+};
+
 // Unlike pushed regions, ranges may end in any order.
 struct kl_range_record {
 	uint64_t id;
@@ -213,6 +248,89 @@ struct kl_range_record {
 // that has had to wait may have read the clock already.
 struct kl_stall_record {
 	uint64_t start_ticks, end_ticks;
+};
+
+// A frame of a stack is a name above a value: for a module an address in it, and for a Python
+// function a line. A caller's address lies within its call instruction.
+enum {
+	KL_FRAME_VALUE_BITS = 36,
+	KL_MAX_FRAMES = 2048,
+};
+
+// The frames without a name.
+enum kl_special_frame {
+	KL_FRAME_INCOMPLETE = 1, // Stands for the outer frames that could not be found.
+	KL_FRAME_RECORDER,
+	KL_FRAME_UNKNOWN,
+	KL_FRAME_SPECIAL_END,
+};
+
+static inline uint64_t kl_frame(uint32_t name, uint64_t value)
+{
+	return (uint64_t)name << KL_FRAME_VALUE_BITS |
+	       (value & ((UINT64_C(1) << KL_FRAME_VALUE_BITS) - 1));
+}
+
+static inline uint32_t kl_frame_name(uint64_t frame)
+{
+	return (uint32_t)(frame >> KL_FRAME_VALUE_BITS);
+}
+
+static inline uint64_t kl_frame_value(uint64_t frame)
+{
+	return kl_frame(0, frame);
+}
+
+// A stack, as a change from the one before it in its stream. The first of a chunk keeps nothing.
+struct kl_stack_record {
+	uint16_t kept_count; // Frames from the root.
+	uint16_t added_count;
+	uint32_t was_guessed; // Part of it was found by searching the thread's stack.
+			      // The added frames follow, outermost first.
+};
+
+enum kl_sample_kind {
+	KL_SAMPLE_KIND_PERF,
+	KL_SAMPLE_KIND_TICK,
+	KL_SAMPLE_KIND_KERNEL,
+	KL_SAMPLE_KIND_BLOCKED, // It begins at the record's time, and lasts to the tid's next.
+	// These two have no stack.
+	KL_SAMPLE_KIND_UNSEEN, // As BLOCKED.
+	KL_SAMPLE_KIND_RUNNABLE,
+	KL_SAMPLE_KIND_COUNT,
+};
+
+struct kl_sample_record {
+	uint64_t weight_ns;
+	uint32_t kind, count;
+	struct kl_stack_record stack;
+};
+
+enum kl_usage_field {
+	KL_USAGE_CPU_NS,
+	KL_USAGE_RESIDENT_BYTES, // The only one that is not a difference.
+	KL_USAGE_MINOR_FAULTS,
+	KL_USAGE_MAJOR_FAULTS,
+	KL_USAGE_VOLUNTARY_SWITCHES,
+	KL_USAGE_INVOLUNTARY_SWITCHES,
+	KL_USAGE_READ_BYTES, // These two are negative if unknown.
+	KL_USAGE_WRITTEN_BYTES,
+	KL_USAGE_FIELD_COUNT,
+};
+
+struct kl_usage_record {
+	uint64_t start_ticks;
+	int64_t values[KL_USAGE_FIELD_COUNT];
+};
+
+enum {
+	KL_MAX_EVENTS = 8
+};
+
+// What the perf events have counted on a thread since its last such record. One comes before each
+// beginning and end of a region. The record ends after the last event of the settings.
+struct kl_events_record {
+	uint64_t counts[KL_MAX_EVENTS];
 };
 
 struct kl_counter_record {

@@ -5,6 +5,7 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/compiler.h"
@@ -31,6 +32,13 @@ static inline void kl_read_boot_id(char *ret, size_t size_bytes)
 	if (read(fd, ret, size_bytes - 1) < 0)
 		*ret = 0;
 	close(fd);
+}
+
+// Pids mean the same only to processes for which this is the same.
+static inline uint64_t kl_read_pid_namespace(void)
+{
+	struct stat link;
+	return stat("/proc/self/ns/pid", &link) ? 0 : link.st_ino;
 }
 
 #endif

@@ -18,6 +18,8 @@ enum {
 	ROWS_PER_BLOCK = 4096
 };
 
+#define REFERENCE(table, column) "(\"" #table "\", \"" #column "\")"
+
 struct kl_writer {
 	char *path;
 	struct kl_output *output;
@@ -115,10 +117,14 @@ struct kl_error *kl_writer_open(const char *path, struct kl_writer **ret)
 	kl_writer_metadata_integer(writer, "kernlight_format", KL_FORMAT_VERSION);
 	kl_writer_metadata(writer, "kernlight_version", KL_VERSION);
 	// RPD's clean-up deletes the strings that no column known to it refers to.
-	const char *references = "references::rocpd_string.id";
-	kl_writer_metadata(writer, references, "(\"kl_symbol\", \"name_id\")");
-	kl_writer_metadata(writer, references, "(\"kl_symbol\", \"file_id\")");
-	kl_writer_metadata(writer, references, "(\"kl_counter\", \"name_id\")");
+	static const char *const references[] = {
+		REFERENCE(kl_symbol, name_id),	   REFERENCE(kl_symbol, file_id),
+		REFERENCE(kl_counter, name_id),	   REFERENCE(kl_function, name_id),
+		REFERENCE(kl_function, module_id), REFERENCE(kl_function, file_id),
+		REFERENCE(kl_stack, file_id),
+	};
+	for (size_t i = 0; i < KL_COUNT(references); i++)
+		kl_writer_metadata(writer, "references::rocpd_string.id", references[i]);
 	*ret = kl_take(writer);
 	return NULL;
 }
@@ -231,6 +237,12 @@ static uint32_t intern(struct kl_writer *writer, enum kl_table table, struct kl_
 uint32_t kl_writer_string(struct kl_writer *writer, const char *text, size_t length)
 {
 	return intern(writer, KL_TABLE_STRING, &writer->strings, text, length);
+}
+
+const char *kl_writer_text(const struct kl_writer *writer, uint32_t id)
+{
+	return id && id <= writer->strings.all.count ? kl_strings_get(&writer->strings, id)->text
+						     : "";
 }
 
 uint32_t kl_writer_ustring(struct kl_writer *writer, const char *text, size_t length)

@@ -85,8 +85,9 @@ int kl_ranges_pop(const void *domain)
 	}
 	const struct entry *top = find_top(own, domain);
 	if (!top) {
-		kl_session_note(KL_SOURCE_REGIONS, KL_STATUS_NOTE, "",
-				"an NVTX or ROCTx range was popped on a thread with none open");
+		kl_session_note(
+			KL_SOURCE_REGIONS, KL_STATUS_NOTE, "",
+			"an NVTX, ROCTx or Kokkos range was popped on a thread with none open");
 		return -1;
 	}
 	end(top);

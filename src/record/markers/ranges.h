@@ -1,5 +1,5 @@
-// The ranges of NVTX and ROCTx, as regions. They are followed while recording is paused too, so
-// that each end meets its own beginning.
+// The ranges of NVTX, ROCTx, OpenMP and Kokkos, as regions. They are followed while recording is
+// paused too, so that each end meets its own beginning.
 #ifndef KL_RECORD_MARKERS_RANGES_H
 #define KL_RECORD_MARKERS_RANGES_H
 

@@ -15,6 +15,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/digits.h"
 #include "record/gpu.h"
 #include "record/session.h"
 #include "spool/environment.h"
@@ -148,10 +149,8 @@ KL_EXPORT int fexecve(int fd, char *const argv[], char *const envp[])
 	find_next();
 	if (fd < 0)
 		return next.fexecve(fd, argv, envp);
-	char path[32] = "/proc/self/fd/", *end = path + strlen(path);
-	for (int unit = 1000000000; unit; unit /= 10)
-		if (fd >= unit || unit == 1)
-			*end++ = (char)('0' + fd / unit % 10);
+	char path[32];
+	kl_digits(stpcpy(path, "/proc/self/fd/"), (uint32_t)fd);
 	return start_program(&(struct start){ perform_exec, path, false, argv, fd }, envp);
 }
 

@@ -1,11 +1,11 @@
 #include "record/python/code.h"
 
 #include <dlfcn.h>
-#include <fnmatch.h>
 
 #include "base/buffer.h"
 #include "base/hash.h"
 #include "base/map.h"
+#include "record/filters/filters.h"
 #include "record/names.h"
 #include "record/session.h"
 
@@ -19,59 +19,10 @@ enum {
 	HIDDEN_BUILTIN = 1,
 };
 
-struct subject {
-	const char *name, *module, *file;
-};
-
 uint32_t kl_code_plain_tag = 1 << KL_CODE_FLAG_BITS;
 
 static char *own_directory;
 static struct kl_map builtins;
-
-// "forward" matches Net.forward, as do "Net.*" and "model.Net.forward".
-static bool matches_function(const char *pattern, const struct subject *subject)
-{
-	const char *dot = strrchr(subject->name, '.');
-	KL_SCOPED(kl_buffer) struct kl_buffer full = { 0 };
-	kl_buffer_printf(&full, "%s.%s", subject->module, subject->name);
-	return !fnmatch(pattern, subject->name, 0) || (dot && !fnmatch(pattern, dot + 1, 0)) ||
-	       (strchr(pattern, '.') && !fnmatch(pattern, kl_buffer_text(&full), 0));
-}
-
-// A package stands for its modules too. A pattern with a slash is for the file.
-static bool matches_module(const char *pattern, const struct subject *subject)
-{
-	if (strchr(pattern, '/'))
-		return !fnmatch(pattern, subject->file, FNM_LEADING_DIR);
-	KL_SCOPED(kl_buffer) struct kl_buffer within = { 0 };
-	kl_buffer_printf(&within, "%s.*", pattern);
-	if (!fnmatch(pattern, subject->module, 0) ||
-	    !fnmatch(kl_buffer_text(&within), subject->module, 0))
-		return true;
-	// The main script also goes by the name of its file.
-	const char *slash = strrchr(subject->file, '/'), *base = slash ? slash + 1 : subject->file;
-	within.count = 0;
-	kl_buffer_printf(&within, "%s.py", pattern);
-	return (!strcmp(subject->module, "__main__") || !strcmp(subject->module, "__mp_main__")) &&
-	       !fnmatch(kl_buffer_text(&within), base, 0);
-}
-
-static bool passes_filters(const struct subject *subject)
-{
-	bool has_includes = false, is_included = false;
-	for (const char *filter = kl_control->settings.filters; *filter;
-	     filter += strlen(filter) + 1) {
-		bool by_module =
-			*filter == KL_FILTER_INCLUDE_MODULE || *filter == KL_FILTER_EXCLUDE_MODULE;
-		bool includes = *filter == KL_FILTER_INCLUDE || *filter == KL_FILTER_INCLUDE_MODULE;
-		bool matches = (by_module ? matches_module : matches_function)(filter + 1, subject);
-		if (matches && !includes)
-			return false;
-		has_includes |= includes;
-		is_included |= matches;
-	}
-	return is_included || !has_includes;
-}
 
 union kl_code_facts kl_code_recall_slowly(PyObject *code)
 {
@@ -103,7 +54,8 @@ union kl_code_facts kl_code_study(PyObject *code, PyObject *globals)
 		facts.tag |= KL_CODE_STARTS_THREAD;
 	if (is_own_file(file.text)) {
 		facts.tag |= KL_CODE_OWN | KL_CODE_HIDDEN;
-	} else if (!passes_filters(&(struct subject){ name.text, module.text, file.text })) {
+	} else if (!kl_filters_pass(
+			   &(struct kl_filter_subject){ name.text, module.text, file.text })) {
 		facts.tag |= KL_CODE_HIDDEN;
 	} else {
 		struct kl_name_text text = { name.text, file.text, name.length, file.length,
@@ -143,7 +95,7 @@ static uint32_t study_builtin(PyObject *callable, const void *definition)
 	KL_SCOPED(kl_utf8) struct kl_utf8 module = kl_utf8_attribute(callable, "__module__");
 	static const char file[] = "<built-in>";
 	if (is_own_function(definition) ||
-	    !passes_filters(&(struct subject){ name.text, module.text, file }))
+	    !kl_filters_pass(&(struct kl_filter_subject){ name.text, module.text, file }))
 		return HIDDEN_BUILTIN;
 	KL_SCOPED(kl_buffer) struct kl_buffer full = { 0 };
 	if (module.length && strcmp(module.text, "builtins") != 0)

@@ -1,4 +1,5 @@
 // kernlight._native: the recorder's functions, for the Python package.
+#include "record/python/frames.h"
 #include "record/python/region.h"
 #include "record/python/torch.h"
 #include "record/python/tracer.h"
@@ -125,6 +126,7 @@ static PyObject *after_fork_in_child(PyObject *module, PyObject *unused)
 {
 	kl_tracer_forget_ghosts();
 	kl_watcher_enter_child();
+	kl_frames_offer();
 	return after_fork(module, unused);
 }
 
@@ -143,6 +145,7 @@ static PyObject *finish_at_exit(PyObject *module KL_UNUSED, PyObject *unused KL_
 static void end_interpreter(void)
 {
 	has_ended = true;
+	kl_frames_withdraw();
 	kl_session_hooks = (struct kl_session_hooks){ 0 };
 	char failure[sizeof(kl_control->failure)];
 	if (finishing_pid == getpid() && kl_session_is_open() &&

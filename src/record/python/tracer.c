@@ -1,6 +1,7 @@
 #include "record/python/tracer.h"
 
 #include "record/python/arguments.h"
+#include "record/python/frames.h"
 #include "record/python/torch.h"
 #include "record/python/watcher.h"
 
@@ -193,6 +194,7 @@ void kl_tracer_configure(void)
 	remove_hooks();
 	kl_code_forget();
 	kl_torch_configure();
+	kl_frames_offer();
 	kl_session_hooks =
 		(struct kl_session_hooks){ kl_cpython_task, kl_tracer_resume_soon, be_alone };
 	bool is_plain = settings->python_mode == KL_PYTHON_ALL && !settings->max_depth &&

@@ -1,0 +1,16 @@
+#ifndef KL_BASE_DIGITS_H
+#define KL_BASE_DIGITS_H
+
+#include "base/compiler.h"
+
+// Writes a number in decimal, and returns its end, where it puts a NUL. Async-signal-safe.
+static inline char *kl_digits(char *out, uint32_t number)
+{
+	for (uint32_t unit = 1000000000; unit; unit /= 10)
+		if (number >= unit || unit == 1)
+			*out++ = (char)('0' + number / unit % 10);
+	*out = 0;
+	return out;
+}
+
+#endif

@@ -1,0 +1,20 @@
+// Reads what the launcher saw of a process from outside.
+#ifndef KL_COLLECT_OUTSIDE_H
+#define KL_COLLECT_OUTSIDE_H
+
+#include "base/buffer.h"
+#include "collect/stacks.h"
+
+// A zeroed one has read nothing.
+struct kl_outside {
+	struct kl_buffer bytes; // The part of the file that ends at `offset`.
+	size_t next, offset;
+	bool is_exhausted; // Clear it when the file may have grown.
+	struct kl_stack_reader stacks;
+	int64_t last_ns;
+};
+
+// Reads the records up to the horizon. Returns the time of the next, or UINT64_MAX.
+uint64_t kl_outside_read(struct kl_follower *process, uint64_t horizon);
+
+#endif

@@ -1,0 +1,59 @@
+// The stacks of all threads and processes, each stored once. A trail is a stack of places, as the
+// recorder saw it. Several may lead to one node, which is a stack of source frames.
+#ifndef KL_COLLECT_STACKS_H
+#define KL_COLLECT_STACKS_H
+
+#include "base/map.h"
+#include "collect/file.h"
+#include "store/schema.h"
+
+struct kl_draft;
+struct kl_follower;
+
+struct kl_trail {
+	uint32_t parent, place, node;
+	uint16_t depth;
+	bool is_incomplete;
+};
+
+struct kl_stack_node {
+	uint32_t parent, location;
+	int64_t samples, weights_ns[KL_SAMPLE_STATE_COUNT];
+};
+
+// How far a source's stacks can be trusted.
+struct kl_stack_quality {
+	int64_t count, incomplete_count, guessed_count;
+};
+
+// A zeroed one is empty. Ids start at 1, and 0 is the empty stack.
+struct kl_stacks {
+	KL_VEC(struct kl_trail) trails;
+	KL_VEC(struct kl_stack_node) nodes;
+	struct kl_map trails_by_step, nodes_by_step, texts_by_frame;
+	struct kl_stack_quality of_samples, of_calls;
+};
+
+// One stream's stacks. Those from outside the process have names of their own.
+struct kl_stack_reader {
+	uint32_t trail; // The last one read.
+	bool is_outside;
+};
+
+// Reads the stack that lies at this offset in a record's body. Returns false, having changed
+// nothing, if that is unsound, or has a name that is not known yet.
+bool kl_stacks_read(struct kl_follower *process, struct kl_stack_reader *reader,
+		    const struct kl_record *record, size_t offset,
+		    struct kl_stack_quality *quality);
+
+// The node at the end of the trail; for the empty one, a node that is called unknown. May be 0 if
+// the trace has failed.
+uint32_t kl_stacks_node(struct kl_draft *draft, uint32_t trail);
+
+// Writes the stack of the runtime call with this row and this name.
+void kl_stacks_write_call(struct kl_draft *draft, int64_t api_id, uint32_t name_id, uint32_t trail);
+
+void kl_stacks_write(struct kl_draft *draft);
+void kl_stacks_deinit(struct kl_stacks *stacks);
+
+#endif

@@ -1,0 +1,125 @@
+#include "record/events.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/perf_event.h>
+#include <sys/ioctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "record/thread.h"
+
+enum {
+	// Above the numbers that programs expect for their own files.
+	FIRST_DESCRIPTOR = 512
+};
+
+static size_t event_count(void)
+{
+	return KL_MIN(kl_control->settings.event_count, KL_MAX_EVENTS);
+}
+
+// The program may have closed the descriptor, and opened a file of its own.
+static bool has_leader(const struct kl_counted_events *events)
+{
+	uint64_t id;
+	return events->was_opened && events->leader >= 0 &&
+	       !ioctl(events->leader, PERF_EVENT_IOC_ID, &id) && id == events->leader_id;
+}
+
+void kl_events_close(struct kl_counted_events *events)
+{
+	if (has_leader(events))
+		syscall(SYS_close, events->leader);
+	for (size_t i = 0; i < KL_MAX_EVENTS; i++)
+		kl_perf_release(events->others[i]);
+	*events = (struct kl_counted_events){ 0 };
+}
+
+static int open_leader(const struct kl_event_setting *setting, uint64_t *ret_id)
+{
+	struct rlimit limit = { 0 };
+	getrlimit(RLIMIT_NOFILE, &limit);
+	int low = kl_perf_open_counter(setting, -1);
+	if (low < 0)
+		return -1;
+	int high = fcntl(low, F_DUPFD_CLOEXEC, (int)KL_MIN(limit.rlim_cur / 2, FIRST_DESCRIPTOR));
+	ioctl(low, PERF_EVENT_IOC_ID, ret_id);
+	syscall(SYS_close, low);
+	return high;
+}
+
+static bool open_group(struct kl_counted_events *events)
+{
+	events->was_opened = true;
+	events->leader = -1;
+	for (size_t i = 0; i < event_count(); i++) {
+		const struct kl_event_setting *setting = &kl_control->settings.events[i];
+		if (!setting->is_available)
+			continue;
+		if (events->leader < 0
+			    ? (events->leader = open_leader(setting, &events->leader_id)) < 0
+			    : !(events->others[i] = kl_perf_hold(
+					kl_perf_open_counter(setting, events->leader))))
+			return false;
+	}
+	return events->leader < 0 || !ioctl(events->leader, PERF_EVENT_IOC_ENABLE, 0);
+}
+
+static void reopen(struct kl_counted_events *events)
+{
+	if (events->was_opened)
+		kl_session_note(KL_SOURCE_EVENTS, KL_STATUS_INCOMPLETE, "",
+				"the program closed the descriptor of its perf events, so the "
+				"regions that were open then count too little");
+	kl_events_close(events);
+	if (open_group(events))
+		return;
+	kl_events_close(events);
+	*events = (struct kl_counted_events){ true, -1 };
+	kl_session_note(KL_SOURCE_EVENTS, KL_STATUS_INCOMPLETE, "",
+			"a thread could not open its perf events, so its regions count nothing; "
+			"raise `ulimit -n` and `ulimit -l`");
+}
+
+// When events outnumber the processor's counters, the kernel lets them take turns.
+static double find_scale(const struct kl_perf_reading *last, const struct kl_perf_reading *now)
+{
+	uint64_t enabled_ns = now->enabled_ns - last->enabled_ns,
+		 running_ns = now->running_ns - last->running_ns;
+	if (running_ns >= enabled_ns)
+		return 1;
+	kl_session_note(KL_SOURCE_EVENTS, KL_STATUS_INCOMPLETE, "",
+			"other perf events had the processor's counters for part of the time, so "
+			"counts are scaled estimates; ask for fewer");
+	return running_ns ? (double)enabled_ns / (double)running_ns : 0;
+}
+
+void kl_events_write_slowly(struct kl_thread *thread)
+{
+	struct kl_counted_events *events = &thread->events;
+	int saved_errno = errno;
+	if (!events->was_opened || (events->leader >= 0 && !has_leader(events)))
+		reopen(events);
+	struct kl_perf_reading now = { 0 };
+	bool has_read =
+		events->leader >= 0 && syscall(SYS_read, events->leader, &now, sizeof(now)) > 0;
+	errno = saved_errno;
+	if (!has_read)
+		return;
+	struct kl_events_record record = { 0 };
+	double scale = find_scale(&events->last, &now);
+	for (size_t i = 0, member = 0; i < event_count(); i++)
+		if (kl_control->settings.events[i].is_available) {
+			uint64_t count = now.values[member] - events->last.values[member];
+			record.counts[i] = (uint64_t)((double)count * scale);
+			member++;
+		}
+	// The end of a region has read the clock already.
+	if (kl_thread_write(thread, KL_RECORD_EVENTS, 0, thread->last_ticks, &record,
+			    event_count() * sizeof(*record.counts)))
+		events->last = now;
+	else
+		kl_session_drop(KL_SOURCE_EVENTS);
+}

@@ -1,0 +1,121 @@
+// The hooks that -finstrument-functions calls, in place of the C library's empty ones.
+#include <dlfcn.h>
+#include <string.h>
+
+#include "record/calls.h"
+#include "record/preload/addresses.h"
+
+typedef void hook(void *function, void *site);
+KL_EXPORT hook enter_function __asm__("__cyg_profile_func_enter");
+KL_EXPORT hook exit_function __asm__("__cyg_profile_func_exit");
+
+// The hooks of one of the program's own libraries, which ours would hide.
+static hook *next_enter, *next_exit;
+static _Atomic bool has_looked;
+
+// The outermost call that is beyond --max-depth. A longjmp, or an exception under Clang, may skip
+// its end, which a frame further up then shows.
+static KL_FAST_TLS struct {
+	void *function;
+	uintptr_t frame;
+	size_t open_count;
+} ghost;
+
+static hook *find_next(const char *name)
+{
+	Dl_info library;
+	hook *found = dlsym(RTLD_NEXT, name);
+	return found && dladdr(found, &library) && !strstr(library.dli_fname, "/libc.so") ? found
+											  : NULL;
+}
+
+static bool begins_ghost(const struct kl_thread *thread, void *function, uintptr_t frame)
+{
+	uint32_t max_depth = kl_control->settings.max_depth;
+	if (frame > ghost.frame)
+		ghost.open_count = 0;
+	if (ghost.open_count)
+		ghost.open_count += function == ghost.function;
+	else if (max_depth && thread->tree.current->depth >= max_depth)
+		ghost = (__typeof__(ghost)){ function, frame, 1 };
+	return ghost.open_count;
+}
+
+static bool ends_ghost(void *function, uintptr_t frame)
+{
+	if (!ghost.open_count)
+		return false;
+	if (function == ghost.function)
+		ghost.open_count--;
+	else if (frame > ghost.frame)
+		return (ghost.open_count = 0);
+	return true;
+}
+
+static uint32_t find_name(void *function)
+{
+	uint32_t name = kl_addresses_recall((uintptr_t)function);
+	return name ? name : kl_addresses_study((uintptr_t)function);
+}
+
+static KL_NOINLINE void enter_slowly(void *function, void *site, uintptr_t frame)
+{
+	if (!has_looked && !atomic_exchange(&has_looked, true)) {
+		next_exit = find_next("__cyg_profile_func_exit");
+		next_enter = find_next("__cyg_profile_func_enter");
+	}
+	if (next_enter)
+		next_enter(function, site);
+	uint32_t name = kl_session_is_recording() ? find_name(function) : KL_ADDRESS_HIDDEN;
+	struct kl_thread *thread =
+		name == KL_ADDRESS_HIDDEN ? NULL : kl_thread_claim(KL_SOURCE_NATIVE);
+	if (!thread)
+		return;
+	if (!begins_ghost(thread, function, frame))
+		kl_call_enter(thread, name, KL_SOURCE_NATIVE);
+	kl_thread_release(thread);
+}
+
+static KL_NOINLINE void exit_slowly(void *function, void *site, uintptr_t frame)
+{
+	uint32_t name = kl_session_is_recording() ? find_name(function) : KL_ADDRESS_HIDDEN;
+	if (name != KL_ADDRESS_HIDDEN && !ends_ghost(function, frame)) {
+		struct kl_thread *thread = kl_thread_claim(KL_SOURCE_NONE);
+		if (thread) {
+			kl_call_exit(thread, name, KL_SOURCE_NATIVE);
+			kl_thread_release(thread);
+		}
+	}
+	if (next_exit)
+		next_exit(function, site);
+}
+
+// A known name means that the library has started, and has looked for other hooks.
+KL_INLINE bool is_plain(uint32_t name)
+{
+	return kl_likely(name && !next_enter && !next_exit && !kl_control->settings.max_depth);
+}
+
+void enter_function(void *function, void *site)
+{
+	uint32_t name = kl_addresses_recall((uintptr_t)function);
+	struct kl_thread *thread = kl_self;
+	if (!is_plain(name) || (name != KL_ADDRESS_HIDDEN && !kl_thread_try_claim(thread))) {
+		enter_slowly(function, site, (uintptr_t)__builtin_dwarf_cfa());
+	} else if (name != KL_ADDRESS_HIDDEN) {
+		kl_call_enter(thread, name, KL_SOURCE_NATIVE);
+		kl_thread_release(thread);
+	}
+}
+
+void exit_function(void *function, void *site)
+{
+	uint32_t name = kl_addresses_recall((uintptr_t)function);
+	struct kl_thread *thread = kl_self;
+	if (!is_plain(name) || (name != KL_ADDRESS_HIDDEN && !kl_thread_try_claim(thread))) {
+		exit_slowly(function, site, (uintptr_t)__builtin_dwarf_cfa());
+	} else if (name != KL_ADDRESS_HIDDEN) {
+		kl_call_exit(thread, name, KL_SOURCE_NATIVE);
+		kl_thread_release(thread);
+	}
+}

@@ -1,0 +1,114 @@
+// Stands in front of what would hide a thread from the sampler: making one, and blocking or
+// handling the sampler's signal. Until a recording is sampled, each call is only passed on.
+#include <dlfcn.h>
+#include <pthread.h>
+#include <threads.h>
+
+#include "record/sample/sampler.h"
+#include "record/sample/signal.h"
+
+static struct {
+	__typeof__(pthread_create) *pthread_create;
+	__typeof__(thrd_create) *thrd_create;
+	__typeof__(sigprocmask) *sigprocmask, *pthread_sigmask;
+	__typeof__(sigaction) *sigaction;
+	__typeof__(signal) *signal;
+} next;
+
+// A sanitizer calls some of these before any constructor has run.
+__attribute__((constructor)) static void find_next(void)
+{
+	if (next.signal)
+		return;
+	next.pthread_create = dlsym(RTLD_NEXT, "pthread_create");
+	next.thrd_create = dlsym(RTLD_NEXT, "thrd_create");
+	next.sigprocmask = dlsym(RTLD_NEXT, "sigprocmask");
+	next.pthread_sigmask = dlsym(RTLD_NEXT, "pthread_sigmask");
+	next.sigaction = dlsym(RTLD_NEXT, "sigaction");
+	next.signal = dlsym(RTLD_NEXT, "signal");
+}
+
+static void *run_pthread(void *expected)
+{
+	struct kl_thread_start start = kl_sampler_enter_thread(expected);
+	return ((void *(*)(void *))start.function)(start.argument);
+}
+
+KL_EXPORT int pthread_create(pthread_t *newthread, const pthread_attr_t *attr,
+			     void *(*start_routine)(void *), void *arg)
+{
+	find_next();
+	void *expected = kl_sampler_expect_thread((struct kl_thread_start){ start_routine, arg });
+	if (!expected)
+		return next.pthread_create(newthread, attr, start_routine, arg);
+	int failure = next.pthread_create(newthread, attr, run_pthread, expected);
+	if (failure)
+		kl_sampler_cancel_thread(expected);
+	return failure;
+}
+
+static int run_thrd(void *expected)
+{
+	struct kl_thread_start start = kl_sampler_enter_thread(expected);
+	return ((thrd_start_t)start.function)(start.argument);
+}
+
+KL_EXPORT int thrd_create(thrd_t *thr, thrd_start_t func, void *arg)
+{
+	find_next();
+	void *expected = kl_sampler_expect_thread((struct kl_thread_start){ func, arg });
+	int result = expected ? next.thrd_create(thr, run_thrd, expected)
+			      : next.thrd_create(thr, func, arg);
+	if (expected && result != thrd_success)
+		kl_sampler_cancel_thread(expected);
+	return result;
+}
+
+// The workers of liblzma, among many, block all signals.
+static const sigset_t *spare_signal(int how, const sigset_t *set, sigset_t *room)
+{
+	find_next();
+	if (!kl_signal_is_taken || !set || how == SIG_UNBLOCK)
+		return set;
+	*room = *set;
+	sigdelset(room, KL_SAMPLE_SIGNAL);
+	return room;
+}
+
+KL_EXPORT int sigprocmask(int how, const sigset_t *set, sigset_t *oset)
+{
+	sigset_t room;
+	set = spare_signal(how, set, &room);
+	return next.sigprocmask(how, set, oset);
+}
+
+KL_EXPORT int pthread_sigmask(int how, const sigset_t *newmask, sigset_t *oldmask)
+{
+	sigset_t room;
+	newmask = spare_signal(how, newmask, &room);
+	return next.pthread_sigmask(how, newmask, oldmask);
+}
+
+static bool is_shared(int number)
+{
+	find_next();
+	return number == KL_SAMPLE_SIGNAL && kl_signal_is_taken && !kl_signal_is_changing;
+}
+
+KL_EXPORT int sigaction(int sig, const struct sigaction *act, struct sigaction *oact)
+{
+	if (!is_shared(sig))
+		return next.sigaction(sig, act, oact);
+	kl_signal_change(act, oact);
+	return 0;
+}
+
+KL_EXPORT sighandler_t signal(int sig, sighandler_t handler)
+{
+	if (!is_shared(sig) || handler == SIG_ERR)
+		return next.signal(sig, handler);
+	struct sigaction old;
+	kl_signal_change(&(struct sigaction){ .sa_handler = handler, .sa_flags = SA_RESTART },
+			 &old);
+	return old.sa_handler;
+}

@@ -1,0 +1,68 @@
+#include "spool/perf.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/perf_event.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static int open_event(struct perf_event_attr *attributes, int32_t tid, int leader)
+{
+	attributes->size = sizeof(*attributes);
+	attributes->exclude_hv = true;
+	return (int)syscall(SYS_perf_event_open, attributes, tid, -1, leader, PERF_FLAG_FD_CLOEXEC);
+}
+
+// The C library's close is a point of cancellation.
+static void close_quietly(int fd)
+{
+	int saved_errno = errno;
+	syscall(SYS_close, fd);
+	errno = saved_errno;
+}
+
+int kl_perf_open_signal(int32_t tid, int64_t period_ns, bool is_once)
+{
+	int fd = open_event(&(struct perf_event_attr){ .type = PERF_TYPE_SOFTWARE,
+						       .config = PERF_COUNT_SW_TASK_CLOCK,
+						       .sample_period = (uint64_t)period_ns,
+						       .disabled = true,
+						       .exclude_kernel = true },
+			    tid, -1);
+	if (fd < 0 ||
+	    (!fcntl(fd, F_SETOWN_EX, &(struct f_owner_ex){ F_OWNER_TID, tid }) &&
+	     !fcntl(fd, F_SETSIG, KL_SAMPLE_SIGNAL) && !fcntl(fd, F_SETFL, O_ASYNC) &&
+	     !ioctl(fd, is_once ? PERF_EVENT_IOC_REFRESH : PERF_EVENT_IOC_ENABLE, is_once)))
+		return fd;
+	close_quietly(fd);
+	return -1;
+}
+
+int kl_perf_open_counter(const struct kl_event_setting *event, int leader)
+{
+	return open_event(&(struct perf_event_attr){ .type = event->type,
+						     .config = event->config,
+						     .read_format = PERF_FORMAT_GROUP |
+								    PERF_FORMAT_TOTAL_TIME_ENABLED |
+								    PERF_FORMAT_TOTAL_TIME_RUNNING,
+						     .disabled = leader < 0,
+						     .exclude_kernel = event->is_user_only != 0 },
+			  0, leader);
+}
+
+void *kl_perf_hold(int fd)
+{
+	if (fd < 0)
+		return NULL;
+	void *page = mmap(NULL, (size_t)getpagesize(), PROT_READ, MAP_SHARED, fd, 0);
+	close_quietly(fd);
+	return page == MAP_FAILED ? NULL : page;
+}
+
+void kl_perf_release(void *page)
+{
+	if (page)
+		munmap(page, (size_t)getpagesize());
+}

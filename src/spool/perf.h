@@ -1,0 +1,32 @@
+// Perf events, as the recorder and the launcher both open them. All is async-signal-safe, and
+// returns a descriptor, or -1 with errno set.
+#ifndef KL_SPOOL_PERF_H
+#define KL_SPOOL_PERF_H
+
+#include <signal.h>
+
+#include "spool/control.h"
+
+// It is ignored by default, so one that outlives its handler does no harm. Few programs use it, and
+// it does not pile up while it is blocked.
+#define KL_SAMPLE_SIGNAL SIGURG
+
+// Signals the thread each time that it has run for the period, or only once. That happens only if
+// the thread is in its own code, so no system call is interrupted. The code of the signal is
+// POLL_IN, or POLL_HUP with `is_once`.
+int kl_perf_open_signal(int32_t tid, int64_t period_ns, bool is_once);
+
+// What reading a group's leader gives.
+struct kl_perf_reading {
+	uint64_t count, enabled_ns, running_ns, values[KL_MAX_EVENTS];
+};
+
+// Counts on the calling thread. `leader` is -1 for the first of a group, which starts disabled.
+int kl_perf_open_counter(const struct kl_event_setting *event, int leader);
+
+// Keeps an event for as long as the returned page is mapped, and closes the descriptor. A forked
+// child does not get the page. NULL on failure.
+void *kl_perf_hold(int fd);
+void kl_perf_release(void *page);
+
+#endif

@@ -1,0 +1,78 @@
+// The executable mappings of a process. They are read from /proc, since the loader's own list needs
+// its lock. Any thread may look one up, with no lock, while another reads them anew.
+#ifndef KL_STACK_MODULES_H
+#define KL_STACK_MODULES_H
+
+#include "spool/format.h"
+#include "stack/peek.h"
+
+enum {
+	KL_MAX_MODULES = 4096,
+	KL_MAX_BUILD_ID_BYTES = 32,
+	KL_MAX_PATH_BYTES = 4096,
+};
+
+enum kl_module_role {
+	KL_ROLE_PROGRAM,
+	KL_ROLE_LOADER,
+	KL_ROLE_RECORDER,
+	KL_ROLE_PYTHON,
+	KL_ROLE_RUNTIME, // Of a GPU.
+};
+
+struct kl_module {
+	_Atomic uint32_t serial; // Its index, below a count of uses; 0 once it is unmapped.
+	uint32_t name, role;
+	uint32_t seen_scan;
+	struct kl_extent code, image; // The image includes its data.
+	uintptr_t bias;		      // What is added to an address of the file.
+	uintptr_t table;	      // .eh_frame_hdr, or 0.
+	// Bytes that another file in its place would not have.
+	uintptr_t mark_address;
+	uint64_t mark[2];
+	_Atomic uint64_t checked_round;
+};
+
+// What differs between the recorder and one who looks from outside.
+struct kl_stack_host {
+	uint32_t (*intern)(void *data, enum kl_name_kind kind, const struct kl_name_text *text);
+	// Either both, or none: they keep out other threads, and signals.
+	void (*lock)(void), (*unlock)(void);
+	void *data;
+};
+
+// All but `host` and `pid` starts zeroed.
+struct kl_modules {
+	struct kl_stack_host host;
+	int32_t pid; // 0 for this process.
+	_Atomic uint32_t count;
+	_Atomic uint32_t scan_count;
+	uint32_t use_count;
+	_Atomic int64_t retry_ns;
+	char text[2 * KL_MAX_PATH_BYTES], place[KL_MAX_PATH_BYTES + 1 + KL_MAX_BUILD_ID_BYTES];
+	struct kl_module all[KL_MAX_MODULES];
+};
+
+// A module is checked against its mark once in each round; in round 0, always.
+struct kl_module_view {
+	struct kl_modules *modules;
+	struct kl_peeker *peeker;
+	uint64_t round;
+};
+
+bool kl_module_check_slowly(const struct kl_module_view *view, struct kl_module *module);
+
+static inline bool kl_module_check(const struct kl_module_view *view, struct kl_module *module)
+{
+	return (view->round && module->checked_round == view->round) ||
+	       kl_module_check_slowly(view, module);
+}
+
+// The module with code at the address, among those known; or NULL.
+struct kl_module *kl_modules_recall(const struct kl_module_view *view, uintptr_t address);
+
+// The same, but it may read the mappings again. Unless `is_sure`, it does not do so often in vain.
+struct kl_module *kl_modules_find(const struct kl_module_view *view, uintptr_t address,
+				  bool is_sure);
+
+#endif

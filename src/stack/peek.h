@@ -1,0 +1,62 @@
+// Reads the memory of this process or of another, at addresses that may be wrong. No read faults.
+// Like all of src/stack it is async-signal-safe, but may change errno.
+#ifndef KL_STACK_PEEK_H
+#define KL_STACK_PEEK_H
+
+#include "base/compiler.h"
+
+enum {
+	KL_PEEK_PAGE_BYTES = 4096, // Every page size is a multiple of it.
+	KL_PEEK_PAGES = 64,
+};
+
+struct kl_extent {
+	uintptr_t start, size_bytes;
+};
+
+static inline bool kl_extent_has(struct kl_extent extent, uintptr_t address, size_t size_bytes)
+{
+	return address - extent.start < extent.size_bytes &&
+	       extent.size_bytes - (address - extent.start) >= size_bytes;
+}
+
+// A zeroed one reads this process.
+struct kl_peeker {
+	struct kl_extent stack, other; // Known to be readable, so they cost no system call.
+	uint64_t valid_pages;	       // A bit for each of `pages`.
+	uintptr_t pages[KL_PEEK_PAGES];
+	int32_t pid;
+	char (*copies)[KL_PEEK_PAGE_BYTES]; // Of `pages`, with a pid.
+};
+
+// Call it whenever the memory may have changed.
+static inline void kl_peeker_forget(struct kl_peeker *peeker)
+{
+	peeker->valid_pages = 0;
+	peeker->other.size_bytes = 0;
+}
+
+bool kl_peek(struct kl_peeker *peeker, uintptr_t address, void *ret, size_t size_bytes);
+
+// A stack has zones that ASan forbids.
+__attribute__((no_sanitize_address)) static inline bool
+kl_peek_word(struct kl_peeker *peeker, uintptr_t address, uintptr_t *ret)
+{
+	if (address % sizeof(*ret) || (!kl_extent_has(peeker->stack, address, sizeof(*ret)) &&
+				       !kl_extent_has(peeker->other, address, sizeof(*ret))))
+		return kl_peek(peeker, address, ret, sizeof(*ret));
+	*ret = *(const volatile uintptr_t *)address;
+	return true;
+}
+
+// Gives 0 for what cannot be read.
+static inline uintptr_t kl_peek_pointer(struct kl_peeker *peeker, uintptr_t address)
+{
+	uintptr_t word;
+	return kl_peek_word(peeker, address, &word) ? word : 0;
+}
+
+// Asks the kernel, about this process.
+bool kl_peek_is_readable(uintptr_t address);
+
+#endif

@@ -1,0 +1,51 @@
+// Walks a native stack by its call frame information. Where that is missing or wrong, as in the
+// assembly kernels of OpenBLAS, or needs a register that is unknown, the stack is searched for a
+// return address from which the root can be reached.
+#ifndef KL_STACK_UNWIND_H
+#define KL_STACK_UNWIND_H
+
+#include "stack/modules.h"
+#include "stack/registers.h"
+
+enum {
+	KL_RULE_WORDS = (12 + 2 * KL_KEPT_COUNT + 7) / 8,
+	KL_CACHED_RULES = 8192,
+};
+
+// The rules that have been used, for all threads. A zeroed one is empty.
+struct kl_rules {
+	struct {
+		_Atomic uint64_t check, words[KL_RULE_WORDS];
+	} all[KL_CACHED_RULES];
+};
+
+struct kl_native_frame {
+	uintptr_t address, sp;
+	const struct kl_module *module; // Or NULL.
+};
+
+// For one thread at a time. All but `view` and `rules` starts zeroed.
+struct kl_unwinder {
+	struct kl_module_view view;
+	struct kl_rules *rules;
+	uintptr_t searched_sp, found_place; // Of the last search that succeeded.
+	uint32_t failed_searches, skipped_searches;
+
+	bool has_root, was_guessed;
+	size_t count;
+	struct kl_native_frame frames[KL_MAX_FRAMES]; // Innermost first.
+};
+
+void kl_unwind(struct kl_unwinder *unwinder, const struct kl_registers *registers);
+
+// Whether the address is within that frame's part of the stack. The outermost has no known end, and
+// one that switches stacks seems to span all between them.
+static inline bool kl_unwinder_frame_has(const struct kl_unwinder *unwinder, size_t index,
+					 uintptr_t address)
+{
+	const struct kl_native_frame *frame = &unwinder->frames[index];
+	return index + 1 < unwinder->count && frame[1].sp - frame->sp < 1 << 20 &&
+	       address - frame->sp < frame[1].sp - frame->sp;
+}
+
+#endif
