@@ -1,5 +1,6 @@
 """Ways to run a command and measure it, and to print the results against their targets."""
 
+import re
 import statistics
 import subprocess
 import time
@@ -23,6 +24,15 @@ def output(command: Command) -> str:
 def printed(command: Command) -> float:
     """The figure that the command measured itself."""
     return float(output(command).split()[0])
+
+
+def last_printed(command: Command) -> float:
+    """The same, among the lines of a tool whose exit status means little."""
+    result = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False)
+    figures = re.findall(r"^[\d.]+$", result.stdout, re.MULTILINE)
+    if not figures:
+        raise SystemExit(f"{command[0]} failed:\n{result.stderr}")
+    return float(figures[-1])
 
 
 def wall_seconds(command: Command) -> float:

@@ -1,5 +1,5 @@
 // Prints the nanoseconds that one turn of a loop takes: with two clock reads, a region, or a call
-// that uftrace sees when this is built with -pg.
+// that is traced when this is built with -pg or -finstrument-functions.
 #include <kernlight/kernlight.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -16,6 +16,7 @@ from measure import (
     Command,
     compare,
     judge,
+    last_printed,
     misses,
     output,
     peak_anonymous_bytes,
@@ -153,6 +154,65 @@ def regions() -> None:
     judge("kernlight / uftrace", ns["kernlight"] / ns["uftrace"], 0.5)
 
 
+def functions() -> None:
+    """A call of a C function that is traced, 5 million times"""
+    count = 5_000_000
+    hooked = compile_c("regions", "-finstrument-functions")
+    uftrace = ["uftrace", "record", "--no-libcall"]
+    commands: dict[str, Command] = {
+        "uftrace, with -pg": [*uftrace, compile_c("regions", "-pg"), "call", count],
+        "uftrace, with -finstrument-functions": [*uftrace, hooked, "call", count],
+        "kernlight": [*RUN, hooked, "call", count],
+        "kernlight --all-calls": [*RUN, "--all-calls", hooked, "call", count],
+    }
+    ns = compare(printed, commands, 7)
+    require_rows("SELECT count(*) FROM api WHERE apiName = 'callee'", count)
+    for name, value in ns.items():
+        show(name, value, "ns")
+    peer_ns = min(value for name, value in ns.items() if name.startswith("uftrace"))
+    judge("kernlight --all-calls / the faster uftrace", ns["kernlight --all-calls"] / peer_ns, 0.5)
+
+
+def samples() -> None:
+    """How much slower sampling at 1 kHz makes a program"""
+    spy = [Path(sys.executable).with_name("py-spy"), "record", "--native", "--rate=1000"]
+    sample = [*RUN, "--no-python", "--sample=1000"]
+    workloads: dict[str, Command] = {
+        "C": [compile_c("spin"), 200_000_000],
+        "Python": [sys.executable, FIB, 31],
+        "NumPy": [sys.executable, BENCH / "arrays.py", 40],
+    }
+    for name, work in workloads.items():
+        commands: dict[str, Command] = {
+            "untraced": work,
+            "timers": [*sample, "--sample-source=timer", *work],
+            "wall time": [*sample, "--sample-clock=wall", *work],
+            "kernlight": [*sample, *work],
+        }
+        # Other load only ever adds to a time.
+        seconds = compare(printed, commands, 31, min)
+        sql = "SELECT value + 0 BETWEEN 900 AND 1100 FROM rocpd_metadata"
+        require_rows(f"{sql} WHERE tag = 'sample_achieved_hz'", 1)
+        if name != "C":
+            spied = [*spy, "--output=spied.svg", "--", *work]
+            seconds |= compare(last_printed, {"py-spy": spied}, 5, min)
+        untraced = seconds.pop("untraced")
+        slower = {who: 100 * (value / untraced - 1) for who, value in seconds.items()}
+        for who in sorted(slower.keys() - {"kernlight"}):
+            show(f"{name}, {who}", slower[who], "%")
+        judge(f"{name}, kernlight", slower["kernlight"], min(2, slower.get("py-spy", 2)), "%")
+
+
+def stacks() -> None:
+    """What --launch-stacks adds to an OpenCL launch"""
+    count = 200_000
+    loop = [compile_c("launches", "-lOpenCL"), count, 100]
+    commands = {"kernlight": [*RUN, *loop], "with stacks": [*RUN, "--launch-stacks", *loop]}
+    ns = compare(printed, commands, 15, min)
+    require_rows("SELECT count(*) FROM kl_call_stack JOIN kl_launch USING (api_id)", count + 1000)
+    show("added", (ns["with stacks"] - ns["kernlight"]) / 1e3, "us")
+
+
 def start() -> None:
     """Time added to a command that does nothing"""
     python = [sys.executable, "-c", "pass"]
@@ -267,6 +327,9 @@ BENCHMARKS: list[Callable[[], None]] = [
     whole,
     report,
     regions,
+    functions,
+    samples,
+    stacks,
     start,
     aiming,
     launches,

@@ -112,6 +112,35 @@ def record_gpu(record_python, standins):
 
 
 @pytest.fixture(scope="session")
+def has_perf(tmp_path_factory):
+    output = tmp_path_factory.mktemp("perf") / "trace.rpd"
+    return not kernlight(
+        "run", "-o", output, "--sample-source=perf", "true", status=None
+    ).returncode
+
+
+@pytest.fixture
+def perf(has_perf):
+    if not has_perf:
+        pytest.skip("perf events are not allowed here")
+
+
+@pytest.fixture(params=["perf", "timer"])
+def sampling(request):
+    """The flags for each way to sample."""
+    if request.param == "perf":
+        request.getfixturevalue("perf")
+    return "--quiet", "--sample=1000", f"--sample-source={request.param}"
+
+
+@pytest.fixture(scope="session")
+def optimised(build):
+    """Compiles a program as a release is, with no frame pointers."""
+    flags = "-O2", "-g", "-fomit-frame-pointer"
+    return lambda name, *more, **options: build(name, *flags, *more, **{"api": False, **options})
+
+
+@pytest.fixture(scope="session")
 def build(tmp_path_factory):
     """Compiles a program of tests/programs, once for each set of flags."""
     built = {}

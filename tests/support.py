@@ -4,6 +4,7 @@ import json
 import os
 import sqlite3
 import subprocess
+from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
@@ -61,6 +62,25 @@ class Trace:
                 names[key] = f"{names[parent]} > {name}" if parent in names else name
                 counts[names[key]] = counts.get(names[key], 0) + calls
         return counts
+
+    def stacks(self, weight="samples", frame="name"):
+        """Maps each sampled stack, as a tuple from its root, to the sum of a column."""
+        frames, sums = {0: ()}, Counter()
+        for key, parent, text, amount in self.sql(
+            f"SELECT id, parent_id, {frame}, {weight} FROM stack ORDER BY id"
+        ):
+            frames[key] = (*frames[parent], text)
+            sums[frames[key]] += amount
+        return +sums
+
+    def sampled(self, *names, weight="samples"):
+        """The sum over the stacks that have these frames in a row."""
+        wanted = "\n".join(("", *names, ""))
+        stacks = self.stacks(weight).items()
+        return sum(amount for stack, amount in stacks if wanted in "\n".join(("", *stack, "")))
+
+    def metadata(self, tag):
+        return self.value("SELECT value FROM rocpd_metadata WHERE tag = ?", tag)
 
     def unfinished(self):
         name = "iif(domain = 'UserMarker', args, apiName)"

@@ -95,7 +95,7 @@ def test_in_the_launcher(faults, build, spools, kind, caller, stride):
         else:
             trace = Trace("trace.rpd")
             assert not check_accounts(trace, 20)
-            assert not trace.remarks() or "no room for a further remark" in trace.remarks()
+            assert re.search("^$|no room for a further remark|from outside", trace.remarks())
             assert not spools()
             Path("trace.rpd.old").unlink()
         assert os.listdir() == ["trace.rpd"]

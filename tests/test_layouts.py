@@ -1,5 +1,7 @@
 """Each layout that kernlight declares for a vendor's library, against that vendor's headers."""
 
+from pathlib import Path
+
 import pytest
 
 import vendors
@@ -22,4 +24,20 @@ from support import ROOT, execute
 def test_the_headers_agree(source, directories):
     headers = vendors.including(*map(vendors.require, directories))
     command = "cc", "-fsyntax-only", f"-I{ROOT}/src", *headers, ROOT / "tests/layouts" / source
+    assert execute(*command).stderr == ""
+
+
+def test_the_headers_of_python_agree(python):
+    where = "import sysconfig; print(sysconfig.get_path('include'))"
+    headers = Path(execute(python, "-c", where).stdout.strip())
+    if not (headers / "Python.h").exists():
+        pytest.skip(f"{python} has no headers")
+    execute(
+        "cc", f"-I{ROOT}/src", "-isystem", headers, ROOT / "tests/layouts/python.c", "-o", "check"
+    )
+    assert execute("./check", status=None).returncode == 0
+
+
+def test_the_header_of_ompt_agrees():
+    command = "clang", "-fsyntax-only", "-w", f"-I{ROOT}/src", ROOT / "tests/layouts/openmp.c"
     assert execute(*command).stderr == ""

@@ -56,7 +56,7 @@ def test_nvtx_in_a_program_and_its_library(record, build, major):
     assert (trace.calls("request"), trace.value("SELECT max(depth) FROM kl_path")) == (1000, 2)
     assert not trace.unfinished()
     assert trace.remarks() == (
-        "regions: note: an NVTX or ROCTx range was popped on a thread with none open"
+        "regions: note: an NVTX, ROCTx or Kokkos range was popped on a thread with none open"
     )
 
 

@@ -81,16 +81,17 @@ static void remark_on_coverage(struct kl_draft *draft, const struct kl_control *
 
 void kl_sampling_account(struct kl_draft *draft, const struct kl_control *control)
 {
-	if (control->settings.sample_hz && !draft->health.events[KL_SOURCE_SAMPLES]) {
+	bool is_sampled = control->settings.sample_hz;
+	if (is_sampled && draft->health.events[KL_SOURCE_SAMPLES])
+		remark_on_rate(draft, control);
+	else if (is_sampled && draft->sample_totals.used_ns <= LEAST_JUDGED_MS * KL_NS_PER_MS)
 		kl_health_remark(&draft->health, KL_SOURCE_SAMPLES, KL_STATUS_NOTE,
 				 "no thread ran for long enough to be sampled%s",
 				 control->settings.sample_wall
 					 ? ""
 					 : "; --sample-clock wall counts waits too");
-	} else if (control->settings.sample_hz) {
-		remark_on_rate(draft, control);
+	if (is_sampled)
 		remark_on_coverage(draft, control);
-	}
 	const struct kl_stack_quality *calls = &draft->stacks.of_calls;
 	draft->health.events[KL_SOURCE_STACKS] = calls->count;
 	KL_SCOPED(kl_buffer) struct kl_buffer text = { 0 };

@@ -92,6 +92,8 @@ static bool write_zeros(int fd, size_t offset, size_t end)
 		if (written <= 0)
 			return false;
 		offset += (size_t)written;
+		if (kl_process->header)
+			kl_process->header->written_bytes += (size_t)written;
 	}
 	return true;
 }

@@ -56,6 +56,13 @@ static bool read_totals(struct kl_target *target, int64_t *totals)
 	kl_target_read(target, 0, "io", text, sizeof(text));
 	totals[KL_USAGE_READ_BYTES] = find_line(text, "rchar:");
 	totals[KL_USAGE_WRITTEN_BYTES] = find_line(text, "wchar:");
+	// The spool is not the program's output. The recorder counts it a moment after the kernel
+	// does.
+	if (totals[KL_USAGE_WRITTEN_BYTES] >= 0)
+		totals[KL_USAGE_WRITTEN_BYTES] =
+			KL_MAX(totals[KL_USAGE_WRITTEN_BYTES] -
+				       (int64_t)(target->header.written_bytes & INT64_MAX),
+			       target->usage[KL_USAGE_WRITTEN_BYTES]);
 	if (totals[KL_USAGE_CPU_NS] != target->usage[KL_USAGE_CPU_NS])
 		add_switches(target, totals + KL_USAGE_VOLUNTARY_SWITCHES);
 	kl_target_read(target, 0, "statm", text, sizeof(text));

@@ -68,8 +68,9 @@ struct kl_process_header {
 	_Atomic uint32_t seen_switch; // The order that it last saw, above a bit for "recording".
 	_Atomic uint32_t sample_period_ns; // 0 unless it is sampled.
 	uint64_t pid_namespace;		   // Its inode, or 0.
+	_Atomic uint64_t written_bytes;	   // By the recorder's own system calls.
 	struct kl_interpreter interpreter;
-	char command[3784]; // Words, each ended by a NUL. A long command is cut.
+	char command[3776]; // Words, each ended by a NUL. A long command is cut.
 };
 _Static_assert(sizeof(struct kl_process_header) == 4096, "layout");
 

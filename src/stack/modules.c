@@ -34,8 +34,8 @@ static const struct {
 	enum kl_module_role role;
 } roles[] = {
 	{ "ld-linux", KL_ROLE_LOADER },	      { "ld-2.", KL_ROLE_LOADER },
-	{ "libkernlight", KL_ROLE_RECORDER }, { "python", KL_ROLE_PYTHON },
-	{ "libpython", KL_ROLE_PYTHON },      { "libOpenCL.", KL_ROLE_RUNTIME },
+	{ "libkernlight", KL_ROLE_RECORDER }, { "python3", KL_ROLE_PYTHON },
+	{ "libpython3", KL_ROLE_PYTHON },     { "libOpenCL.", KL_ROLE_RUNTIME },
 	{ "libamdhip64", KL_ROLE_RUNTIME },   { "librocprofiler-", KL_ROLE_RUNTIME },
 	{ "libcuda.", KL_ROLE_RUNTIME },      { "libcudart", KL_ROLE_RUNTIME },
 	{ "libcupti", KL_ROLE_RUNTIME },
@@ -144,6 +144,8 @@ static struct kl_module describe(const struct scan *scan, const struct mapping *
 	struct kl_extent build_id = { 0 };
 	if (mapping->inode ? mapping->inode == scan->head_inode : !strcmp(mapping->path, "[vdso]"))
 		build_id = read_elf(peeker, scan->head, &module);
+	module.has_build_id = build_id.size_bytes;
+	module.seen_unloads = scan->view->unload_count;
 	const char *path = *mapping->path ? mapping->path : "[anonymous]";
 	char *end = mempcpy(modules->place, path, strnlen(path, KL_MAX_PATH_BYTES));
 	*end++ = 0;
@@ -164,6 +166,7 @@ static void add(struct kl_modules *modules, struct kl_module module)
 		    !memcmp(&known->code, &module.code, sizeof(module.code)) &&
 		    !memcmp(known->mark, module.mark, sizeof(module.mark))) {
 			known->seen_scan = module.seen_scan;
+			known->seen_unloads = module.seen_unloads;
 			return;
 		}
 		// A reader may still hold one that has only just gone.
@@ -224,6 +227,9 @@ static void read_mappings(const struct kl_module_view *view)
 bool kl_module_check_slowly(const struct kl_module_view *view, struct kl_module *module)
 {
 	uint64_t mark[2];
+	if (module->mark_address && !module->has_build_id &&
+	    (int32_t)(view->unload_count - module->seen_unloads) > 0)
+		return false;
 	if (module->mark_address &&
 	    (!kl_peek(view->peeker, module->mark_address, mark, sizeof(mark)) ||
 	     mark[0] != module->mark[0] || mark[1] != module->mark[1]))
@@ -263,7 +269,8 @@ struct kl_module *kl_modules_find(const struct kl_module_view *view, uintptr_t a
 		return module;
 	if (modules->host.lock)
 		modules->host.lock();
-	if (modules->scan_count == scan_count)
+	// Another thread may have read them meanwhile.
+	if (modules->scan_count == scan_count || !kl_modules_recall(view, address))
 		read_mappings(view);
 	if (modules->host.lock)
 		modules->host.unlock();

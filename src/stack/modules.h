@@ -23,7 +23,8 @@ enum kl_module_role {
 struct kl_module {
 	_Atomic uint32_t serial; // Its index, below a count of uses; 0 once it is unmapped.
 	uint32_t name, role;
-	uint32_t seen_scan;
+	uint32_t seen_scan, seen_unloads;
+	bool has_build_id;
 	struct kl_extent code, image; // The image includes its data.
 	uintptr_t bias;		      // What is added to an address of the file.
 	uintptr_t table;	      // .eh_frame_hdr, or 0.
@@ -58,6 +59,7 @@ struct kl_module_view {
 	struct kl_modules *modules;
 	struct kl_peeker *peeker;
 	uint64_t round;
+	uint32_t unload_count; // A change casts doubt on the modules that have no build id.
 };
 
 bool kl_module_check_slowly(const struct kl_module_view *view, struct kl_module *module);

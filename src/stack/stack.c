@@ -13,6 +13,7 @@ void kl_stack_init(struct kl_stack *stack, struct kl_space *space)
 	stack->python.code.host = &space->modules.host;
 	stack->python.code.peeker = &stack->peeker;
 	stack->python.state = 0;
+	kl_unwinder_forget_thread(&stack->native);
 }
 
 // The last place is kept for the mark of an incomplete stack.
@@ -41,11 +42,13 @@ static size_t find_evaluated(const struct kl_stack *stack, size_t index, size_t 
 	return end;
 }
 
+// With no Python frame to charge it to, as at start-up, time stays with the interpreter's function.
 static bool is_hidden(const struct kl_stack *stack, enum kl_module_role role,
 		      enum kl_stack_options options)
 {
 	if (role == KL_ROLE_PYTHON)
-		return stack->python.count && !(options & KL_STACK_WITH_INTERPRETER);
+		return (stack->python.count || stack->count) &&
+		       !(options & KL_STACK_WITH_INTERPRETER);
 	return role == KL_ROLE_RECORDER ||
 	       (role == KL_ROLE_RUNTIME && options & KL_STACK_OF_CALL && !stack->count);
 }

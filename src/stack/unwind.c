@@ -2,13 +2,7 @@
 
 #include "base/hash.h"
 #include "stack/cfi.h"
-
-enum {
-	// OpenBLAS keeps up to 40 KiB in a frame.
-	MAX_SEARCH_BYTES = 64 * 1024,
-	MAX_TRIALS = 24,
-	MAX_SKIPPED_SEARCHES = 256,
-};
+#include "stack/machine.h"
 
 enum shape {
 	PLAIN,
@@ -122,17 +116,7 @@ static bool step_plainly(struct kl_peeker *peeker, const union rule *rule,
 	return true;
 }
 
-// AArch64 signs a return address in the bits above.
-static uintptr_t strip(uintptr_t address)
-{
-#if defined(__aarch64__)
-	address &= (UINT64_C(1) << 48) - 1;
-#endif
-	return address;
-}
-
-// Adds frames for as long as the tables lead on. Returns whether they led to the root.
-static bool walk(struct kl_unwinder *unwinder, struct kl_registers *registers)
+bool kl_unwind_by_tables(struct kl_unwinder *unwinder, struct kl_registers *registers)
 {
 	struct kl_peeker *peeker = unwinder->view.peeker;
 	while (unwinder->count < KL_MAX_FRAMES) {
@@ -148,112 +132,9 @@ static bool walk(struct kl_unwinder *unwinder, struct kl_registers *registers)
 					  : step_slowly(peeker, &frame, registers)) ||
 		    !kl_register_read(registers, peeker, KL_REGISTER_RETURN, &registers->pc))
 			return false;
-		registers->pc = strip(registers->pc);
+		registers->pc = kl_machine_strip(registers->pc);
 		if (registers->values[KL_REGISTER_SP] == frame.sp && unwinder->count > 1)
 			return false;
 	}
 	return false;
-}
-
-// Whether a call lies before the address. Sets *ret_target to what it calls, if that is plain.
-static bool follows_call(struct kl_peeker *peeker, uintptr_t address, uintptr_t *ret_target)
-{
-	*ret_target = 0;
-#if defined(__x86_64__)
-	uint8_t code[8], *end = code + sizeof(code);
-	if (!kl_peek(peeker, address - sizeof(code), code, sizeof(code)))
-		return false;
-	static const uint8_t indirect_lengths[] = { 2, 3, 4, 6, 7 };
-	for (size_t i = 0; i < KL_COUNT(indirect_lengths); i++)
-		if (end[-indirect_lengths[i]] == 0xff &&
-		    (end[1 - indirect_lengths[i]] & 0x38) == 0x10)
-			return true;
-	int32_t distance;
-	memcpy(&distance, end - sizeof(distance), sizeof(distance));
-	uintptr_t target = address + (uintptr_t)distance;
-	if (end[-5] != 0xe8 || !kl_peek(peeker, target, code, sizeof(code)))
-		return false;
-	// An entry of the PLT is an indirect jump, perhaps after endbr64 and a prefix.
-	const uint8_t *first = code + (memcmp(code, "\xf3\x0f\x1e\xfa", 4) ? 0 : 4);
-	first += *first == 0xf2;
-	*ret_target = first[0] == 0xff && first[1] == 0x25 ? 0 : target;
-	return true;
-#else
-	uint32_t code;
-	return kl_peek(peeker, address - sizeof(code), &code, sizeof(code)) &&
-	       (code >> 26 == 0x25 || (code & 0xfffffc1f) == 0xd63f0000);
-#endif
-}
-
-// A stack is full of the return addresses of calls that have ended. Leaving out a true frame is
-// better than adding one of those.
-static bool may_return_to(struct kl_unwinder *unwinder, const struct kl_native_frame *callee,
-			  uintptr_t address)
-{
-	struct kl_peeker *peeker = unwinder->view.peeker;
-	uintptr_t target;
-	// Most words are small numbers or floating point.
-	if (address < KL_PEEK_PAGE_BYTES || address >> 48 ||
-	    !kl_modules_recall(&unwinder->view, address) || !follows_call(peeker, address, &target))
-		return false;
-	const struct kl_module *module = callee->module;
-	return !target || (module && kl_extent_has(module->code, target, 1) &&
-			   kl_cfi_function(peeker, module->table, target) ==
-				   kl_cfi_function(peeker, module->table, callee->address));
-}
-
-// Goes on from a return address. If the callee keeps a frame pointer, its caller's lies below that.
-static bool try_place(struct kl_unwinder *unwinder, uintptr_t place, size_t *trials)
-{
-	size_t count = unwinder->count;
-	struct kl_registers registers;
-	registers.pc = strip(kl_peek_pointer(unwinder->view.peeker, place));
-	if (!may_return_to(unwinder, &unwinder->frames[count - 1], registers.pc))
-		return false;
-	++*trials;
-	registers.is_exact = false;
-	registers.known = registers.stored = 0;
-	kl_register_set(&registers, KL_REGISTER_SP, place + sizeof(place), false);
-	kl_register_set(&registers, KL_REGISTER_FP, place - sizeof(place), true);
-	if (walk(unwinder, &registers))
-		return true;
-	unwinder->count = count;
-	return false;
-}
-
-static bool search(struct kl_unwinder *unwinder)
-{
-	uintptr_t sp = unwinder->frames[unwinder->count - 1].sp & -sizeof(sp), word;
-	size_t trials = 0;
-	// For a large frame that is met again and again.
-	if (sp == unwinder->searched_sp && unwinder->found_place - sp > KL_PEEK_PAGE_BYTES &&
-	    try_place(unwinder, unwinder->found_place, &trials))
-		return true;
-	for (uintptr_t place = sp; place < sp + MAX_SEARCH_BYTES && trials < MAX_TRIALS &&
-				   kl_peek_word(unwinder->view.peeker, place, &word);
-	     place += sizeof(place))
-		if (try_place(unwinder, place, &trials)) {
-			unwinder->searched_sp = sp;
-			unwinder->found_place = place;
-			return true;
-		}
-	return false;
-}
-
-void kl_unwind(struct kl_unwinder *unwinder, const struct kl_registers *registers)
-{
-	struct kl_registers current = *registers;
-	unwinder->count = 0;
-	unwinder->was_guessed = false;
-	unwinder->has_root = walk(unwinder, &current);
-	if (unwinder->has_root || unwinder->count == KL_MAX_FRAMES)
-		return;
-	// The stack of a fiber has no root to find.
-	if (unwinder->skipped_searches++ < unwinder->failed_searches / 8 * 8)
-		return;
-	unwinder->skipped_searches = 0;
-	unwinder->has_root = unwinder->was_guessed = search(unwinder);
-	unwinder->failed_searches =
-		unwinder->has_root ? 0
-				   : KL_MIN(unwinder->failed_searches + 1, MAX_SKIPPED_SEARCHES);
 }

@@ -28,6 +28,7 @@ struct kl_native_frame {
 struct kl_unwinder {
 	struct kl_module_view view;
 	struct kl_rules *rules;
+	uintptr_t root_sp;		    // Of the thread, once the tables have led there; or 0.
 	uintptr_t searched_sp, found_place; // Of the last search that succeeded.
 	uint32_t failed_searches, skipped_searches;
 
@@ -37,6 +38,16 @@ struct kl_unwinder {
 };
 
 void kl_unwind(struct kl_unwinder *unwinder, const struct kl_registers *registers);
+
+// Call it before a stack of another thread.
+static inline void kl_unwinder_forget_thread(struct kl_unwinder *unwinder)
+{
+	unwinder->root_sp = unwinder->searched_sp = 0;
+	unwinder->failed_searches = 0;
+}
+
+// Adds frames for as long as the tables lead on. Returns whether they led to the root.
+bool kl_unwind_by_tables(struct kl_unwinder *unwinder, struct kl_registers *registers);
 
 // Whether the address is within that frame's part of the stack. The outermost has no known end, and
 // one that switches stacks seems to span all between them.

@@ -14,11 +14,12 @@ static hook *next_enter, *next_exit;
 static _Atomic bool has_looked;
 
 // The outermost call that is beyond --max-depth. A longjmp, or an exception under Clang, may skip
-// its end, which a frame further up then shows.
+// its end. A frame further up then shows that; or, if it was inlined, the end of its caller.
 static KL_FAST_TLS struct {
 	void *function;
 	uintptr_t frame;
-	size_t open_count;
+	uint32_t caller;		   // A name.
+	uint32_t open_count, caller_count; // Of the calls of each, from this one on.
 } ghost;
 
 static hook *find_next(const char *name)
@@ -29,25 +30,29 @@ static hook *find_next(const char *name)
 											  : NULL;
 }
 
-static bool begins_ghost(const struct kl_thread *thread, void *function, uintptr_t frame)
+static bool begins_ghost(const struct kl_thread *thread, void *function, uint32_t name,
+			 uintptr_t frame)
 {
 	uint32_t max_depth = kl_control->settings.max_depth;
 	if (frame > ghost.frame)
 		ghost.open_count = 0;
-	if (ghost.open_count)
+	const struct kl_node *caller = thread->tree.current;
+	if (ghost.open_count) {
 		ghost.open_count += function == ghost.function;
-	else if (max_depth && thread->tree.current->depth >= max_depth)
-		ghost = (__typeof__(ghost)){ function, frame, 1 };
+		ghost.caller_count += name == ghost.caller;
+	} else if (max_depth && caller->depth >= max_depth) {
+		ghost = (__typeof__(ghost)){ function, frame, caller->name, 1 };
+	}
 	return ghost.open_count;
 }
 
-static bool ends_ghost(void *function, uintptr_t frame)
+static bool ends_ghost(void *function, uint32_t name, uintptr_t frame)
 {
 	if (!ghost.open_count)
 		return false;
 	if (function == ghost.function)
 		ghost.open_count--;
-	else if (frame > ghost.frame)
+	else if (frame > ghost.frame || (name == ghost.caller && !ghost.caller_count--))
 		return (ghost.open_count = 0);
 	return true;
 }
@@ -71,7 +76,7 @@ static KL_NOINLINE void enter_slowly(void *function, void *site, uintptr_t frame
 		name == KL_ADDRESS_HIDDEN ? NULL : kl_thread_claim(KL_SOURCE_NATIVE);
 	if (!thread)
 		return;
-	if (!begins_ghost(thread, function, frame))
+	if (!begins_ghost(thread, function, name, frame))
 		kl_call_enter(thread, name, KL_SOURCE_NATIVE);
 	kl_thread_release(thread);
 }
@@ -79,7 +84,7 @@ static KL_NOINLINE void enter_slowly(void *function, void *site, uintptr_t frame
 static KL_NOINLINE void exit_slowly(void *function, void *site, uintptr_t frame)
 {
 	uint32_t name = kl_session_is_recording() ? find_name(function) : KL_ADDRESS_HIDDEN;
-	if (name != KL_ADDRESS_HIDDEN && !ends_ghost(function, frame)) {
+	if (name != KL_ADDRESS_HIDDEN && !ends_ghost(function, name, frame)) {
 		struct kl_thread *thread = kl_thread_claim(KL_SOURCE_NONE);
 		if (thread) {
 			kl_call_exit(thread, name, KL_SOURCE_NATIVE);

@@ -60,12 +60,13 @@ void kl_stacks_count_unloading(int change)
 	unloading_count += (uint32_t)change;
 }
 
-static uint64_t current_round(void)
+static struct kl_module_view current_view(struct kl_peeker *peeker)
 {
-	if (!kl_session_is_preloaded() || unloading_count)
-		return 0;
+	struct kl_module_view view = { &space->modules, peeker, 0, kl_stacks_unload_count };
 	uint64_t span = kl_session_ticks() / (RECHECK_MS * KL_MAX(kl_control->ticks_per_ms, 1));
-	return (uint64_t)kl_stacks_unload_count << 40 | (span + 1);
+	if (kl_session_is_preloaded() && !unloading_count)
+		view.round = (uint64_t)view.unload_count << 40 | (span + 1);
+	return view;
 }
 
 struct kl_stack_writer *kl_stack_writer_create(void)
@@ -93,6 +94,7 @@ static struct kl_extent find_own_stack(struct kl_stack_writer *writer, uintptr_t
 	if (writer->top != top) {
 		writer->top = writer->low = top;
 		writer->floor = 0;
+		kl_unwinder_forget_thread(&writer->stack.native);
 	}
 	uintptr_t page = sp - sp % KL_PEEK_PAGE_BYTES, at = page;
 	if (sp > top || page <= writer->floor ||
@@ -112,7 +114,7 @@ static void capture(struct kl_stack_writer *writer, const struct kl_registers *r
 {
 	struct kl_stack *stack = &writer->stack;
 	stack->peeker.stack = find_own_stack(writer, registers->values[KL_REGISTER_SP]);
-	stack->native.view.round = current_round();
+	stack->native.view = current_view(&stack->peeker);
 	kl_stack_capture(stack, registers, &interpreter,
 			 (struct kl_thread_ids){ (uintptr_t)pthread_self() }, options);
 }
@@ -173,13 +175,12 @@ void kl_stacks_enter_call(struct kl_thread *thread, uint32_t name, enum kl_sourc
 
 uint32_t kl_stacks_name_place(enum kl_name_kind kind, const char *text, uintptr_t address)
 {
+	if (!find_space())
+		return 0;
 	int saved_errno = errno;
 	struct kl_peeker peeker = { 0 };
-	const struct kl_module *module =
-		find_space() ? kl_modules_find(&(struct kl_module_view){ &space->modules, &peeker,
-									 current_round() },
-					       address, true)
-			     : NULL;
+	struct kl_module_view view = current_view(&peeker);
+	const struct kl_module *module = kl_modules_find(&view, address, true);
 	errno = saved_errno;
 	if (!module)
 		return 0;

@@ -1,0 +1,25 @@
+// Runs three parallel regions on three threads, with a barrier inside and a wait after each.
+#include <stdio.h>
+#include <unistd.h>
+
+static __attribute__((noinline)) int relax(void)
+{
+	int sum = 0;
+#pragma omp parallel num_threads(3) reduction(+ : sum)
+	{
+#pragma omp for
+		for (int i = 0; i < 3; i++)
+			sum += i;
+		usleep(20000);
+	}
+	return sum;
+}
+
+int main(void)
+{
+	for (int i = 0; i < 3; i++) {
+		printf("%d\n", relax());
+		usleep(300000);
+	}
+	return 0;
+}
