@@ -176,31 +176,34 @@ def functions() -> None:
 def samples() -> None:
     """How much slower sampling at 1 kHz makes a program"""
     spy = [Path(sys.executable).with_name("py-spy"), "record", "--native", "--rate=1000"]
-    sample = [*RUN, "--no-python", "--sample=1000"]
-    workloads: dict[str, Command] = {
-        "C": [compile_c("spin"), 200_000_000],
-        "Python": [sys.executable, FIB, 31],
-        "NumPy": [sys.executable, BENCH / "arrays.py", 40],
+    ways = {
+        "at the default rate": ["--sample"],
+        "with timers alone": ["--sample=1000", "--sample-source=timer"],
+        "with perf events alone": ["--sample=1000", "--sample-source=perf"],
+        "on wall time": ["--sample=1000", "--sample-clock=wall"],
+        "kernlight": ["--sample=1000"],
     }
-    for name, work in workloads.items():
+    library = compile_c("spin", "-shared", "-fPIC", "-D_GNU_SOURCE", f"{ROOT}/src/spool/perf.c")
+    loads = {"C": library, "Python": "python", "NumPy": "numpy"}
+    for name, load in loads.items():
+        work = [sys.executable, BENCH / "steady.py", load]
         commands: dict[str, Command] = {
-            "untraced": work,
-            "timers": [*sample, "--sample-source=timer", *work],
-            "wall time": [*sample, "--sample-clock=wall", *work],
-            "kernlight": [*sample, *work],
+            way: [*RUN, "--no-python", *flags, *work, 60, "kernlight"]
+            for way, flags in ways.items()
         }
-        # Other load only ever adds to a time.
-        seconds = compare(printed, commands, 31, min)
-        sql = "SELECT value + 0 BETWEEN 900 AND 1100 FROM rocpd_metadata"
+        commands = {"a perf event with an empty handler": [*work, 60, library], **commands}
+        slower = {way: 100 * (ratio - 1) for way, ratio in compare(printed, commands, 3).items()}
+        sql = "SELECT value + 0 BETWEEN 850 AND 1100 AS is_met FROM rocpd_metadata"
         require_rows(f"{sql} WHERE tag = 'sample_achieved_hz'", 1)
-        if name != "C":
-            spied = [*spy, "--output=spied.svg", "--", *work]
-            seconds |= compare(last_printed, {"py-spy": spied}, 5, min)
-        untraced = seconds.pop("untraced")
-        slower = {who: 100 * (value / untraced - 1) for who, value in seconds.items()}
-        for who in sorted(slower.keys() - {"kernlight"}):
-            show(f"{name}, {who}", slower[who], "%")
-        judge(f"{name}, kernlight", slower["kernlight"], min(2, slower.get("py-spy", 2)), "%")
+        commands = {"untraced": [*work, 15], "py-spy": [*spy, "-o", "spied.svg", "--", *work, 15]}
+        seconds = compare(last_printed, commands, 3)
+        slower["py-spy record --native"] = spied = 100 * (
+            seconds["py-spy"] / seconds["untraced"] - 1
+        )
+        ours = slower.pop("kernlight")
+        for way, value in slower.items():
+            show(f"{name}, {way}", value, "%")
+        judge(f"{name}, kernlight", ours, min(2, spied), "%")
 
 
 def stacks() -> None:

@@ -1,28 +1,37 @@
-// Prints the seconds that some steps of arithmetic take, 30 calls deep. Takes the number of steps.
-#include <stdio.h>
-#include <stdlib.h>
+// A library that does some arithmetic, 30 calls deep, and can be interrupted for nothing.
+#include <unistd.h>
 
-#include "base/clock.h"
+#include "spool/perf.h"
 
 static volatile uint64_t sink;
 
-static KL_NOINLINE void descend(int depth, long steps)
+static KL_NOINLINE void descend(int depth)
 {
 	uint64_t value = sink;
 	if (depth)
-		descend(depth - 1, steps);
+		descend(depth - 1);
 	else
-		while (steps--)
+		for (int step = 0; step < 12000000; step++)
 			value = value * value + 1;
 	sink = value;
 }
 
-int main(int argc, char **argv)
+static void ignore(int number KL_UNUSED)
 {
-	if (argc != 2)
-		return 2;
-	int64_t start_ns = kl_now_ns();
-	descend(30, atol(argv[1]));
-	printf("%f\n", (double)(kl_now_ns() - start_ns) / 1e9);
-	return 0;
+}
+
+void spin(void), interrupt(bool is_on);
+
+// The least that a sampler with perf events can cost at 1 kHz.
+void interrupt(bool is_on)
+{
+	static void *event;
+	signal(KL_SAMPLE_SIGNAL, ignore);
+	kl_perf_release(event);
+	event = is_on ? kl_perf_hold(kl_perf_open_signal(gettid(), 1000000, false)) : NULL;
+}
+
+void spin(void)
+{
+	descend(30);
 }

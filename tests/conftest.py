@@ -125,10 +125,10 @@ def perf(has_perf):
         pytest.skip("perf events are not allowed here")
 
 
-@pytest.fixture(params=["perf", "timer"])
+@pytest.fixture(params=["auto", "perf", "timer"])
 def sampling(request):
     """The flags for each way to sample."""
-    if request.param == "perf":
+    if request.param != "timer":
         request.getfixturevalue("perf")
     return "--quiet", "--sample=1000", f"--sample-source={request.param}"
 

@@ -22,7 +22,7 @@ def function_starts(module):
 def perf_shares(program):
     """By the innermost function that is not inlined. perf gives a stripped one no name."""
     fields = "--fields=comm,ip,sym,dso", "--no-inline", "--no-demangle", "--max-stack=1"
-    text = execute("perf", "script", f"--comms={program}", *fields).stdout
+    text = execute("perf", "script", "-i", "perf.data", f"--comms={program}", *fields).stdout
     counts, starts = Counter(), {}
     for address, symbol, module in re.findall(r"^\t +(\w+) (.+) \((/.+)\)$", text, re.MULTILINE):
         name = symbol
@@ -51,10 +51,10 @@ def test_the_top_functions_agree(program):
         Path("input").write_bytes(KERNLIGHT.read_bytes() * 2)
         command = ["sh", "-c", "for i in 1 2 3 4 5; do xz -T2 -kf input; done"]
     else:
-        command = [sys.executable, ROOT / "bench/arrays.py", 600]
+        command = [sys.executable, ROOT / "bench/steady.py", "numpy", 250]
     ours = KERNLIGHT, "run", "-q", "--no-python", "--sample=1000", "--interpreter-frames"
     peer = "perf", "record", "-N", "-e", "cpu-clock:u", "-F", "997", "--call-graph", "dwarf"
-    execute(*peer, *ours, *command)
+    execute(*peer, "-o", "perf.data", *ours, *command)
     trace = Trace("trace.rpd")
     theirs = perf_shares("xz" if program == "xz" else Path(sys.executable).name)
     top = sorted(theirs, key=theirs.get, reverse=True)[:5]

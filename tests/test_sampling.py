@@ -27,7 +27,7 @@ def incomplete_share(trace):
 
 def test_a_known_split_is_measured_within_three_points(record, optimised, sampling):
     # At 250 Hz, that is three standard deviations only after 2,400 samples.
-    seconds = 3 if sampling[-1].endswith("perf") else 10
+    seconds = 10 if sampling[-1].endswith("timer") else 3
     trace = record(optimised("split.c"), seconds, flags=sampling)
     shares = {n: trace.sampled("main", "round_of", n) for n in ("sixty", "thirty", "ten")}
     total = sum(shares.values())
@@ -40,7 +40,10 @@ def test_a_known_split_is_measured_within_three_points(record, optimised, sampli
 
 def test_the_rate_achieved_is_stored(record, optimised, sampling):
     trace = record(optimised("split.c"), 1, flags=sampling)
-    assert trace.metadata("sample_source") == sampling[-1].partition("=")[2]
+    if not sampling[-1].endswith("auto"):
+        assert trace.metadata("sample_source") == sampling[-1].partition("=")[2]
+    if not sampling[-1].endswith("timer"):
+        assert int(trace.metadata("sample_achieved_hz")) == pytest.approx(1000, rel=0.2)
     assert (trace.metadata("sample_hz"), trace.metadata("sample_clock")) == ("1000", "cpu")
     rows, user_ns = trace.sql("SELECT count(*), sum(weight_ns) FROM kl_sample WHERE state = 0")[0]
     assert int(trace.metadata("sample_achieved_hz")) == pytest.approx(rows * 1e9 / user_ns, rel=0.2)
@@ -65,7 +68,7 @@ def test_timers_serve_where_perf_events_are_forbidden(hazards, optimised):
 
 @pytest.mark.usefixtures("perf")
 def test_a_sandboxed_child_falls_back_by_itself(record, hazards, optimised):
-    trace = record(hazards, "forbid", optimised("split.c"), 0.4, flags=("-q", "--sample"))
+    trace = record(hazards, "forbid", optimised("split.c"), 0.4, flags=("-q", "--sample=2000"))
     assert trace.sampled("round_of", weight=ON_CPU) == pytest.approx(400 * MS, rel=0.3)
     assert "went on with timers" in trace.remarks()
 

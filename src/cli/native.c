@@ -45,6 +45,7 @@ static struct kl_error *choose_source(const char *source, struct kl_settings *re
 	// The first perf event on a machine takes milliseconds to open. This one never fires, and
 	// stays, so that no thread of the program has that wait.
 	ret->use_perf = kl_perf_hold(kl_perf_open_signal(gettid(), INT64_MAX / 2, false)) != NULL;
+	ret->only_perf = !strcmp(source, "perf");
 	ret->perf_failure = ret->use_perf ? 0 : errno;
 	if (ret->use_perf || !strcmp(source, "auto"))
 		return NULL;

@@ -45,7 +45,10 @@ static void remark_on_rate(struct kl_draft *draft, const struct kl_control *cont
 
 	KL_SCOPED(kl_buffer) struct kl_buffer text = { 0 };
 	kl_buffer_printf(&text, "%s gave %.0f of the %" PRIu32 " Hz asked for",
-			 has_perf ? "perf events" : "timers", rate_hz, settings->sample_hz);
+			 !has_perf	       ? "timers"
+			 : settings->only_perf ? "perf events"
+					       : "perf events and timers",
+			 rate_hz, settings->sample_hz);
 	bool is_slow = !settings->use_perf && rate_hz < 0.8 * settings->sample_hz;
 	if (is_slow && settings->perf_failure)
 		kl_buffer_printf(&text, ", since perf events are not allowed here (%s)",

@@ -107,8 +107,8 @@ struct kl_settings {
 	uint32_t profile_only, is_paused, backend;
 	uint32_t sample_hz; // 0 for none.
 	uint32_t sample_wall, interpreter_frames, launch_stacks;
-	uint32_t use_perf;
-	int32_t perf_failure; // The errno that keeps the launcher from using it, or 0.
+	uint16_t use_perf, only_perf; // Otherwise the kernel's ticks give what samples they can.
+	int32_t perf_failure;	      // The errno that keeps the launcher from using it, or 0.
 	uint32_t frameworks, event_count;
 	int64_t usage_interval_ns; // 0 for none.
 	int64_t min_duration_ns, max_bytes;

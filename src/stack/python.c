@@ -14,6 +14,12 @@ static uintptr_t peek(const struct kl_python_walker *walker, uintptr_t address)
 	return kl_peek_pointer(walker->code.peeker, address);
 }
 
+static uint8_t peek_byte(const struct kl_python_walker *walker, uintptr_t address)
+{
+	size_t offset = address % sizeof(uintptr_t);
+	return (uint8_t)(peek(walker, address - offset) >> 8 * offset);
+}
+
 static uint64_t describe(struct kl_python_walker *walker, uintptr_t frame)
 {
 	const struct kl_python_layout *layout = walker->code.layout;
@@ -41,9 +47,14 @@ static void trust_chunk(struct kl_python_walker *walker, uintptr_t state)
 	uintptr_t chunk = walker->code.layout->chunk && !peeker->pid
 				  ? peek(walker, state + walker->code.layout->chunk)
 				  : 0;
-	if (chunk)
-		peeker->other =
+	if (chunk && chunk != walker->chunk.start)
+		walker->chunk =
 			(struct kl_extent){ chunk, peek(walker, chunk + CHUNK_SIZE_OFFSET) };
+	if (!chunk || !walker->chunk.size_bytes)
+		return;
+	// Another chunk may lie where the last one did.
+	peeker->other = (struct kl_extent){ chunk, CHUNK_SIZE_OFFSET + sizeof(chunk) };
+	peeker->other.size_bytes = peek(walker, chunk + CHUNK_SIZE_OFFSET);
 }
 
 // Gives the anchor to the frames that have none yet.
@@ -64,9 +75,7 @@ static void walk_state(struct kl_python_walker *walker, uintptr_t state)
 	if (frame)
 		trust_chunk(walker, state);
 	for (size_t steps = 0; frame && !walker->is_cut; steps++) {
-		uint8_t entry = version == 10;
-		if (layout->entry)
-			kl_peek(walker->code.peeker, frame + layout->entry, &entry, 1);
+		uint8_t entry = layout->entry ? peek_byte(walker, frame + layout->entry) : 1;
 		bool is_marker = version >= 12 && entry >= FIRST_ENTRY_OWNER;
 		uint64_t found = is_marker ? KL_FRAME_NONE : describe(walker, frame);
 		if (found && found != KL_FRAME_NONE)
@@ -122,6 +131,11 @@ void kl_python_walk(struct kl_python_walker *walker, const struct kl_interpreter
 	if (!walker->code.layout || !may_run_python(walker, native))
 		return;
 	uintptr_t tried = walker->state;
+	// From 3.11 on, the main thread's state is never freed.
+	if (tried == interpreter->oldest_state && walker->code.layout->chunk &&
+	    !walker->code.peeker->pid)
+		walker->code.peeker->other =
+			(struct kl_extent){ tried, walker->code.layout->chunk + sizeof(tried) };
 	if (tried && is_of_thread(walker, tried, ids, native))
 		walk_state(walker, tried);
 	// A state's first word leads to the next newer one.

@@ -10,7 +10,7 @@ sys.path.append(str(Path(__file__).parent.parent))
 
 import vendors
 
-FILES = ["control", "journal", "1.spool", "2.spool", "3.spool"]
+FILES = ["control", "journal", "1.spool", "2.spool", "3.spool", "1.outside"]
 
 # The pause lets the collector write its journal.
 PROGRAM = """
@@ -66,11 +66,13 @@ SEEDS = {
     "arguments": ("branch()", "--args", "--c-calls"),
     "folded": ("branch(), branch()", "--profile-only"),
     "range": ("branch(), branch()", "--capture-range=step"),
+    "samples": ("sum(range(2_000_000))", "--sample-clock=wall", "--usage-interval=10ms"),
+    "events": ("branch()", "--events=page-faults,task-clock"),
     "threads": (THREADS,),
     "forks": (FORKS,),
     "tasks": (TASKS,),
     "opencl": (OPENCL,),
-    "hip": (HIP,),
+    "hip": (HIP, "--launch-stacks"),
 }
 
 

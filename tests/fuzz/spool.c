@@ -22,7 +22,8 @@ struct __attribute__((packed)) word {
 	uint64_t value;
 };
 
-static const char *const files[] = { "control", "journal", "1.spool", "2.spool", "3.spool" };
+static const char *const files[] = { "control", "journal", "1.spool",
+				     "2.spool", "3.spool", "1.outside" };
 static char directory[PATH_MAX];
 
 void *__libc_realloc(void *memory, size_t size);

@@ -29,6 +29,7 @@ struct slot {
 	// Only the thread itself touches the rest.
 	struct kl_tick_times owed; // Time that no sample stands for yet.
 	void *perf;
+	int64_t tick_hz;     // The part of the rate that `perf` leaves to ticks.
 	uint32_t generation; // Of the file in which the thread is named, and that `perf` is for.
 	bool has_tried_perf;
 	struct kl_samples samples;
@@ -59,9 +60,14 @@ static bool may_use_perf(void)
 	return kl_control->settings.use_perf && !sampler->lacks_perf;
 }
 
+static int64_t asked_hz(void)
+{
+	return KL_MAX(kl_control->settings.sample_hz, 1);
+}
+
 static int64_t period_ns(void)
 {
-	int64_t asked_ns = KL_NS_PER_S / KL_MAX(kl_control->settings.sample_hz, 1);
+	int64_t asked_ns = KL_NS_PER_S / asked_hz();
 	return may_use_perf() ? asked_ns : KL_MAX(asked_ns, kl_timer_tick_ns());
 }
 
@@ -146,11 +152,22 @@ static void stop_perf(struct slot *slot)
 	slot->has_tried_perf = false;
 }
 
+// A signal at a tick costs a third of one from a perf event, which needs two interrupts of its own.
+// So ticks give as much of the rate as they can.
+static int64_t rate_of_ticks(void)
+{
+	int64_t tick_hz = KL_NS_PER_S / KL_MAX(kl_timer_tick_ns(), 1);
+	return kl_control->settings.only_perf ? 0 : KL_MIN(tick_hz, asked_hz());
+}
+
 static void start_perf(struct slot *slot)
 {
 	slot->has_tried_perf = true;
-	if (!may_use_perf() ||
-	    (slot->perf = kl_perf_hold(kl_perf_open_signal(slot->tid, period_ns(), false))))
+	slot->tick_hz = rate_of_ticks();
+	int64_t perf_hz = asked_hz() - slot->tick_hz;
+	if (!may_use_perf() || !perf_hz ||
+	    (slot->perf =
+		     kl_perf_hold(kl_perf_open_signal(slot->tid, KL_NS_PER_S / perf_hz, false))))
 		return;
 	kl_session_note(KL_SOURCE_SAMPLES, KL_STATUS_NOTE, "",
 			"a process could not open a perf event, as in a sandbox or for lack of "
@@ -185,15 +202,15 @@ static void take_sample(struct slot *slot, bool is_tick, const ucontext_t *conte
 		stop_perf(slot);
 		kl_samples_name_thread(&slot->samples, slot->tid);
 	}
-	int64_t unit_ns =
-		slot->perf ? KL_NS_PER_S / KL_MAX(kl_control->settings.sample_hz, 1) : period_ns();
+	int64_t unit_ns = slot->perf ? KL_NS_PER_S / asked_hz() : period_ns();
 	uint32_t stride = kl_samples_stride(&slot->samples);
 	struct kl_sample_record records[2];
 	size_t count = 0;
 	if (is_tick) {
 		struct kl_tick_times now = kl_timer_read(0);
-		kl_control->sampled_user_ns += (uint64_t)(now.user_ns - slot->counted.user_ns);
-		slot->owed.user_ns += slot->perf ? 0 : now.user_ns - slot->counted.user_ns;
+		int64_t user_ns = now.user_ns - slot->counted.user_ns;
+		kl_control->sampled_user_ns += (uint64_t)user_ns;
+		slot->owed.user_ns += slot->perf ? user_ns * slot->tick_hz / asked_hz() : user_ns;
 		if (kl_timer_sees_kernel())
 			slot->owed.kernel_ns += now.kernel_ns - slot->counted.kernel_ns;
 		slot->counted = now;

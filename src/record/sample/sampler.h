@@ -1,8 +1,8 @@
 // --sample: what interrupts each running thread, and the handler that takes its stack.
 //
 // A timer on a thread's processor time fires at the kernel's ticks. Each tick says whether it fell
-// in the kernel. From a thread's first tick on, a perf event takes over its time in the program,
-// where that is allowed, since it can fire more often.
+// in the kernel. From a thread's first tick on, a perf event adds the rate that ticks cannot
+// give, where that is allowed.
 #ifndef KL_RECORD_SAMPLE_SAMPLER_H
 #define KL_RECORD_SAMPLE_SAMPLER_H
 
