@@ -50,7 +50,7 @@ file(GLOB markers_sources CONFIGURE_DEPENDS src/record/markers/*.c)
 add_package_library(markers libkernlight-markers ${markers_sources} ${containers})
 
 add_package_library(filters libkernlight-filters src/record/filters/filters.c
-                    src/record/filters/native.c ${containers})
+                    src/record/filters/native.c src/base/map.c)
 target_include_directories(filters SYSTEM PRIVATE ${IBERTY_HEADERS})
 target_link_libraries(filters PRIVATE ${IBERTY_LIBRARY})
 target_link_options(filters PRIVATE LINKER:--exclude-libs,ALL)

@@ -14,7 +14,8 @@ import interpreters
 import vendors
 from support import BUILD, KERNLIGHT, execute, kernlight
 
-SOURCES = ["install", "spool", "preload", "clock", "python", "opencl", "hip", "cuda"]
+SOURCES = ["install", "spool", "preload", "clock", "python", "sampling", "opencl"]
+SOURCES += ["hip", "cuda", "events"]
 
 
 @pytest.fixture(autouse=True)
@@ -63,11 +64,21 @@ def add_program(path, text):
 def test_a_sound_machine_is_all_usable_whatever_the_settings(programs, spools):
     (programs / "python3").symlink_to(sys.executable)
     found = doctor(KERNLIGHT_PYTHON="off", KERNLIGHT_OUTPUT="unwanted.rpd")
-    assert all(rows[0]["status"] == "usable" for rows in map(found.get, SOURCES[:-2]))
+    assert all(rows[0]["status"] == "usable" for rows in map(found.get, SOURCES[:-3]))
     assert found["spool"][0]["subject"] == os.environ["KERNLIGHT_SPOOL_DIR"]
     assert "Portable Computing Language" in [row["subject"] for row in found["opencl"]]
     assert not spools()
     assert os.listdir() == ["bin"]
+
+
+def test_where_perf_events_are_forbidden(optimised):
+    result = execute(
+        optimised("hazards.c"), "forbid", KERNLIGHT, "doctor", "--format=json", env=environment()
+    )
+    rows = {row["source"]: row for row in json.loads(result.stdout)}
+    assert rows["sampling"]["status"] == "usable"
+    assert rows["sampling"]["detail"].startswith("timers gave")
+    check_unusable([rows["events"]], "as in a container", "allow perf_event_open")
 
 
 def test_text_and_csv_have_the_same_sources():

@@ -118,6 +118,33 @@ def test_in_a_recovery(faults, build, kind, caller, stride):
             assert not check_accounts(Trace("trace.rpd"), 20)
 
 
+def test_in_a_recovery_of_samples(faults, optimised):
+    program = optimised("split.c")
+    copy = f'{program} 0.05; cp -r "$KERNLIGHT_SPOOL" whole'
+    kernlight("run", "--quiet", "--sample-clock=wall", "sh", "-c", copy)
+    shutil.copytree("whole", "spool")
+    kernlight("recover", "--quiet", "spool", "-o", "right.rpd")
+    right = Trace("right.rpd").stacks()
+    assert Trace("right.rpd").sampled("round_of")
+    # Only the allocations of the command itself fail, and none of its libraries'.
+    for env in faults("memory", "kernlight", "!lib", stride=7):
+        shutil.copytree("whole", "spool", dirs_exist_ok=True)
+        result = kernlight("recover", "--quiet", "spool", "-o", "trace.rpd", env=env, status=None)
+        if result.returncode:
+            check_one_line(result)
+        else:
+            assert Trace("trace.rpd").stacks().total() == right.total()
+
+
+@each_kind
+@once_or_lasting
+def test_in_the_sampler(faults, optimised, record, kind, lasts):
+    for env in faults(kind, "split", "libkernlight", lasts=lasts):
+        trace = record(optimised("split.c"), 0.05, flags=("-q", "--sample=1000"), env=env)
+        assert trace.result.stderr == ""
+        assert trace.sampled("round_of") or trace.remarks()
+
+
 @each_kind
 @once_or_lasting
 def test_in_the_recorder(faults, build, record, kind, lasts):

@@ -51,6 +51,12 @@ def test_filters(record, solver, flag, names):
     assert set(trace.column("SELECT name FROM symbol")) == names
 
 
+@pytest.mark.parametrize("flag", ["--include=count_*", "--include=*.count_block," + "x" * 600])
+def test_filters_do_not_enter_the_program_s_allocator(record, build, flag):
+    program = build("allocator.c", *INSTRUMENT, "-fno-builtin", api=False)
+    assert record(program, flags=("-q", flag)).calls("count_block") == 1
+
+
 def test_hidden_calls_take_no_depth(record, solver):
     trace = record(solver, "solve", flags=("-q", "--exclude=solve,relax", "--max-depth=2"))
     assert trace.paths("main") == {"main": 1, f"main > {STEP}": 5, f"main > {FIB}": 1}
@@ -108,10 +114,17 @@ def test_each_thread_of_a_team_has_the_parallel_region(record, openmp):
     rows = trace.sql(
         "SELECT args, count(*), min(end - start), max(end - start) FROM api GROUP BY tid"
     )
-    assert [row[:2] for row in rows] == [("omp parallel in relax at openmp.c:8", 3)] * 3
+    assert [row[:2] for row in rows] == [("omp parallel in relax at openmp.c:9", 3)] * 3
     # Each has the sleep inside the region, and none the one after it.
     assert all(20e6 <= shortest <= longest < 300e6 for *_, shortest, longest in rows)
     assert trace.remarks() == ""
+
+
+def test_a_region_is_never_named_after_the_runtime(record, build):
+    program = build("openmp.c", "-g", "-O2", "-fopenmp=libomp", compiler="clang", api=False)
+    names = sorted(row["name"] for row in record(program, "nest").table("regions"))
+    assert len(names) == 2
+    assert all(name == "omp parallel" or " at openmp.c:" in name for name in names)
 
 
 def test_frameworks_can_be_left_alone(record, openmp):

@@ -26,9 +26,9 @@ def incomplete_share(trace):
 
 
 def test_a_known_split_is_measured_within_three_points(record, optimised, sampling):
-    # At 250 Hz, that is three standard deviations only after 2,400 samples.
-    seconds = 10 if sampling[-1].endswith("timer") else 3
-    trace = record(optimised("split.c"), seconds, flags=sampling)
+    # Rounds of many ticks leave chance little to decide, even at 250 Hz.
+    seconds = 5
+    trace = record(optimised("split.c"), seconds, 20, flags=sampling)
     shares = {n: trace.sampled("main", "round_of", n) for n in ("sixty", "thirty", "ten")}
     total = sum(shares.values())
     assert [100 * n / total for n in shares.values()] == pytest.approx([60, 30, 10], abs=3)
@@ -67,8 +67,9 @@ def test_timers_serve_where_perf_events_are_forbidden(hazards, optimised):
 
 
 @pytest.mark.usefixtures("perf")
-def test_a_sandboxed_child_falls_back_by_itself(record, hazards, optimised):
-    trace = record(hazards, "forbid", optimised("split.c"), 0.4, flags=("-q", "--sample=2000"))
+@pytest.mark.parametrize("sandbox", ["forbid", "punish"])
+def test_a_sandboxed_child_falls_back_by_itself(record, hazards, optimised, sandbox):
+    trace = record(hazards, sandbox, optimised("split.c"), 0.4, flags=("-q", "--sample=2000"))
     assert trace.sampled("round_of", weight=ON_CPU) == pytest.approx(400 * MS, rel=0.3)
     assert "went on with timers" in trace.remarks()
 

@@ -112,9 +112,8 @@ def launcher(optimised):
 def test_each_gpu_call_has_its_stack(record, launcher):
     trace = record(launcher, flags=("-q", "--launch-stacks"))
     assert trace.sql("SELECT id FROM api EXCEPT SELECT id FROM stackframe WHERE depth = 0") == []
-    frames = trace.column(
-        'SELECT "string:1" FROM stackframe WHERE id = (SELECT min(api_id) FROM launch) ORDER BY depth'
-    )
+    first = trace.value("SELECT min(api_id) FROM launch")
+    frames = trace.column('SELECT "string:1" FROM stackframe WHERE id = ? ORDER BY depth', first)
     texts = [re.sub(r" 0x[0-9a-f]{16} ", " ", frame) for frame in frames]
     source = PROGRAMS / "launcher.cpp"
     assert texts[:4] == [

@@ -75,6 +75,14 @@ def test_events_are_summed_for_each_region(record_python):
 
 
 @pytest.mark.usefixtures("perf")
+def test_no_event_is_opened_in_a_sandbox(record, build, optimised):
+    command = optimised("hazards.c"), "punish", build("stepper.c"), 1, 5
+    assert (
+        "in a sandbox" in record(*command, flags=("-q", "--events=task-clock"), status=3).remarks()
+    )
+
+
+@pytest.mark.usefixtures("perf")
 def test_regions_in_c_count_events_too(record, build):
     trace = record(build("stepper.c"), 2, 5, flags=("-q", "--events=task-clock"), status=3)
     times = counts(trace, "task-clock")

@@ -129,9 +129,11 @@ static const struct check {
 	{ "preload", true, check_preload },
 	{ "clock", false, check_clock },
 	{ "python", false, kl_doctor_check_python },
+	{ "sampling", false, kl_doctor_check_sampling, kl_doctor_be_busy },
 	{ "opencl", false, kl_doctor_check_opencl, kl_doctor_list_opencl },
 	{ "hip", false, kl_doctor_check_hip, kl_doctor_list_hip },
 	{ "cuda", false, kl_doctor_check_cuda, kl_doctor_list_cuda },
+	{ "events", false, kl_doctor_check_events },
 };
 
 static struct kl_error *run_checks(struct kl_doctor *doctor, int *exit_status)

@@ -24,8 +24,8 @@ struct kl_probe {
 	char answer[KL_PROBE_TEXT_BYTES];  // The text that the SQL gave on the trace, or empty.
 };
 
-// `command` has at most KL_PROBE_MAX_WORDS words, and then NULL. An error means that it could not
-// even be tried.
+// `command` has at most KL_PROBE_MAX_WORDS words, and then NULL; options of `run` may come first.
+// An error means that it could not even be tried.
 struct kl_error *kl_probe_run(const struct kl_prober *prober, const char *const *command,
 			      const char *sql, struct kl_probe *ret);
 

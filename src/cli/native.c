@@ -99,6 +99,7 @@ static struct kl_error *read_frameworks(const char *list, struct kl_settings *re
 struct kl_error *kl_native_read_settings(const struct kl_arguments *arguments,
 					 struct kl_settings *ret)
 {
+	ret->seccomp_filters = kl_perf_count_filters();
 	KL_TRY(read_sampling(arguments, ret));
 	ret->launch_stacks = kl_arguments_has(arguments, "launch-stacks");
 	ret->interpreter_frames = kl_arguments_has(arguments, "interpreter-frames");

@@ -47,54 +47,25 @@ void kl_query_samples(struct kl_conditions *conditions, struct kl_buffer *out)
 	add_usage(kl_buffer_text(&conditions->counters), out);
 }
 
-#define SIZES(name, first) first " || 'x' || " name "Y || 'x' || " name "Z"
-
 // An arrow needs its launch to be exported too. A launch with no workgroup size leaves the choice
 // to the runtime.
 void kl_query_ops(struct kl_conditions *conditions, struct kl_buffer *out)
 {
-	kl_buffer_printf(
-		out,
+	// clang-format off
+#define SIZES(name, first) first " || 'x' || " name "Y || 'x' || " name "Z"
+	kl_buffer_printf(out,
 		"SELECT start, \"end\", o.id, gpuId, queueId, description_id, opType_id,"
 		" EXISTS (SELECT 1 FROM rocpd_api a WHERE a.id = api_id AND %s),"
-		" coalesce(" SIZES("s.grid", "nullif(s.gridX, 0)") ", " SIZES(
-			"k.grid",
-			"k.gridX") "),"
-				   " coalesce(" SIZES("s.workgroup",
-						      "nullif(s.workgroupX,"
-						      " 0)") ", " SIZES("k.workgroup",
-									"nullif(k.workgroupX, "
-									"0)") "),"
-									      " coalesce("
-									      "nullif(s."
-									      "size, 0), "
-									      "nullif(c.size, "
-									      "'')) FROM "
-									      "rocpd_op "
-									      "o LEFT JOIN"
-									      " (SELECT op_id, "
-									      "min(api_id) AS "
-									      "api_id FROM "
-									      "rocpd_api_ops "
-									      "GROUP BY op_id)"
-									      " l ON l.op_id = "
-									      "o.id LEFT JOIN "
-									      "kl_shape s ON "
-									      "s.op_id = o.id"
-									      " LEFT JOIN "
-									      "rocpd_kernelapi "
-									      "k "
-									      "ON k.api_ptr_id "
-									      "= "
-									      "api_id"
-									      " LEFT JOIN "
-									      "rocpd_copyapi c "
-									      "ON "
-									      "c.api_ptr_id = "
-									      "api_id WHERE %s "
-									      "ORDER BY 1, 2, "
-									      "3",
+		" coalesce(" SIZES("s.grid", "nullif(s.gridX, 0)") ", " SIZES("k.grid", "k.gridX") "),"
+		" coalesce(" SIZES("s.workgroup", "nullif(s.workgroupX, 0)") ","
+		" " SIZES("k.workgroup", "nullif(k.workgroupX, 0)") "),"
+		" coalesce(nullif(s.size, 0), nullif(c.size, '')) FROM rocpd_op o LEFT JOIN"
+		" (SELECT op_id, min(api_id) AS api_id FROM rocpd_api_ops GROUP BY op_id) l"
+		" ON l.op_id = o.id LEFT JOIN kl_shape s ON s.op_id = o.id"
+		" LEFT JOIN rocpd_kernelapi k ON k.api_ptr_id = api_id"
+		" LEFT JOIN rocpd_copyapi c ON c.api_ptr_id = api_id WHERE %s ORDER BY 1, 2, 3",
 		kl_buffer_text(&conditions->calls), kl_buffer_text(&conditions->ops));
+	// clang-format on
 }
 
 // What only some calls have. A join costs time for every row, even with an empty table.

@@ -74,13 +74,13 @@ static void reopen(struct kl_counted_events *events)
 				"the program closed the descriptor of its perf events, so the "
 				"regions that were open then count too little");
 	kl_events_close(events);
-	if (open_group(events))
+	if (kl_perf_is_safe(&kl_control->settings) && open_group(events))
 		return;
 	kl_events_close(events);
 	*events = (struct kl_counted_events){ true, -1 };
 	kl_session_note(KL_SOURCE_EVENTS, KL_STATUS_INCOMPLETE, "",
 			"a thread could not open its perf events, so its regions count nothing; "
-			"raise `ulimit -n` and `ulimit -l`");
+			"it is in a sandbox, or needs more of `ulimit -n` or `ulimit -l`");
 }
 
 // When events outnumber the processor's counters, the kernel lets them take turns.

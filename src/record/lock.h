@@ -25,6 +25,6 @@ KL_EXPORT void kl_lock_cleanup(struct kl_lock *lock);
 // Zeroed pages, or NULL. All keep errno. A forked child sees transient memory zeroed again.
 KL_EXPORT void *kl_memory_create(size_t size_bytes);
 void *kl_memory_create_transient(size_t size_bytes);
-void kl_memory_destroy(void *memory, size_t size_bytes);
+KL_EXPORT void kl_memory_destroy(void *memory, size_t size_bytes);
 
 #endif

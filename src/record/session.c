@@ -1,5 +1,6 @@
 #include "record/session.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -17,6 +18,8 @@
 #include "record/sample/sampler.h"
 #include "record/sample/signal.h"
 #include "record/thread.h"
+#include "record/vendors.h"
+#include "spool/environment.h"
 
 int kl_recording;
 struct kl_control *kl_control;
@@ -170,13 +173,35 @@ static void init_library(void)
 	kl_control = kl_memory_create(sizeof(*kl_control));
 }
 
+// The first instrumented function may be within the program's allocator, which the loader needs.
+static void load_filters(void)
+{
+	if (!kl_session_is_open() || !kl_session_is_preloaded() || !*kl_control->settings.filters)
+		return;
+	int saved_errno = errno;
+	char path[KL_PATH_BYTES + sizeof(KL_FILTERS_FILE)];
+	stpcpy(stpcpy(path, kl_control->package), "/" KL_FILTERS_FILE);
+	kl_session_hooks.is_loading_filters = true;
+	void *library = dlopen(path, RTLD_NOW);
+	if (library)
+		kl_session_hooks.passes_filters =
+			kl_vendors_symbol(library, "kl_filters_pass_native");
+	else
+		dlerror();
+	kl_session_hooks.is_loading_filters = false;
+	errno = saved_errno;
+}
+
 __attribute__((constructor)) static void start_library(void)
 {
 	init_library();
 	const char *spool = secure_getenv(KL_SPOOL_VARIABLE);
-	if (!spool || !*spool || strlen(spool) >= KL_PATH_BYTES || kl_session_attach(spool) ||
-	    came_too_late)
+	if (!spool || !*spool || strlen(spool) >= KL_PATH_BYTES)
 		return;
+	if (kl_session_attach(spool) || came_too_late) {
+		load_filters();
+		return;
+	}
 	int saved_errno = errno;
 	char path[KL_PATH_BYTES + sizeof(KL_UNJOINED_FILE)];
 	stpcpy(stpcpy(path, spool), "/" KL_UNJOINED_FILE);

@@ -12,11 +12,13 @@
 // Always readable, once the library has started. Outside a recording it is all zero.
 KL_EXPORT extern struct kl_control *kl_control;
 
-// What the Python module lends to the other sources.
+// What the Python module and the filters' library lend to the other sources.
 struct kl_session_hooks {
 	uint64_t (*current_task)(void);
 	void (*started)(void);	// Called on kl_start, on any thread.
 	void (*be_alone)(void); // Called before a system call that fails in a process with threads.
+	bool (*passes_filters)(uint32_t native_name); // NULL if there are none.
+	bool is_loading_filters;
 };
 KL_EXPORT extern struct kl_session_hooks kl_session_hooks;
 

@@ -65,7 +65,10 @@ static bool read_totals(struct kl_target *target, int64_t *totals)
 			       target->usage[KL_USAGE_WRITTEN_BYTES]);
 	if (totals[KL_USAGE_CPU_NS] != target->usage[KL_USAGE_CPU_NS])
 		add_switches(target, totals + KL_USAGE_VOLUNTARY_SWITCHES);
+	// Nor has the main thread, if only that has ended.
 	kl_target_read(target, 0, "statm", text, sizeof(text));
+	for (size_t i = 0; *text < '1' && i < target->threads.count; i++)
+		kl_target_read(target, target->threads.items[i].tid, "statm", text, sizeof(text));
 	totals[KL_USAGE_RESIDENT_BYTES] = find_field(text, 0) * getpagesize();
 	return strtoll(text, NULL, 10);
 }

@@ -96,6 +96,8 @@ static bool add_stack(struct kl_target *target, const struct kl_target_thread *t
 		struct kl_sample_record record;
 		uint64_t frames[KL_MAX_FRAMES];
 	} body;
+	// The main thread has no memory once it has ended.
+	target->space->modules.pid = thread->tid;
 	kl_stack_init(stack, target->space);
 	stack->native.view.round = target->ticks;
 	kl_stack_capture(stack, registers, &target->header.interpreter,
@@ -167,7 +169,6 @@ static bool prepare(struct kl_target *target)
 {
 	if (!target->space && (target->space = calloc(1, sizeof(*target->space)))) {
 		target->space->modules.host = (struct kl_stack_host){ intern, .data = target };
-		target->space->modules.pid = target->header.pid;
 		target->history = calloc(1, sizeof(*target->history));
 	}
 	target->records.failed |= !target->history;

@@ -109,6 +109,7 @@ struct kl_settings {
 	uint32_t sample_wall, interpreter_frames, launch_stacks;
 	uint16_t use_perf, only_perf; // Otherwise the kernel's ticks give what samples they can.
 	int32_t perf_failure;	      // The errno that keeps the launcher from using it, or 0.
+	int64_t seccomp_filters;      // How many the launcher has.
 	uint32_t frameworks, event_count;
 	int64_t usage_interval_ns; // 0 for none.
 	int64_t min_duration_ns, max_bytes;
@@ -179,7 +180,7 @@ struct kl_control {
 	_Atomic uint32_t has_result;
 	char failure[1020];
 };
-_Static_assert(sizeof(struct kl_control) == 43728, "layout");
+_Static_assert(sizeof(struct kl_control) == 43736, "layout");
 
 static inline void kl_raise_to(_Atomic uint64_t *highest, uint64_t value)
 {

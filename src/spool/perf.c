@@ -5,6 +5,7 @@
 #include <linux/perf_event.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -21,6 +22,28 @@ static void close_quietly(int fd)
 	int saved_errno = errno;
 	syscall(SYS_close, fd);
 	errno = saved_errno;
+}
+
+// Before Linux 5.9, and without /proc, any number of them counts as one.
+int64_t kl_perf_count_filters(void)
+{
+	static const char label[] = "\nSeccomp_filters:\t";
+	if (prctl(PR_GET_SECCOMP) <= 0)
+		return 0;
+	int fd = (int)syscall(SYS_openat, AT_FDCWD, "/proc/thread-self/status",
+			      O_RDONLY | O_CLOEXEC);
+	int64_t count = 0;
+	char text[256];
+	size_t matched = 0;
+	for (long length; (length = syscall(SYS_read, fd, text, sizeof(text))) > 0;)
+		for (const char *at = text; at < text + length; at++) {
+			if (!label[matched] && *at != '\n')
+				count = 10 * count + *at - '0';
+			else
+				matched = *at == label[matched] ? matched + 1 : *at == '\n';
+		}
+	close_quietly(fd);
+	return KL_MAX(count, 1);
 }
 
 int kl_perf_open_signal(int32_t tid, int64_t period_ns, bool is_once)

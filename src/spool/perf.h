@@ -1,5 +1,5 @@
-// Perf events, as the recorder and the launcher both open them. All is async-signal-safe, and
-// returns a descriptor, or -1 with errno set.
+// Perf events, as the recorder and the launcher both open them. All is async-signal-safe.
+// What opens an event returns a descriptor, or -1 with errno set.
 #ifndef KL_SPOOL_PERF_H
 #define KL_SPOOL_PERF_H
 
@@ -10,6 +10,14 @@
 // It is ignored by default, so one that outlives its handler does no harm. Few programs use it, and
 // it does not pile up while it is blocked.
 #define KL_SAMPLE_SIGNAL SIGURG
+
+// A sandbox may kill the thread that opens a perf event. So a program does that only if it has no
+// more seccomp filters than the launcher, which has tried it.
+int64_t kl_perf_count_filters(void);
+static inline bool kl_perf_is_safe(const struct kl_settings *settings)
+{
+	return kl_perf_count_filters() <= settings->seccomp_filters;
+}
 
 // Signals the thread each time that it has run for the period, or only once. That happens only if
 // the thread is in its own code, so no system call is interrupted. The code of the signal is

@@ -134,25 +134,56 @@ static struct kl_extent read_elf(struct kl_peeker *peeker, uintptr_t head, struc
 	return build_id;
 }
 
-static struct kl_module describe(const struct scan *scan, const struct mapping *mapping)
+// V8, for one, maps a part of its program a second time. Only the loader's mapping tells which
+// addresses of the file those are, and that may be found only by the next scan.
+static bool describe_copy(const struct kl_modules *modules, struct kl_module *module)
 {
-	struct kl_modules *modules = scan->view->modules;
-	struct kl_peeker *peeker = scan->view->peeker;
-	struct kl_module module = { .role = role_of(mapping->path),
-				    .code = mapping->extent,
-				    .bias = mapping->extent.start - mapping->offset };
-	struct kl_extent build_id = { 0 };
-	if (mapping->inode ? mapping->inode == scan->head_inode : !strcmp(mapping->path, "[vdso]"))
-		build_id = read_elf(peeker, scan->head, &module);
-	module.has_build_id = build_id.size_bytes;
-	module.seen_unloads = scan->view->unload_count;
-	const char *path = *mapping->path ? mapping->path : "[anonymous]";
+	for (const struct kl_module *known = modules->all; known < modules->all + modules->count;
+	     known++)
+		if (known->serial && known->mark_address && known->inode == module->inode &&
+		    module->offset - known->offset < known->code.size_bytes) {
+			module->name = known->name;
+			module->bias = module->code.start - (module->offset - known->offset) -
+				       (known->code.start - known->bias);
+			return true;
+		}
+	return false;
+}
+
+static uint32_t intern_place(const struct kl_module_view *view, const char *path,
+			     struct kl_extent build_id)
+{
+	struct kl_modules *modules = view->modules;
 	char *end = mempcpy(modules->place, path, strnlen(path, KL_MAX_PATH_BYTES));
 	*end++ = 0;
-	if (kl_peek(peeker, build_id.start, end, build_id.size_bytes))
+	if (kl_peek(view->peeker, build_id.start, end, build_id.size_bytes))
 		end += build_id.size_bytes;
 	struct kl_name_text text = { "", modules->place, 0, (size_t)(end - modules->place) };
-	module.name = modules->host.intern(modules->host.data, KL_NAME_MODULE, &text);
+	return modules->host.intern(modules->host.data, KL_NAME_MODULE, &text);
+}
+
+static struct kl_module describe(const struct scan *scan, const struct mapping *mapping)
+{
+	const struct kl_module plain = { .role = role_of(mapping->path),
+					 .seen_unloads = scan->view->unload_count,
+					 .code = mapping->extent,
+					 .bias = mapping->extent.start - mapping->offset,
+					 .inode = mapping->inode,
+					 .offset = mapping->offset };
+	struct kl_module module = plain;
+	struct kl_extent build_id = { 0 };
+	if (mapping->inode ? mapping->inode == scan->head_inode : !strcmp(mapping->path, "[vdso]"))
+		build_id = read_elf(scan->view->peeker, scan->head, &module);
+	module.has_build_id = build_id.size_bytes;
+	const char *path = *mapping->path ? mapping->path : "[anonymous]";
+	if (mapping->inode && !kl_extent_has(module.image, module.code.start, 1)) {
+		module = plain;
+		if (describe_copy(scan->view->modules, &module))
+			return module;
+		path = "[mapped]";
+		build_id = (struct kl_extent){ 0 };
+	}
+	module.name = intern_place(scan->view, path, build_id);
 	return module;
 }
 

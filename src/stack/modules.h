@@ -27,6 +27,7 @@ struct kl_module {
 	bool has_build_id;
 	struct kl_extent code, image; // The image includes its data.
 	uintptr_t bias;		      // What is added to an address of the file.
+	uintptr_t inode, offset;      // Of the file, and where the code is in it.
 	uintptr_t table;	      // .eh_frame_hdr, or 0.
 	// Bytes that another file in its place would not have.
 	uintptr_t mark_address;
@@ -45,7 +46,7 @@ struct kl_stack_host {
 // All but `host` and `pid` starts zeroed.
 struct kl_modules {
 	struct kl_stack_host host;
-	int32_t pid; // 0 for this process.
+	int32_t pid; // Of any live thread; 0 for this process.
 	_Atomic uint32_t count;
 	_Atomic uint32_t scan_count;
 	uint32_t use_count;

@@ -42,8 +42,9 @@ bool kl_peek(struct kl_peeker *peeker, uintptr_t address, void *ret, size_t size
 __attribute__((no_sanitize_address)) static inline bool
 kl_peek_word(struct kl_peeker *peeker, uintptr_t address, uintptr_t *ret)
 {
-	if (address % sizeof(*ret) || (!kl_extent_has(peeker->stack, address, sizeof(*ret)) &&
-				       !kl_extent_has(peeker->other, address, sizeof(*ret))))
+	if (!address || address % sizeof(*ret) ||
+	    (!kl_extent_has(peeker->stack, address, sizeof(*ret)) &&
+	     !kl_extent_has(peeker->other, address, sizeof(*ret))))
 		return kl_peek(peeker, address, ret, sizeof(*ret));
 	*ret = *(const volatile uintptr_t *)address;
 	return true;

@@ -11,40 +11,15 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/epoll.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <threads.h>
-#include <time.h>
 #include <ucontext.h>
 #include <unistd.h>
 
-#define APART static __attribute__((noinline))
-
-static volatile unsigned long sink;
-
-static double used_s(void)
-{
-	struct timespec now;
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
-
-static inline __attribute__((always_inline)) void spin(unsigned long steps)
-{
-	while (steps--)
-		sink = sink * 3 + 1;
-}
-
-#define DEFINE_BURNER(name)                                                                        \
-	APART void *name(void *unused)                                                             \
-	{                                                                                          \
-		for (double end_s = used_s() + 0.2; used_s() < end_s;)                             \
-			spin(100000 + __LINE__);                                                   \
-		return unused;                                                                     \
-	}
+#include "burn.h"
 
 DEFINE_BURNER(in_main)
 DEFINE_BURNER(in_masked_thread)
@@ -113,7 +88,7 @@ static int wait_often(char **words)
 static void *allocate_and_load(void *library)
 {
 	for (unsigned i = 0; used_s() < 0.4; i++) {
-		void *volatile memory = malloc(i * 997 % 300000);
+		void *volatile memory = malloc(1 + i * 997 % 300000);
 		free(memory);
 		void *handle = i % 50 ? NULL : dlopen(library, RTLD_NOW);
 		if (handle)
@@ -236,13 +211,15 @@ static int work_and_wait(char **words)
 	return 0;
 }
 
-// Runs a command that may not open perf events, as in a container.
+// Runs a command that may not open perf events, as in a container; or is killed if it does.
 static int forbid_perf(char **words)
 {
+	uint32_t action =
+		strcmp(words[1], "punish") ? SECCOMP_RET_ERRNO | EPERM : SECCOMP_RET_KILL_PROCESS;
 	struct sock_filter filter[] = {
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
 		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_perf_event_open, 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+		BPF_STMT(BPF_RET | BPF_K, action),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
 	};
 	prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
@@ -276,22 +253,12 @@ static int hide(char **words)
 	return 0;
 }
 
-int main(int count, char **words)
-{
-	static const struct {
-		const char *name;
-		int (*run)(char **words);
-	} programs[] = {
-		{ "family", family },	    { "exec", after_exec },
-		{ "wait", wait_often },	    { "churn", churn },
-		{ "load", load_in_turn },   { "signals", handle_signals },
-		{ "fiber", switch_stacks }, { "recurse", recurse },
-		{ "kernel", use_kernel },   { "nap", work_and_wait },
-		{ "forbid", forbid_perf },  { "count", count_signals },
-		{ "hide", hide },
-	};
-	for (size_t i = 0; count > 1 && i < sizeof(programs) / sizeof(*programs); i++)
-		if (!strcmp(words[1], programs[i].name))
-			return programs[i].run(words) ? 1 : 0;
-	return 2;
-}
+static const struct program programs[] = {
+	{ "family", family },	    { "exec", after_exec },    { "wait", wait_often },
+	{ "churn", churn },	    { "load", load_in_turn },  { "signals", handle_signals },
+	{ "fiber", switch_stacks }, { "recurse", recurse },    { "kernel", use_kernel },
+	{ "nap", work_and_wait },   { "forbid", forbid_perf }, { "punish", forbid_perf },
+	{ "count", count_signals }, { "hide", hide },
+};
+
+DEFINE_MAIN(programs)

@@ -1,4 +1,5 @@
-// Runs three parallel regions on three threads, with a barrier inside and a wait after each.
+// Runs three parallel regions on three threads, with a barrier inside and a wait after each. With
+// an argument, it runs one within another.
 #include <stdio.h>
 #include <unistd.h>
 
@@ -15,8 +16,18 @@ static __attribute__((noinline)) int relax(void)
 	return sum;
 }
 
-int main(void)
+static int nest(void)
 {
+#pragma omp parallel num_threads(1)
+#pragma omp parallel num_threads(1)
+	usleep(1);
+	return 0;
+}
+
+int main(int count, char **words)
+{
+	if (count > 1 && *words[1])
+		return nest();
 	for (int i = 0; i < 3; i++) {
 		printf("%d\n", relax());
 		usleep(300000);

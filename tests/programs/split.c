@@ -1,4 +1,5 @@
-// Spends 60%, 30% and 10% of its time in three functions. Takes the seconds to run for.
+// Spends 60%, 30% and 10% of its time in three functions. Takes the seconds to run for, and a
+// factor for the length of a round.
 #include <stdlib.h>
 #include <time.h>
 
@@ -37,7 +38,8 @@ static __attribute__((noinline)) void round_of(unsigned long steps)
 int main(int count, char **words)
 {
 	double seconds = count > 1 ? strtod(words[1], NULL) : 1;
+	unsigned long factor = count > 2 ? strtoul(words[2], NULL, 10) : 1;
 	for (unsigned long i = 0; (double)clock() < seconds * CLOCKS_PER_SEC; i++)
-		round_of(TENTH / 2 + i * 7919 % TENTH);
+		round_of(factor * (TENTH / 2 + i * 7919 % TENTH));
 	return 0;
 }

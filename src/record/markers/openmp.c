@@ -2,6 +2,7 @@
 // runtimes have. Each thread of a team gets the region.
 #include "record/markers/openmp_abi.h"
 #include "record/markers/ranges.h"
+#include "record/names.h"
 #include "record/sample/stacks.h"
 
 #define LABEL "omp parallel"
@@ -10,6 +11,18 @@ static const char domain;
 
 // The runtime's own choice for ThreadSanitizer is loaded only if no other tool starts.
 extern void tsan_init(void) __asm__("__tsan_init") __attribute__((weak));
+
+// A region at the very end of another is begun by a jump, so its caller seems to be the runtime.
+static uint32_t name_caller(const void *caller)
+{
+	uint32_t name = kl_stacks_name_place(KL_NAME_REGION, LABEL " in ", (uintptr_t)caller - 1);
+	const char *file = name ? basename(kl_name_read(name).file) : "";
+	static const char *const runtimes[] = { "libomp.", "libomp-", "libiomp5", "libgomp" };
+	for (size_t i = 0; i < KL_COUNT(runtimes); i++)
+		if (!strncmp(file, runtimes[i], strlen(runtimes[i])))
+			return 0;
+	return name;
+}
 
 static uint32_t name_region(const void *caller)
 {
@@ -21,9 +34,7 @@ static uint32_t name_region(const void *caller)
 	__auto_type entry = &known[kl_hash_word((uintptr_t)caller) % KL_COUNT(known)];
 	uint64_t unload_count = kl_stacks_unload_count;
 	if (caller && (entry->caller != caller || entry->unload_count != unload_count))
-		*entry = (__typeof__(*entry)){ caller, unload_count,
-					       kl_stacks_name_place(KL_NAME_REGION, LABEL " in ",
-								    (uintptr_t)caller - 1) };
+		*entry = (__typeof__(*entry)){ caller, unload_count, name_caller(caller) };
 	return caller ? entry->name : 0;
 }
 

@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <string.h>
 
-#include "record/filters/filters.h"
 #include "record/lock.h"
 #include "record/sample/stacks.h"
 #include "spool/environment.h"
@@ -21,22 +20,12 @@ static union {
 
 struct kl_addresses *_Atomic kl_addresses = &empty.table;
 
-// The filters' library is loaded only for an instrumented program that is filtered.
 static bool passes_filters(uint32_t name)
 {
-	static __typeof__(kl_filters_pass_native) *_Atomic pass;
-	if (!*kl_control->settings.filters)
-		return true;
-	if (!pass) {
-		char path[KL_PATH_BYTES + sizeof(KL_FILTERS_FILE)];
-		stpcpy(stpcpy(path, kl_control->package), "/" KL_FILTERS_FILE);
-		void *library = dlopen(path, RTLD_NOW);
-		pass = library ? dlsym(library, "kl_filters_pass_native") : NULL;
-	}
-	if (!pass)
+	if (*kl_control->settings.filters && !kl_session_hooks.passes_filters)
 		kl_session_note(KL_SOURCE_NATIVE, KL_STATUS_NOTE, KL_FILTERS_FILE,
 				" could not be loaded, so native functions were not filtered");
-	return !pass || pass(name);
+	return !kl_session_hooks.passes_filters || kl_session_hooks.passes_filters(name);
 }
 
 static void put(struct kl_addresses *table, uintptr_t address, uint32_t name)
@@ -67,9 +56,9 @@ static void remember(uintptr_t address, uint32_t name)
 
 uint32_t kl_addresses_study(uintptr_t address)
 {
-	// The program's allocator may be instrumented too.
+	// What this calls may be instrumented too.
 	static KL_FAST_TLS bool is_studying;
-	if (is_studying)
+	if (is_studying || kl_session_hooks.is_loading_filters)
 		return KL_ADDRESS_HIDDEN;
 	is_studying = true;
 	int saved_errno = errno;

@@ -7,12 +7,14 @@
 #include "record/sample/sampler.h"
 #include "record/sample/signal.h"
 
+typedef sighandler_t handler_setter(int sig, sighandler_t handler);
+
 static struct {
 	__typeof__(pthread_create) *pthread_create;
 	__typeof__(thrd_create) *thrd_create;
 	__typeof__(sigprocmask) *sigprocmask, *pthread_sigmask;
 	__typeof__(sigaction) *sigaction;
-	__typeof__(signal) *signal;
+	handler_setter *signal, *sysv_signal, *sigset;
 } next;
 
 // A sanitizer calls some of these before any constructor has run.
@@ -25,6 +27,8 @@ __attribute__((constructor)) static void find_next(void)
 	next.sigprocmask = dlsym(RTLD_NEXT, "sigprocmask");
 	next.pthread_sigmask = dlsym(RTLD_NEXT, "pthread_sigmask");
 	next.sigaction = dlsym(RTLD_NEXT, "sigaction");
+	next.sysv_signal = dlsym(RTLD_NEXT, "__sysv_signal");
+	next.sigset = dlsym(RTLD_NEXT, "sigset");
 	next.signal = dlsym(RTLD_NEXT, "signal");
 }
 
@@ -95,20 +99,54 @@ static bool is_shared(int number)
 	return number == KL_SAMPLE_SIGNAL && kl_signal_is_taken && !kl_signal_is_changing;
 }
 
+// A handler on the alternate stack is left unsampled, since there may be no room.
 KL_EXPORT int sigaction(int sig, const struct sigaction *act, struct sigaction *oact)
 {
-	if (!is_shared(sig))
+	if (is_shared(sig)) {
+		kl_signal_change(act, oact);
+		return 0;
+	}
+	if (!kl_signal_is_taken || !act || act->sa_flags & SA_ONSTACK)
 		return next.sigaction(sig, act, oact);
-	kl_signal_change(act, oact);
-	return 0;
+	struct sigaction spared = *act;
+	sigdelset(&spared.sa_mask, KL_SAMPLE_SIGNAL);
+	return next.sigaction(sig, &spared, oact);
+}
+
+// The C library's other ways to set a handler do not come through that.
+static sighandler_t set_handler(handler_setter *const *setter, int sig, sighandler_t handler,
+				int flags)
+{
+	if (!is_shared(sig) || handler == SIG_ERR)
+		return (*setter)(sig, handler);
+	struct sigaction old, action = { .sa_handler = handler, .sa_flags = flags };
+	kl_signal_change(handler == SIG_HOLD ? NULL : &action, &old);
+	return old.sa_handler;
 }
 
 KL_EXPORT sighandler_t signal(int sig, sighandler_t handler)
 {
-	if (!is_shared(sig) || handler == SIG_ERR)
-		return next.signal(sig, handler);
-	struct sigaction old;
-	kl_signal_change(&(struct sigaction){ .sa_handler = handler, .sa_flags = SA_RESTART },
-			 &old);
-	return old.sa_handler;
+	return set_handler(&next.signal, sig, handler, SA_RESTART);
+}
+
+KL_EXPORT sighandler_t sysv_signal(int sig, sighandler_t handler)
+{
+	return set_handler(&next.sysv_signal, sig, handler, (int)SA_RESETHAND);
+}
+
+#define FRONT(name, function)                                                                      \
+	KL_EXPORT handler_setter front_##name __asm__(#name);                                      \
+	sighandler_t front_##name(int sig, sighandler_t handler)                                   \
+	{                                                                                          \
+		return function;                                                                   \
+	}
+
+FRONT(bsd_signal, signal(sig, handler))
+FRONT(ssignal, signal(sig, handler))
+FRONT(__sysv_signal, sysv_signal(sig, handler)) // What `signal` is in strict ISO C.
+FRONT(sigset, set_handler(&next.sigset, sig, handler, 0))
+
+KL_EXPORT int sigignore(int sig)
+{
+	return sigaction(sig, &(struct sigaction){ .sa_handler = SIG_IGN }, NULL);
 }

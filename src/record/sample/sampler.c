@@ -8,9 +8,9 @@
 #include <unistd.h>
 
 #include "record/lock.h"
+#include "record/sample/ledger.h"
 #include "record/sample/samples.h"
 #include "record/sample/signal.h"
-#include "record/sample/timer.h"
 
 enum {
 	MAX_THREADS = 1 << 15,
@@ -24,10 +24,9 @@ struct slot {
 	int32_t tid; // 0 if the slot is free.
 	int timer;
 	bool is_awake;
-	struct kl_tick_times counted; // The times of the last tick.
+	struct kl_ledger ledger;
 	struct kl_thread_start start;
 	// Only the thread itself touches the rest.
-	struct kl_tick_times owed; // Time that no sample stands for yet.
 	void *perf;
 	int64_t tick_hz;     // The part of the rate that `perf` leaves to ticks.
 	uint32_t generation; // Of the file in which the thread is named, and that `perf` is for.
@@ -81,7 +80,7 @@ void kl_sampler_publish(void)
 static void wake(struct slot *slot)
 {
 	slot->is_awake = true;
-	slot->counted = kl_timer_read(slot->tid);
+	kl_ledger_start(&slot->ledger, slot->tid);
 	// Any interval well below a tick's fires at each tick.
 	kl_timer_set(slot->timer, KL_NS_PER_MS / 4);
 }
@@ -165,9 +164,12 @@ static void start_perf(struct slot *slot)
 	slot->has_tried_perf = true;
 	slot->tick_hz = rate_of_ticks();
 	int64_t perf_hz = asked_hz() - slot->tick_hz;
-	if (!may_use_perf() || !perf_hz ||
-	    (slot->perf =
-		     kl_perf_hold(kl_perf_open_signal(slot->tid, KL_NS_PER_S / perf_hz, false))))
+	if (!may_use_perf() || !perf_hz)
+		return;
+	if (kl_perf_is_safe(&kl_control->settings))
+		slot->perf =
+			kl_perf_hold(kl_perf_open_signal(slot->tid, KL_NS_PER_S / perf_hz, false));
+	if (slot->perf)
 		return;
 	kl_session_note(KL_SOURCE_SAMPLES, KL_STATUS_NOTE, "",
 			"a process could not open a perf event, as in a sandbox or for lack of "
@@ -175,19 +177,6 @@ static void start_perf(struct slot *slot)
 	KL_LOCKED();
 	sampler->lacks_perf = true;
 	kl_sampler_publish();
-}
-
-// Returns whether there is a sample to write.
-static bool settle(int64_t *owed_ns, int64_t unit_ns, uint32_t stride, enum kl_sample_kind kind,
-		   struct kl_sample_record *ret)
-{
-	// A tick in a virtual machine counts for a little less than its length.
-	int64_t count = (*owed_ns + unit_ns / 2) / unit_ns;
-	if (count < stride)
-		return false;
-	*ret = (struct kl_sample_record){ (uint64_t)(count * unit_ns), kind, (uint32_t)count };
-	*owed_ns -= count * unit_ns;
-	return true;
 }
 
 static void take_sample(struct slot *slot, bool is_tick, const ucontext_t *context)
@@ -198,31 +187,20 @@ static void take_sample(struct slot *slot, bool is_tick, const ucontext_t *conte
 	}
 	if (slot->generation != slot->samples.generation) {
 		slot->generation = slot->samples.generation;
-		slot->owed = (struct kl_tick_times){ 0 };
+		kl_ledger_open(&slot->ledger, period_ns());
 		stop_perf(slot);
 		kl_samples_name_thread(&slot->samples, slot->tid);
 	}
-	int64_t unit_ns = slot->perf ? KL_NS_PER_S / asked_hz() : period_ns();
-	uint32_t stride = kl_samples_stride(&slot->samples);
+	struct kl_sample_rate rate = { slot->perf ? KL_NS_PER_S / asked_hz() : period_ns(),
+				       slot->perf ? slot->tick_hz : asked_hz(), asked_hz(),
+				       kl_samples_stride(&slot->samples) };
 	struct kl_sample_record records[2];
-	size_t count = 0;
-	if (is_tick) {
-		struct kl_tick_times now = kl_timer_read(0);
-		int64_t user_ns = now.user_ns - slot->counted.user_ns;
-		kl_control->sampled_user_ns += (uint64_t)user_ns;
-		slot->owed.user_ns += slot->perf ? user_ns * slot->tick_hz / asked_hz() : user_ns;
-		if (kl_timer_sees_kernel())
-			slot->owed.kernel_ns += now.kernel_ns - slot->counted.kernel_ns;
-		slot->counted = now;
-		count += settle(&slot->owed.kernel_ns, unit_ns, stride, KL_SAMPLE_KIND_KERNEL,
-				records);
-	} else {
-		slot->owed.user_ns += unit_ns;
-	}
-	count += settle(&slot->owed.user_ns, unit_ns, stride,
-			is_tick ? KL_SAMPLE_KIND_TICK : KL_SAMPLE_KIND_PERF, records + count);
-	if (count)
+	size_t count = kl_ledger_count(&slot->ledger, &rate, is_tick, records);
+	if (count) {
+		uint64_t start_ticks = kl_session_ticks();
 		kl_samples_write(&slot->samples, slot->tid, context, records, count);
+		kl_ledger_charge(&slot->ledger, rate.unit_ns, start_ticks);
+	}
 	if (!slot->has_tried_perf)
 		start_perf(slot);
 }

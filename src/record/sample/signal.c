@@ -46,12 +46,12 @@ static void handle(int number KL_UNUSED, siginfo_t *info, void *context)
 }
 
 // The sampler's signals interrupt no system call, so the program's choice of restarting stands.
-// Go requires SA_ONSTACK.
+// So does its choice of stack: Go requires the alternate one, and another program's may be small.
 static void install(struct sigaction *ret_old)
 {
 	bool has_handler = programs.sa_handler != SIG_DFL && programs.sa_handler != SIG_IGN;
-	struct sigaction action = { .sa_sigaction = handle, .sa_flags = SA_SIGINFO | SA_ONSTACK };
-	action.sa_flags |= has_handler ? programs.sa_flags & SA_RESTART : SA_RESTART;
+	struct sigaction action = { .sa_sigaction = handle, .sa_flags = SA_SIGINFO };
+	action.sa_flags |= has_handler ? programs.sa_flags & (SA_RESTART | SA_ONSTACK) : SA_RESTART;
 	sigfillset(&action.sa_mask);
 	kl_signal_is_changing = true;
 	sigaction(KL_SAMPLE_SIGNAL, &action, ret_old);

@@ -151,7 +151,7 @@ void kl_stacks_enter_call(struct kl_thread *thread, uint32_t name, enum kl_sourc
 	if (!thread->call_stacks)
 		thread->call_stacks = kl_stack_writer_create();
 	struct kl_stack_writer *writer = kl_control->limit ? NULL : thread->call_stacks;
-	struct kl_registers registers;
+	struct kl_registers registers = { 0 };
 	kl_registers_take(&registers);
 	size_t words = writer ? kl_stack_writer_capture(writer, &registers, KL_STACK_OF_CALL) : 0;
 	errno = saved_errno;
@@ -217,7 +217,7 @@ uint32_t kl_stacks_find_python_name(void)
 	struct kl_stack_writer *writer = kl_stack_writer_create();
 	if (!writer)
 		return 0;
-	struct kl_registers registers;
+	struct kl_registers registers = { 0 };
 	kl_registers_take(&registers);
 	capture(writer, &registers, 0);
 	const struct kl_python_walker *python = &writer->stack.python;

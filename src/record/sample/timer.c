@@ -9,8 +9,9 @@
 
 // From the kernel's include/linux/posix-timers_types.h.
 enum {
-	CPUCLOCK_PROF = 0, // In the program and in the kernel.
-	CPUCLOCK_VIRT = 1, // In the program.
+	CPUCLOCK_PROF = 0,  // In the program and in the kernel.
+	CPUCLOCK_VIRT = 1,  // In the program.
+	CPUCLOCK_SCHED = 2, // As the first, but not by ticks.
 	CPUCLOCK_PERTHREAD = 4,
 };
 
@@ -19,13 +20,22 @@ static clockid_t clock_of(int32_t tid, unsigned kind)
 	return (clockid_t)(~(unsigned)tid << 3 | CPUCLOCK_PERTHREAD | kind);
 }
 
+static int64_t read_ns(int32_t tid, unsigned kind)
+{
+	struct timespec time = { 0 };
+	syscall(SYS_clock_gettime, clock_of(tid, kind), &time);
+	return time.tv_sec * KL_NS_PER_S + time.tv_nsec;
+}
+
 struct kl_tick_times kl_timer_read(int32_t tid)
 {
-	struct timespec user = { 0 }, all = { 0 };
-	syscall(SYS_clock_gettime, clock_of(tid, CPUCLOCK_VIRT), &user);
-	syscall(SYS_clock_gettime, clock_of(tid, CPUCLOCK_PROF), &all);
-	int64_t user_ns = user.tv_sec * KL_NS_PER_S + user.tv_nsec;
-	return (struct kl_tick_times){ user_ns, all.tv_sec * KL_NS_PER_S + all.tv_nsec - user_ns };
+	int64_t user_ns = read_ns(tid, CPUCLOCK_VIRT);
+	return (struct kl_tick_times){ user_ns, read_ns(tid, CPUCLOCK_PROF) - user_ns };
+}
+
+int64_t kl_timer_read_exactly(int32_t tid)
+{
+	return read_ns(tid, CPUCLOCK_SCHED);
 }
 
 int64_t kl_timer_tick_ns(void)

@@ -11,6 +11,7 @@ struct kl_tick_times {
 
 // `tid` is a thread of this process, or 0 for the calling one.
 struct kl_tick_times kl_timer_read(int32_t tid);
+int64_t kl_timer_read_exactly(int32_t tid); // Both parts together, as the scheduler counts them.
 
 int64_t kl_timer_tick_ns(void);
 

@@ -1,0 +1,89 @@
+#include "record/sample/ledger.h"
+
+#include "base/hash.h"
+#include "record/session.h"
+
+enum {
+	REST_FACTOR = 9,
+	NOTED_RESTS = 20,
+};
+
+void kl_ledger_start(struct kl_ledger *ledger, int32_t tid)
+{
+	ledger->start_ns = kl_timer_read_exactly(tid);
+	ledger->counted = kl_timer_read(tid);
+}
+
+// A random beginning makes up for what is still owed at the end.
+void kl_ledger_open(struct kl_ledger *ledger, int64_t unit_ns)
+{
+	uint64_t random = kl_hash_word(kl_session_ticks());
+	ledger->owed.user_ns = (int64_t)(random >> 32) % unit_ns - unit_ns / 2;
+	ledger->owed.kernel_ns = (int64_t)(uint32_t)random % unit_ns - unit_ns / 2;
+}
+
+// Returns whether there is a sample to write.
+static bool settle(int64_t *owed_ns, const struct kl_sample_rate *rate, enum kl_sample_kind kind,
+		   struct kl_sample_record *ret)
+{
+	int64_t count = (*owed_ns + rate->unit_ns / 2) / rate->unit_ns;
+	if (count < rate->stride)
+		return false;
+	*ret = (struct kl_sample_record){ (uint64_t)(count * rate->unit_ns), kind,
+					  (uint32_t)count };
+	*owed_ns -= count * rate->unit_ns;
+	return true;
+}
+
+static struct kl_tick_times count_tick(struct kl_ledger *ledger, const struct kl_sample_rate *rate)
+{
+	struct kl_tick_times now = kl_timer_read(0), last = ledger->counted;
+	ledger->counted = now;
+	kl_control->sampled_user_ns += (uint64_t)(now.user_ns - last.user_ns);
+	// Until there is a perf event, a tick stands for its whole length, part of which may be yet
+	// to come.
+	if (rate->tick_hz == rate->hz)
+		ledger->perf_start_ns = ledger->start_ns + kl_timer_tick_ns();
+	return (struct kl_tick_times){ (now.user_ns - last.user_ns) * rate->tick_hz / rate->hz,
+				       kl_timer_sees_kernel() ? now.kernel_ns - last.kernel_ns
+							      : 0 };
+}
+
+static struct kl_tick_times count_perf(struct kl_ledger *ledger, const struct kl_sample_rate *rate)
+{
+	if (ledger->perf_start_ns && kl_timer_read_exactly(0) >= ledger->perf_start_ns)
+		ledger->perf_start_ns = 0;
+	return (struct kl_tick_times){ ledger->perf_start_ns ? 0 : rate->unit_ns };
+}
+
+size_t kl_ledger_count(struct kl_ledger *ledger, const struct kl_sample_rate *rate, bool is_tick,
+		       struct kl_sample_record ret[2])
+{
+	struct kl_tick_times added = (is_tick ? count_tick : count_perf)(ledger, rate);
+	ledger->owed.user_ns += added.user_ns;
+	ledger->owed.kernel_ns += added.kernel_ns;
+	if (kl_session_ticks() < ledger->rest_end_ticks)
+		return 0;
+	size_t count = added.kernel_ns &&
+		       settle(&ledger->owed.kernel_ns, rate, KL_SAMPLE_KIND_KERNEL, ret);
+	return count + (added.user_ns &&
+			settle(&ledger->owed.user_ns, rate,
+			       is_tick ? KL_SAMPLE_KIND_TICK : KL_SAMPLE_KIND_PERF, ret + count));
+}
+
+// Otherwise a stack that takes longer than the period would stop the thread for good. One slow
+// sample alone may have met a new module, or lost the processor.
+void kl_ledger_charge(struct kl_ledger *ledger, int64_t unit_ns, uint64_t start_ticks)
+{
+	uint64_t end_ticks = kl_session_ticks(), cost_ticks = end_ticks - start_ticks;
+	uint64_t rest_ticks = REST_FACTOR * KL_MIN(cost_ticks, ledger->cost_ticks);
+	ledger->cost_ticks = cost_ticks;
+	if (rest_ticks < (uint64_t)unit_ns * kl_control->ticks_per_ms / KL_NS_PER_MS)
+		return;
+	ledger->rest_end_ticks = end_ticks + rest_ticks;
+	if (++ledger->rest_count == NOTED_RESTS)
+		kl_session_note(
+			KL_SOURCE_SAMPLES, KL_STATUS_NOTE, "",
+			"a thread's stacks were slow to take, so it was sampled less often, "
+			"with each sample standing for more time");
+}
