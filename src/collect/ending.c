@@ -94,9 +94,11 @@ static void remark_on_end(const struct kl_follower *process, const char *name, e
 	else if (kind == KL_ENDING_KILLED && process->has_threads)
 		kl_health_remark(
 			health, KL_SOURCE_PROCESSES, KL_STATUS_INCOMPLETE,
-			"%s (pid %d) crashed or was killed; its events are kept, with %" PRId64
+			"%s (pid %d) crashed or was killed%s; its events are kept, with %" PRId64
 			" calls and regions left open",
-			name, process->pid, process->open_calls);
+			name, process->pid,
+			process->open_calls ? "" : ", or ended by a bare system call, as Go does",
+			process->open_calls);
 	else if (kind == KL_ENDING_QUICK_EXIT && process->open_calls)
 		kl_health_remark(health, KL_SOURCE_PROCESSES, KL_STATUS_NOTE,
 				 "%s called _exit; its open calls and regions end there", name);
