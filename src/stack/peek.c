@@ -45,8 +45,7 @@ __attribute__((no_sanitize_address)) static void copy(char *to, const volatile c
 
 bool kl_peek(struct kl_peeker *peeker, uintptr_t address, void *ret, size_t size_bytes)
 {
-	if (kl_extent_has(peeker->stack, address, size_bytes) ||
-	    kl_extent_has(peeker->other, address, size_bytes)) {
+	if (kl_extent_has(peeker->stack, address, size_bytes)) {
 		copy(ret, (const char *)address, size_bytes);
 		return true;
 	}

@@ -22,8 +22,8 @@ static inline bool kl_extent_has(struct kl_extent extent, uintptr_t address, siz
 
 // A zeroed one reads this process.
 struct kl_peeker {
-	struct kl_extent stack, other; // Known to be readable, so they cost no system call.
-	uint64_t valid_pages;	       // A bit for each of `pages`.
+	struct kl_extent stack; // Known to be readable, so it costs no system call.
+	uint64_t valid_pages;	// A bit for each of `pages`.
 	uintptr_t pages[KL_PEEK_PAGES];
 	int32_t pid;
 	char (*copies)[KL_PEEK_PAGE_BYTES]; // Of `pages`, with a pid.
@@ -33,7 +33,6 @@ struct kl_peeker {
 static inline void kl_peeker_forget(struct kl_peeker *peeker)
 {
 	peeker->valid_pages = 0;
-	peeker->other.size_bytes = 0;
 }
 
 bool kl_peek(struct kl_peeker *peeker, uintptr_t address, void *ret, size_t size_bytes);
@@ -43,8 +42,7 @@ __attribute__((no_sanitize_address)) static inline bool
 kl_peek_word(struct kl_peeker *peeker, uintptr_t address, uintptr_t *ret)
 {
 	if (!address || address % sizeof(*ret) ||
-	    (!kl_extent_has(peeker->stack, address, sizeof(*ret)) &&
-	     !kl_extent_has(peeker->other, address, sizeof(*ret))))
+	    !kl_extent_has(peeker->stack, address, sizeof(*ret)))
 		return kl_peek(peeker, address, ret, sizeof(*ret));
 	*ret = *(const volatile uintptr_t *)address;
 	return true;

@@ -2,7 +2,6 @@
 
 enum {
 	MAX_STATES = 16384,
-	CHUNK_SIZE_OFFSET = 8,
 	FIRST_ENTRY_OWNER =
 		3, // From 3.12 on, the evaluator keeps such a frame on the native stack.
 	REFERENCE_TAGS = 3,
@@ -40,23 +39,6 @@ static uint64_t describe(struct kl_python_walker *walker, uintptr_t frame)
 	return cached->frame;
 }
 
-// Most frames lie in the state's latest chunk, which is unlinked before it is freed.
-static void trust_chunk(struct kl_python_walker *walker, uintptr_t state)
-{
-	struct kl_peeker *peeker = walker->code.peeker;
-	uintptr_t chunk = walker->code.layout->chunk && !peeker->pid
-				  ? peek(walker, state + walker->code.layout->chunk)
-				  : 0;
-	if (chunk && chunk != walker->chunk.start)
-		walker->chunk =
-			(struct kl_extent){ chunk, peek(walker, chunk + CHUNK_SIZE_OFFSET) };
-	if (!chunk || !walker->chunk.size_bytes)
-		return;
-	// Another chunk may lie where the last one did.
-	peeker->other = (struct kl_extent){ chunk, CHUNK_SIZE_OFFSET + sizeof(chunk) };
-	peeker->other.size_bytes = peek(walker, chunk + CHUNK_SIZE_OFFSET);
-}
-
 // Gives the anchor to the frames that have none yet.
 static void anchor_frames(struct kl_python_walker *walker, uintptr_t anchor)
 {
@@ -72,8 +54,6 @@ static void walk_state(struct kl_python_walker *walker, uintptr_t state)
 	uintptr_t cframe = layout->cframe ? peek(walker, state + layout->cframe) : 0;
 	uintptr_t frame =
 		peek(walker, (cframe && version > 10 ? cframe : state) + layout->current_frame);
-	if (frame)
-		trust_chunk(walker, state);
 	for (size_t steps = 0; frame && !walker->is_cut; steps++) {
 		uint8_t entry = layout->entry ? peek_byte(walker, frame + layout->entry) : 1;
 		bool is_marker = version >= 12 && entry >= FIRST_ENTRY_OWNER;
@@ -82,10 +62,18 @@ static void walk_state(struct kl_python_walker *walker, uintptr_t state)
 			walker->frames[walker->count++] = (struct kl_python_frame){ found };
 		if (is_marker || (version < 12 && entry)) {
 			anchor_frames(walker, is_marker ? frame : cframe);
-			cframe = is_marker ? 0 : peek(walker, cframe + back_offset);
+			cframe = is_marker ? cframe : peek(walker, cframe + back_offset);
 		}
 		frame = peek(walker, frame + layout->previous);
-		// 3.11 links a new cframe before it fills that in.
+		// 3.11 and 3.12 link a new cframe before they fill it in, so it may lead to old
+		// frames.
+		if (version == 12 && cframe && (is_marker || !frame)) {
+			uintptr_t outer = peek(walker, peek(walker, cframe + back_offset) +
+							       layout->current_frame);
+			walker->count = frame == outer && is_marker ? walker->count : 0;
+			frame = outer;
+			cframe = 0;
+		}
 		if (!found && !steps && version == 11 && !entry) {
 			cframe = peek(walker, cframe + back_offset);
 			frame = peek(walker, cframe + layout->current_frame);
@@ -131,11 +119,6 @@ void kl_python_walk(struct kl_python_walker *walker, const struct kl_interpreter
 	if (!walker->code.layout || !may_run_python(walker, native))
 		return;
 	uintptr_t tried = walker->state;
-	// From 3.11 on, the main thread's state is never freed.
-	if (tried == interpreter->oldest_state && walker->code.layout->chunk &&
-	    !walker->code.peeker->pid)
-		walker->code.peeker->other =
-			(struct kl_extent){ tried, walker->code.layout->chunk + sizeof(tried) };
 	if (tried && is_of_thread(walker, tried, ids, native))
 		walk_state(walker, tried);
 	// A state's first word leads to the next newer one.

@@ -33,7 +33,7 @@ struct kl_python_walker {
 	struct kl_code_reader code;
 	const _Atomic uint32_t *free_counts; // By bucket. Without them, nothing is cached.
 	uintptr_t state;		     // The last one that had frames.
-	struct kl_extent chunk;		     // Its last chunk.
+
 	struct {
 		uintptr_t code, instruction;
 		uint64_t frame, free_count;

@@ -6,7 +6,7 @@
 
 struct kl_python_layout {
 	uint16_t minor_version;
-	uint16_t pthread, tid, cframe, chunk; // In a thread state; 0 if it has none.
+	uint16_t pthread, tid, cframe;	      // In a thread state; 0 if it has none.
 	uint16_t current_frame;		      // In the cframe on 3.11 and 3.12; else in the state.
 	uint16_t previous, code, instruction; // In a frame.
 	uint16_t entry;			      // In a frame: is_entry on 3.11, and later its owner.

@@ -15,20 +15,17 @@
 
 #if PY_MINOR_VERSION == 10
 #define FRAME(field) offsetof(PyFrameObject, field)
-#define OF_STATE 0, STATE(cframe), 0, STATE(frame)
+#define OF_STATE 0, STATE(cframe), STATE(frame)
 #define OF_FRAME FRAME(f_back), FRAME(f_code), FRAME(f_lasti), 0
 #define OF_CODE CODE(co_name), CODE(co_firstlineno), CODE(co_linetable), 0
 SAME(8, offsetof(CFrame, previous))
 #else
 #define FRAME(field) offsetof(_PyInterpreterFrame, field)
 #define OF_CODE CODE(co_qualname), CODE(co_firstlineno), CODE(co_linetable), CODE(co_code_adaptive)
-SAME(8, offsetof(_PyStackChunk, size))
 #endif
 
 #if PY_MINOR_VERSION == 11 || PY_MINOR_VERSION == 12
-#define OF_STATE                                                                                   \
-	STATE(native_thread_id), STATE(cframe), STATE(datastack_chunk),                            \
-		offsetof(_PyCFrame, current_frame)
+#define OF_STATE STATE(native_thread_id), STATE(cframe), offsetof(_PyCFrame, current_frame)
 SAME(PY_MINOR_VERSION == 11 ? 16 : 8, offsetof(_PyCFrame, previous))
 #endif
 
@@ -37,7 +34,7 @@ SAME(PY_MINOR_VERSION == 11 ? 16 : 8, offsetof(_PyCFrame, previous))
 #elif PY_MINOR_VERSION == 12
 #define OF_FRAME FRAME(previous), FRAME(f_code), FRAME(prev_instr), FRAME(owner)
 #elif PY_MINOR_VERSION > 12
-#define OF_STATE STATE(native_thread_id), 0, STATE(datastack_chunk), STATE(current_frame)
+#define OF_STATE STATE(native_thread_id), 0, STATE(current_frame)
 #define OF_FRAME FRAME(previous), FRAME(f_executable), FRAME(instr_ptr), FRAME(owner)
 #endif
 
@@ -49,7 +46,7 @@ SAME(PY_MINOR_VERSION < 12 ? 24 : 16, sizeof(PyCompactUnicodeObject) - sizeof(Py
 
 int main(void)
 {
-	const size_t rows[][16] = {
+	const size_t rows[][15] = {
 		{ PY_MINOR_VERSION, STATE(thread_id), OF_STATE, OF_FRAME, CODE(co_filename),
 		  OF_CODE, sizeof(PyASCIIObject) },
 #define KL_PYTHON(...) { __VA_ARGS__ },
