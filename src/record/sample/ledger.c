@@ -6,12 +6,14 @@
 enum {
 	REST_FACTOR = 9,
 	NOTED_RESTS = 20,
+	MAX_DRIFT_TICKS = 2,
 };
 
 void kl_ledger_start(struct kl_ledger *ledger, int32_t tid)
 {
 	ledger->start_ns = kl_timer_read_exactly(tid);
 	ledger->counted = kl_timer_read(tid);
+	ledger->ticked_ns = 0;
 }
 
 // A random beginning makes up for what is still owed at the end.
@@ -35,18 +37,34 @@ static bool settle(int64_t *owed_ns, const struct kl_sample_rate *rate, enum kl_
 	return true;
 }
 
+// On a busy machine, a thread's turns can fall between the ticks, or on them, for long. So their
+// sum is kept near the exact time. Keeping it nearer would short-change brief threads.
+static struct kl_tick_times measure_tick(struct kl_ledger *ledger)
+{
+	struct kl_tick_times now = kl_timer_read(0);
+	int64_t user_ns = now.user_ns - ledger->counted.user_ns;
+	int64_t seen_ns = user_ns + now.kernel_ns - ledger->counted.kernel_ns;
+	ledger->counted = now;
+	if (seen_ns <= 0)
+		return (struct kl_tick_times){ 0 };
+	int64_t due_ns = kl_timer_read_exactly(0) - ledger->start_ns - ledger->ticked_ns;
+	int64_t slack_ns = MAX_DRIFT_TICKS * kl_timer_tick_ns();
+	int64_t given_ns = KL_MAX(KL_MIN(seen_ns, due_ns + slack_ns), KL_MAX(due_ns - slack_ns, 0));
+	ledger->ticked_ns += given_ns;
+	user_ns = (int64_t)((double)user_ns / (double)seen_ns * (double)given_ns);
+	return (struct kl_tick_times){ user_ns, given_ns - user_ns };
+}
+
 static struct kl_tick_times count_tick(struct kl_ledger *ledger, const struct kl_sample_rate *rate)
 {
-	struct kl_tick_times now = kl_timer_read(0), last = ledger->counted;
-	ledger->counted = now;
-	kl_control->sampled_user_ns += (uint64_t)(now.user_ns - last.user_ns);
+	struct kl_tick_times tick = measure_tick(ledger);
+	kl_control->sampled_user_ns += (uint64_t)tick.user_ns;
 	// Until there is a perf event, a tick stands for its whole length, part of which may be yet
 	// to come.
 	if (rate->tick_hz == rate->hz)
 		ledger->perf_start_ns = ledger->start_ns + kl_timer_tick_ns();
-	return (struct kl_tick_times){ (now.user_ns - last.user_ns) * rate->tick_hz / rate->hz,
-				       kl_timer_sees_kernel() ? now.kernel_ns - last.kernel_ns
-							      : 0 };
+	return (struct kl_tick_times){ tick.user_ns * rate->tick_hz / rate->hz,
+				       kl_timer_sees_kernel() ? tick.kernel_ns : 0 };
 }
 
 static struct kl_tick_times count_perf(struct kl_ledger *ledger, const struct kl_sample_rate *rate)

@@ -10,6 +10,7 @@ struct kl_ledger {
 	// The thread's times when its timer was last set, and at its last tick.
 	int64_t start_ns;
 	struct kl_tick_times counted;
+	int64_t ticked_ns; // What the ticks since then have stood for.
 	// Only the thread itself touches the rest.
 	struct kl_tick_times owed;
 	int64_t perf_start_ns; // Until then its first tick stands for all; 0 once that is past.
