@@ -3,6 +3,7 @@ file(STRINGS python/kernlight/__init__.py version REGEX "^__version__")
 string(REGEX MATCH "[0-9.]+" version ${version})
 project(kernlight VERSION ${version} LANGUAGES C)
 
+option(KERNLIGHT_COMPAT "Install the names of rocprofiler-systems and RPD" ON)
 option(KERNLIGHT_TESTS "Build the C tests" OFF)
 option(KERNLIGHT_WERROR "Treat warnings as errors" OFF)
 option(KERNLIGHT_SANITIZE "Build with ASan and UBSan" OFF)
@@ -45,15 +46,18 @@ pkg_check_modules(DW REQUIRED IMPORTED_TARGET libdw libelf)
 # Everything that runs outside the traced program.
 file(GLOB core_sources CONFIGURE_DEPENDS
      src/base/*.c src/spool/*.c src/stack/*.c src/store/*.c src/symbols/*.c src/sensors/*.c
-     src/collect/*.c src/analyze/*.c src/export/*.c)
+     src/collect/*.c src/analyze/*.c src/import/*.c src/export/*.c)
 add_library(core STATIC ${core_sources})
 target_link_libraries(core PUBLIC SQLite::SQLite3 ZLIB::ZLIB Threads::Threads PkgConfig::DW
                       ${IBERTY_LIBRARY} m)
 target_include_directories(core SYSTEM PRIVATE ${IBERTY_HEADERS})
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
-add_executable(cli ${cli_sources})
-target_link_libraries(cli PRIVATE core ${CMAKE_DL_LIBS})
+list(FILTER cli_sources EXCLUDE REGEX "/main\\.c$")
+add_library(commands STATIC ${cli_sources})
+target_link_libraries(commands PUBLIC core ${CMAKE_DL_LIBS})
+add_executable(cli src/cli/main.c)
+target_link_libraries(cli PRIVATE commands)
 set_target_properties(cli PROPERTIES OUTPUT_NAME kernlight RUNTIME_OUTPUT_DIRECTORY bin)
 
 # In a wheel the Python package is the install prefix.
@@ -66,6 +70,9 @@ else()
 endif()
 include(cmake/Recorder.cmake)
 include(cmake/Install.cmake)
+if(KERNLIGHT_COMPAT)
+  include(cmake/Compat.cmake)
+endif()
 
 if(KERNLIGHT_TESTS)
   enable_testing()
@@ -80,8 +87,7 @@ if(KERNLIGHT_TESTS)
 endif()
 
 if(KERNLIGHT_FUZZ)
-  list(FILTER cli_sources EXCLUDE REGEX "/main\\.c$")
-  add_executable(fuzz_spool tests/fuzz/spool.c ${cli_sources})
-  target_link_libraries(fuzz_spool PRIVATE core ${CMAKE_DL_LIBS})
+  add_executable(fuzz_spool tests/fuzz/spool.c)
+  target_link_libraries(fuzz_spool PRIVATE commands)
   target_link_options(fuzz_spool PRIVATE -fsanitize=fuzzer)
 endif()

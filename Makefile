@@ -1,6 +1,7 @@
 # The entry points. Each installs what it needs first (scripts/setup); CMake does the building.
 PREFIX ?= /usr/local
 FUZZ_SECONDS ?= 120
+KERNLIGHT_COMPAT ?= ON
 
 RELEASE := build/release
 PYTHON := build/venv/bin/python
@@ -12,7 +13,7 @@ KERNLIGHT := $(RELEASE)/bin/kernlight
 
 all: ## Build into build/release (the default)
 	@scripts/setup build
-	@scripts/build $(RELEASE)
+	@scripts/build $(RELEASE) -DKERNLIGHT_COMPAT=$(KERNLIGHT_COMPAT)
 
 install: all ## Install under PREFIX (/usr/local), inside DESTDIR if that is set
 	DESTDIR="$(DESTDIR)" cmake --install $(RELEASE) --prefix "$(PREFIX)"

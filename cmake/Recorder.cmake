@@ -82,9 +82,12 @@ target_include_directories(native SYSTEM PRIVATE ${Python_INCLUDE_DIRS})
 target_link_libraries(native PRIVATE ${CMAKE_DL_LIBS})
 
 # The build directory is laid out as an install is, so its command works in place.
-file(GLOB_RECURSE package_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/python
-     python/*.py python/*.pyi python/*.typed)
-foreach(file IN LISTS package_files)
-  configure_file(python/${file} lib/${file} COPYONLY)
-endforeach()
-configure_file(include/kernlight/kernlight.h include/kernlight/kernlight.h COPYONLY)
+function(copy_to_build from to)
+  list(TRANSFORM ARGN PREPEND ${from}/)
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/${from} ${ARGN})
+  foreach(file IN LISTS files)
+    configure_file(${from}/${file} ${to}/${file} COPYONLY)
+  endforeach()
+endfunction()
+copy_to_build(python lib *.py *.pyi *.typed)
+copy_to_build(include include *.h)

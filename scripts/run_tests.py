@@ -45,14 +45,16 @@ def run_ctest(directory, *options):
 
 
 def test_release():
-    if not succeeds("scripts/build", "build/release", "-DKERNLIGHT_TESTS=ON"):
+    if not succeeds(
+        "scripts/build", "build/release", "-DKERNLIGHT_TESTS=ON", "-DKERNLIGHT_COMPAT=ON"
+    ):
         return Counter(failed=1)
     pytest = (sys.executable, "-m", "pytest", "--numprocesses=auto", f"--junit-xml={REPORT}")
     return run_ctest("build/release") + run_suite(*pytest)
 
 
 def test_sanitized(name, targets):
-    options = ("-DKERNLIGHT_TESTS=ON", f"-DKERNLIGHT_{name.upper()}=ON")
+    options = ("-DKERNLIGHT_TESTS=ON", "-DKERNLIGHT_COMPAT=ON", f"-DKERNLIGHT_{name.upper()}=ON")
     if not succeeds("scripts/build", f"build/{name}", *options, *targets):
         return Counter(failed=1)
     return run_ctest(f"build/{name}", "--tests-regex", f"^({'|'.join(targets)})$")

@@ -18,11 +18,23 @@ from support import BUILD, PROGRAMS, Trace, execute, kernlight
 def _isolated(tmp_path, tmp_path_factory, monkeypatch):
     """Gives each test its own directories, and none of the user's settings."""
     for name in list(os.environ):
-        if name.startswith(("KERNLIGHT_", "PYTHON")) and not name.startswith("KERNLIGHT_TEST"):
+        if name.startswith(
+            ("KERNLIGHT_", "PYTHON", "ROCPROFSYS_", "RPDT_")
+        ) and not name.startswith("KERNLIGHT_TEST"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("KERNLIGHT_SPOOL_DIR", str(tmp_path_factory.mktemp("spool")))
     monkeypatch.setenv("POCL_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "pocl"))
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def installed(monkeypatch, tmp_path):
+    """Puts the build's commands, modules and libraries on their paths, with no user's config."""
+    monkeypatch.setenv("PATH", f"{BUILD / 'bin'}:{os.environ['PATH']}")
+    monkeypatch.setenv("PYTHONPATH", str(BUILD / "lib"))
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(BUILD / "lib"))
+    monkeypatch.setenv("PYTHON_EXECUTABLE", sys.executable)
+    monkeypatch.setenv("HOME", str(tmp_path))
 
 
 @pytest.fixture

@@ -325,3 +325,34 @@ def test_a_size_that_a_browser_may_not_open_is_warned_of(crafted, tmp_path, coun
     result = kernlight("export", crafted.save().path, "-o", output)
     output.unlink()
     assert (f"the export has {count} MB" in result.stderr) == warns == bool(result.stderr)
+
+
+def test_calls_in_order_of_their_ends_are_exported_without_sorting(crafted):
+    """They are then read backwards, which must give the same slices, each where it nests."""
+    generator = random.Random(6)
+    spans = [
+        (start, start + generator.choice([1, 2, 3, 8, 40]))
+        for start in generator.choices(range(200), k=400)
+    ]
+    for start, end in sorted(spans, key=lambda span: span[1]):
+        last = crafted.region(f"{start}-{end}", 1000 * start, 1000 * end)
+    # At a kill, a region ends with the call that it is in, and has the later row.
+    crafted.call("outer", 300_000, 310_000)
+    crafted.region("inner", 305_000, 310_000)
+    crafted.metadata(kernlight_ordered_rows=last + 2)
+    output = export(crafted.save(), "json")
+    assert next(e["name"] for e in json.loads(output.read_text())["traceEvents"]) == "inner"
+    found, nested = perfetto.query(
+        output,
+        "SELECT name, ts, dur FROM slice WHERE ts < 300000",
+        "SELECT a.name, b.name FROM slice a JOIN slice b ON b.parent_id = a.id WHERE a.ts = 300000",
+    )
+    assert Counter(found) == Counter((f"{s}-{e}", 1000 * s, 1000 * (e - s)) for s, e in spans)
+    assert nested == [("outer", "inner")]
+
+
+def test_a_trace_says_when_its_rows_are_in_order(record_python):
+    trace = record_python(
+        "import threading\nthreading.Thread(target=lambda: sum(range(9))).start()"
+    )
+    assert trace.metadata("kernlight_ordered_rows") == str(trace.value("SELECT max(id) FROM api"))

@@ -22,6 +22,29 @@ def check_command(command):
     assert (trace.calls("pair"), len(trace.rows("m")), trace.remarks()) == (2, 1, "")
 
 
+def check_replaced_tools(prefix, python, env=None):
+    """Runs a command, a library and a module of each."""
+    env = {**(env or os.environ), "ROCPROFSYS_PROFILE": "on", "ROCPROFSYS_COUT_OUTPUT": "on"}
+    examples = ROOT / "examples" / "rocprofsys"
+    assert (
+        "|_fib"
+        in execute(
+            prefix / "bin/rocprof-sys-python", examples / "external.py", "-v3", env=env
+        ).stdout
+    )
+    assert "|_fib" in execute(python, examples / "source.py", "-v3", env=env).stdout
+    source = "import roctxMarker as r, rpdTracerControl as c\n"
+    source += "with c.rpdTracerControl(): r.emitMarker('m')"
+    for launcher in ([], [prefix / "bin/loadTracer.sh"]):
+        assert execute(*launcher, python, "-c", source, env=env).stderr == ""
+        assert len(Trace("trace.rpd").rows("m")) == 1
+    flags = shlex.split(execute(prefix / "bin/kernlight", "config", "--cflags", "--libs").stdout)
+    execute("cc", PROGRAMS / "rpd_user.c", *flags, "-lrpd_tracer", "-o", "rpd_user")
+    assert execute("./rpd_user", "linked").stderr == ""
+    execute(python, prefix / "bin/rpd2tracing.py", "trace.rpd")
+    assert "linked" in Path("trace.json").read_text()
+
+
 def test_pip_install_from_git(tmp_path):
     source = tmp_path / "source"
     listing = execute("git", "-C", ROOT, "ls-files", "-z", "-co", "--exclude-standard").stdout
@@ -36,6 +59,7 @@ def test_pip_install_from_git(tmp_path):
     shutil.rmtree(source)
 
     check_command(tmp_path / "venv/bin/kernlight")
+    check_replaced_tools(tmp_path / "venv", "venv/bin/python")
     execute("venv/bin/python", "-c", SCRIPT)
     assert Trace("own.rpd").calls("r") == 1
     version = execute("venv/bin/python", "-c", "import kernlight; print(kernlight.__version__)")
@@ -52,6 +76,14 @@ def test_an_install_can_be_moved_to_an_awkward_place(tmp_path):
     path = execute("./link", "config", "--python-path").stdout.strip()
     execute(sys.executable, "-c", SCRIPT, env={**os.environ, "PYTHONPATH": path})
     assert Trace("own.rpd").calls("r") == 1
+    check_replaced_tools(prefix, sys.executable, {**os.environ, "PYTHONPATH": path})
+
+
+def test_one_option_leaves_the_replaced_tools_out():
+    execute("cmake", "-S", ROOT, "-B", "bare", "-G", "Ninja", "-DKERNLIGHT_COMPAT=OFF")
+    for name in ("build.ninja", "cmake_install.cmake"):
+        for directory, is_wanted in (("bare", False), (BUILD, True)):
+            assert ("kernlight-compat" in Path(directory, name).read_text()) == is_wanted
 
 
 def test_pkg_config_and_cmake_packages(tmp_path, script):

@@ -57,6 +57,21 @@ def test_filters_do_not_enter_the_program_s_allocator(record, build, flag):
     assert record(program, flags=("-q", flag)).calls("count_block") == 1
 
 
+def test_filters_hold_in_a_library_that_python_loads(record_python, build):
+    library = build("solver.cpp", *INSTRUMENT, "-shared", "-fPIC", compiler="c++", api=False)
+    source = f"""
+        import ctypes
+        ctypes.CDLL("{library}").main(2, (ctypes.c_char_p * 3)(b"solver", b"solve"))
+    """
+    trace = record_python(source, flags=("--exclude=step,fib",))
+    assert set(trace.column("SELECT name FROM symbol WHERE kind = 'native'")) == {
+        "main",
+        SOLVE,
+        RELAX,
+    }
+    assert trace.remarks() == ""
+
+
 def test_hidden_calls_take_no_depth(record, solver):
     trace = record(solver, "solve", flags=("-q", "--exclude=solve,relax", "--max-depth=2"))
     assert trace.paths("main") == {"main": 1, f"main > {STEP}": 5, f"main > {FIB}": 1}

@@ -569,3 +569,19 @@ def test_record_keeps_an_outer_stop_and_overrides_variables(record_python, monke
         1,
         [],
     )
+
+
+def test_profile_works_within_a_call_that_began_unprofiled(record_python, either_hook):
+    source = """
+        import kernlight
+        def leaf(): pass
+        def middle():
+            with kernlight.profile: leaf()
+        def outer(scope):
+            scope.__exit__(None, None, None)
+            middle()
+        kernlight.profile.__enter__()
+        outer(kernlight.profile)
+    """
+    trace = record_python(source, either_hook, flags=("--python=scoped",))
+    assert trace.paths("outer") == {"outer": 1, "outer > leaf": 1}

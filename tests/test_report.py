@@ -346,10 +346,6 @@ def test_summary_never_reads_the_calls(trace):
     assert kernlight("report", trace.path).stdout == before
 
 
-def test_another_tools_file_has_no_functions(crafted):
-    assert "another tool" in refusal("report", crafted.save_as_rpd_v2().path, "--table=functions")
-
-
 def test_a_later_format_is_refused(crafted):
     crafted.metadata(kernlight_format=2)
     assert "upgrade kernlight" in refusal("report", crafted.save().path)

@@ -293,7 +293,9 @@ def test_a_trace_without_samples_shows_its_calls(crafted):
 
 def test_another_tools_file_shows_its_gpu_work(crafted):
     add_call_tree(crafted)
-    assert folded(crafted.save_as_rpd_v2()) == {"[unknown];gemm": 70}
+    trace = crafted.save_as_rpd_v2()
+    assert folded(trace) == {"launch": 10}
+    assert folded(trace, "--weight=gpu") == {"launch;gemm": 70}
 
 
 def add_totals(crafted):

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
 _VARIABLE = "KERNLIGHT_SPOOL"
-_IS_INERT = native.__name__.endswith("_inert")
+IS_INERT = native.__name__.endswith("_inert")
 
 _lock = _thread.RLock()
 # The spools that this process has begun or joined. It records into the last.
@@ -34,12 +34,9 @@ def _join(spool: str | None) -> None:
     native.attach(spool)
 
 
-def _begin(path: str, flags: list[str], unset: tuple[str, ...] = ()) -> str:
-    if _IS_INERT:
-        raise Error("a free-threaded Python or a subinterpreter cannot be recorded")
+def adopt(spool: str) -> str:
+    """Records into the spool of a collector that has just started."""
     with _lock:
-        words = ("collect", f"--output={path}", *flags, "--", *sys.orig_argv)
-        spool = os.fsdecode(run(*words, unset=unset))
         outer = native.spool()
         _spools.extend([outer, spool] if outer and outer not in _spools else [spool])
         if outer:
@@ -48,7 +45,15 @@ def _begin(path: str, flags: list[str], unset: tuple[str, ...] = ()) -> str:
         return spool
 
 
-def _end(spool: str) -> None:
+def _begin(path: str, flags: list[str], unset: tuple[str, ...] = ()) -> str:
+    if IS_INERT:
+        raise Error("a free-threaded Python or a subinterpreter cannot be recorded")
+    with _lock:
+        words = ("collect", f"--output={path}", *flags, "--", *sys.orig_argv)
+        return adopt(os.fsdecode(run(*words, unset=unset)))
+
+
+def end(spool: str) -> None:
     with _lock:
         _spools.remove(spool)
         if native.spool() != spool:
@@ -65,7 +70,7 @@ def _end(spool: str) -> None:
 def ensure_recording() -> None:
     """Starts the recording for `profile`, unless there is one. A failure does not stop the job."""
     global _has_tried_profile  # noqa: PLW0603
-    if _has_tried_profile or native.spool() or (_IS_INERT and os.environ.get(_VARIABLE)):
+    if _has_tried_profile or native.spool() or (IS_INERT and os.environ.get(_VARIABLE)):
         return
     with _lock:
         if _has_tried_profile:
@@ -125,4 +130,4 @@ class record:
         spool, owner = self._open.pop()
         # A forked child may leave the block too.
         if os.getpid() == owner:
-            _end(spool)
+            end(spool)

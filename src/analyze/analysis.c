@@ -35,11 +35,6 @@ struct kl_error *kl_analysis_has_input(const struct kl_analysis *analysis, struc
 struct kl_error *kl_analysis_run(const struct kl_analysis *analysis, struct kl_trace *trace,
 				 struct kl_sink *sink)
 {
-	if (!trace->is_own && !analysis->reads_any_rpd)
-		return kl_error_new(KL_ERR_FORMAT,
-				    "%s has no %s table, as another tool wrote it; "
-				    "try kernels, copies or gpu, or `kernlight query`",
-				    kl_store_path(trace->store), analysis->name);
 	bool has_input = false;
 	KL_TRY(kl_analysis_has_input(analysis, trace, &has_input));
 	if (!has_input)

@@ -21,7 +21,7 @@ struct kl_analysis {
 	const char *name;
 	struct kl_column columns[KL_ANALYSIS_MAX_COLUMNS + 1];
 	const char *layout; // The columns for people, in order. Long texts go last.
-	bool reads_any_rpd;
+	bool reads_any_rpd; // It needs no kl_* table, so another tool's file need not be converted.
 	const struct kl_need *need; // If not NULL, the table is empty without it.
 	// One of these gives the rows.
 	const char *sql;

@@ -9,11 +9,11 @@
 static const struct {
 	const char *name, *columns;
 } optional_tables[] = {
-	{ "rocpd_api_ops", "0 api_id, 0 op_id" },
+	{ "rocpd_api_ops", "0 id, 0 api_id, 0 op_id" },
 	{ "rocpd_kernelapi", "0 api_ptr_id, 0 gridX, 0 gridY, 0 gridZ, 0 workgroupX, 0 workgroupY,"
 			     " 0 workgroupZ" },
 	{ "rocpd_copyapi", "0 api_ptr_id, 0 size" },
-	{ "rocpd_monitor", "0 deviceType, 0 deviceId, 0 monitorType, 0 start, 0 value" },
+	{ "rocpd_monitor", "0 deviceType, 0 deviceId, 0 monitorType, 0 start, 0 \"end\", 0 value" },
 	{ "kl_process", "0 id, 0 pid, 0 name" },
 	{ "kl_thread", "0 id, 0 pid, 0 tid, 0 name" },
 	{ "kl_device", "0 gpuId, 0 name" },
@@ -39,21 +39,11 @@ static const struct {
 	{ "kl_region_event", "0 symbol_id, 0 event_id, 0 count" },
 };
 
-static struct kl_error *has_table(struct kl_store *store, const char *name, bool *ret)
-{
-	char sql[96];
-	snprintf(sql, sizeof(sql), "SELECT 1 FROM sqlite_master WHERE name = '%s'", name);
-	int64_t found;
-	KL_TRY(kl_store_integers(store, sql, 1, &found));
-	*ret = found;
-	return NULL;
-}
-
 static struct kl_error *prepare_stand_ins(struct kl_trace *trace)
 {
 	for (size_t i = 0; i < KL_COUNT(optional_tables); i++) {
 		bool found;
-		KL_TRY(has_table(trace->store, optional_tables[i].name, &found));
+		KL_TRY(kl_store_has_table(trace->store, optional_tables[i].name, &found));
 		if (!found)
 			kl_buffer_printf(&trace->stand_ins, "%s %s AS (SELECT %s WHERE 0) ",
 					 trace->stand_ins.count ? "," : "WITH",
@@ -72,8 +62,9 @@ struct kl_error *kl_trace_open(const char *path, struct kl_trace **ret)
 		return kl_error_nomem();
 
 	KL_TRY(kl_store_open(path, &trace->store));
-	KL_TRY(has_table(trace->store, "kl_symbol", &trace->is_own));
-	KL_TRY(has_table(trace->store, "rocpd_ustring", &trace->has_domains));
+	KL_TRY(kl_store_has_table(trace->store, "kl_symbol", &trace->is_own));
+	KL_TRY(kl_store_has_table(trace->store, "rocpd_ustring", &trace->has_domains));
+	KL_TRY(kl_store_has_table(trace->store, "rocpd_kernelop", &trace->describes_ops));
 	if (trace->is_own)
 		KL_TRY(kl_store_require_format(trace->store));
 	KL_TRY(prepare_stand_ins(trace));
@@ -143,21 +134,25 @@ uint32_t kl_trace_intern(struct kl_trace *trace, const struct kl_cursor *row, in
 	return text && !valid.failed ? text : fail(trace, kl_error_nomem());
 }
 
-static uint32_t look_up(struct kl_trace *trace, const char *table, struct kl_map *known, int64_t id)
+static KL_NOINLINE uint32_t fetch(struct kl_trace *trace, const char *table, struct kl_map *known,
+				  int64_t id)
 {
-	uint32_t text = (uint32_t)kl_map_get(known, (uint64_t)id);
-	if (kl_likely(text))
-		return text;
-
 	char sql[96];
 	snprintf(sql, sizeof(sql), "SELECT string FROM %s WHERE id = %" PRId64, table, id);
 	KL_SCOPED(kl_cursor_close) struct kl_cursor *cursor = NULL;
 	struct kl_error *err = kl_cursor_open(trace->store, sql, &cursor);
 	if (err)
 		return fail(trace, err);
-	text = kl_cursor_next(cursor) ? kl_trace_intern(trace, cursor, 0)
-				      : fail(trace, kl_cursor_error(cursor));
+	uint32_t text = kl_cursor_next(cursor) ? kl_trace_intern(trace, cursor, 0)
+					       : fail(trace, kl_cursor_error(cursor));
 	return kl_map_set(known, (uint64_t)id, text) ? text : fail(trace, kl_error_nomem());
+}
+
+KL_INLINE uint32_t look_up(struct kl_trace *trace, const char *table, struct kl_map *known,
+			   int64_t id)
+{
+	uint32_t text = (uint32_t)kl_map_get(known, (uint64_t)id);
+	return kl_likely(text) ? text : fetch(trace, table, known, id);
 }
 
 uint32_t kl_trace_string(struct kl_trace *trace, int64_t string_id)

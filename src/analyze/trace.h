@@ -9,8 +9,9 @@
 
 struct kl_trace {
 	struct kl_store *store;
-	bool is_own;	  // It has the kl_* tables.
-	bool has_domains; // RPD version 3.
+	bool is_own;	    // It has the kl_* tables.
+	bool has_domains;   // RPD version 3.
+	bool describes_ops; // Version 1, whose details are not where we read them.
 	struct kl_buffer stand_ins;
 	struct kl_strings texts;
 	struct kl_map text_by_string, text_by_ustring;

@@ -122,6 +122,17 @@ void kl_text_add_real(struct kl_buffer *out, double value)
 		kl_buffer_add_text(out, ".0");
 }
 
+void kl_text_add_microseconds(struct kl_buffer *out, int64_t time_ns)
+{
+	int64_t fraction = llabs(time_ns % 1000);
+	if (time_ns < 0)
+		kl_buffer_add_byte(out, '-');
+	kl_buffer_add_integer(out, llabs(time_ns / 1000));
+	const char digits[] = { '.', (char)('0' + fraction / 100), (char)('0' + fraction / 10 % 10),
+				(char)('0' + fraction % 10) };
+	kl_buffer_add(out, digits, sizeof(digits));
+}
+
 static void add_scaled(struct kl_buffer *out, int64_t amount, const char *const units[4])
 {
 	double size = amount < 0 ? -(double)amount : (double)amount;

@@ -22,6 +22,9 @@ void kl_text_add_shell(struct kl_buffer *out, const char *word);
 // Appends the shortest decimal form that reads back as the same finite value.
 void kl_text_add_real(struct kl_buffer *out, double value);
 
+// Appends all the digits. A double would lose nanoseconds after 104 days of uptime.
+void kl_text_add_microseconds(struct kl_buffer *out, int64_t time_ns);
+
 // Appends three significant digits and a unit, such as "1.25 ms".
 void kl_text_add_duration(struct kl_buffer *out, int64_t duration_ns);
 void kl_text_add_size(struct kl_buffer *out, int64_t size_bytes);

@@ -88,8 +88,7 @@ static void install_handlers(void)
 	sigaction(SIGCHLD, &action, NULL);
 }
 
-// A pipe or a lock that the command lets go of must not be held by us. Ours are close-on-exec.
-static void close_inherited(void)
+void kl_close_inherited(void)
 {
 	DIR *directory = opendir("/proc/self/fd");
 	for (const struct dirent *entry; directory && (entry = readdir(directory));) {
@@ -105,7 +104,7 @@ static void close_inherited(void)
 static void be_witness(int socket)
 {
 	prctl(PR_SET_NAME, "signal-witness");
-	close_inherited();
+	kl_close_inherited();
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
 		close(fd);
 	for (unsigned char byte; recv(socket, &byte, 1, 0) == 1;) {
@@ -184,7 +183,7 @@ struct kl_error *kl_child_start(char *const *command, char *const *variables, in
 		close(report[0]);
 	}
 	child = failure ? 0 : pid;
-	close_inherited();
+	kl_close_inherited();
 	// SIGCHLD gets through only during a wait, so none is missed just before one.
 	sigemptyset(&signals);
 	sigaddset(&signals, SIGCHLD);

@@ -14,6 +14,10 @@ struct kl_error *kl_child_start(char *const *command, char *const *variables, in
 // Waits for up to this long. Returns true, with the status from waitpid, once the child has ended.
 bool kl_child_wait(int timeout_ms, int *ret_status);
 
+// Closes the descriptors above 2 that are not close-on-exec, as ours are. A pipe or a lock that the
+// program lets go of must not be held by us.
+void kl_close_inherited(void);
+
 // Ends this process by the signal, without a core file. Returns if the signal is not fatal here.
 void kl_child_imitate(int signal_number);
 

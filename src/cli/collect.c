@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "cli/child.h"
 #include "cli/native.h"
 #include "cli/recording.h"
 
@@ -22,19 +23,21 @@ static void follow(struct kl_recording *recording, const struct kl_arguments *ar
 {
 	struct kl_control *control = recording->spool->control;
 	while (!control->is_closed && !wait_for_end(owner, owner_fd))
-		kl_collector_follow(recording->collector);
+		kl_recording_follow(recording);
 	struct kl_error *err = NULL;
 	if (control->has_profiled || !kl_arguments_has(arguments, "if-profiled"))
 		err = kl_recording_finish(recording);
 	if (!err)
 		err = kl_recording_explain_name(recording);
+	if (err && recording->sequel)
+		kl_print_error(kl_take(err));
 	if (err)
 		snprintf(control->failure, sizeof(control->failure), "%s", err->message);
 	kl_error_destroy(err);
 	control->has_result = true;
 }
 
-static struct kl_error *collect(const struct kl_arguments *arguments, int *exit_status KL_UNUSED)
+struct kl_error *kl_collect(const struct kl_arguments *arguments, struct kl_sequel *sequel)
 {
 	// A batch system signals every process of a job. This one ends when its owner does.
 	static const int ignored[] = {
@@ -43,7 +46,7 @@ static struct kl_error *collect(const struct kl_arguments *arguments, int *exit_
 	for (size_t i = 0; i < KL_COUNT(ignored); i++)
 		signal(ignored[i], SIG_IGN);
 	KL_SCOPED(kl_recording) struct kl_recording recording = { 0 };
-	KL_TRY(kl_recording_init(arguments, &recording));
+	KL_TRY(kl_recording_init(arguments, sequel, &recording));
 	pid_t owner = getppid();
 	int owner_fd = (int)syscall(SYS_pidfd_open, owner, 0);
 	if (fputs(recording.spool->path, stdout) < 0 || fflush(stdout))
@@ -54,11 +57,17 @@ static struct kl_error *collect(const struct kl_arguments *arguments, int *exit_
 	if (pid)
 		_exit(0);
 	setsid();
+	kl_close_inherited();
 	recording.spool->control->origin.collector_pid = getpid();
-	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+	for (int fd = STDIN_FILENO; fd <= (sequel ? STDOUT_FILENO : STDERR_FILENO); fd++)
 		kl_release_descriptor(fd);
 	follow(&recording, arguments, owner, owner_fd);
 	return NULL;
+}
+
+static struct kl_error *collect(const struct kl_arguments *arguments, int *exit_status KL_UNUSED)
+{
+	return kl_collect(arguments, NULL);
 }
 
 static const struct kl_option options[] = {

@@ -197,3 +197,15 @@ void kl_print_error(struct kl_error *err)
 	fprintf(stderr, "kernlight: %s\n", line.failed ? "out of memory" : kl_buffer_text(&line));
 	kl_error_destroy(err);
 }
+
+int kl_command_conclude(struct kl_error *err, int exit_status)
+{
+	if (!err && (fflush(stdout) || ferror(stdout)))
+		err = kl_error_errno("cannot write to standard output");
+	if (!err)
+		return exit_status;
+	if (!exit_status)
+		exit_status = err->code == KL_ERR_USAGE ? 2 : 1;
+	kl_print_error(err);
+	return exit_status;
+}

@@ -63,4 +63,7 @@ void kl_command_print_help(const struct kl_command *command, FILE *out);
 // Prints "kernlight: MESSAGE" as one line on stderr, and consumes err.
 void kl_print_error(struct kl_error *err);
 
+// Prints and consumes a command's error, if it had one, and returns the status for main.
+int kl_command_conclude(struct kl_error *err, int exit_status);
+
 #endif

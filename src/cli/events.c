@@ -41,6 +41,11 @@ static const struct known_event {
 	{ "cpu-migrations", SOFTWARE(CPU_MIGRATIONS), true },
 };
 
+const char *kl_events_name(size_t index)
+{
+	return index < KL_COUNT(known_events) ? known_events[index].name : NULL;
+}
+
 static const struct known_event *find_event(const char *name)
 {
 	for (size_t i = 0; i < KL_COUNT(known_events); i++)

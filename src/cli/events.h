@@ -8,6 +8,9 @@
 // Takes names between commas.
 struct kl_error *kl_events_add(const char *list, struct kl_settings *settings);
 
+// The names that it knows, from index 0; NULL past the last.
+const char *kl_events_name(size_t index);
+
 // Tries them as each thread will, and marks which are available.
 void kl_events_probe(struct kl_settings *settings);
 

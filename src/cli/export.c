@@ -7,6 +7,7 @@
 #include "cli/command.h"
 #include "cli/quantity.h"
 #include "export/timeline.h"
+#include "import/import.h"
 
 // Perfetto's page gets about 2 GB of memory, and needs several times a file's size.
 #define BROWSER_BYTES 400000000
@@ -106,7 +107,7 @@ static struct kl_error *export_trace(const struct kl_arguments *arguments,
 
 	// Reaching the file size limit is then an error with a message.
 	signal(SIGXFSZ, SIG_IGN);
-	KL_TRY(kl_trace_open(input, &request.trace));
+	KL_TRY(kl_import_open(input, request.format->draw, &request.trace));
 	KL_TRY(kl_conditions_init(request.trace, &selection, &request.conditions));
 	if (!strcmp(output, "-"))
 		return write_to(&request, STDOUT_FILENO, "to standard output");

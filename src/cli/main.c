@@ -73,12 +73,5 @@ int main(int argc, char **argv)
 {
 	int exit_status = 0;
 	struct kl_error *err = dispatch(argv + (argc > 0), &exit_status);
-	if (!err && (fflush(stdout) || ferror(stdout)))
-		err = kl_error_errno("cannot write to standard output");
-	if (err) {
-		if (!exit_status)
-			exit_status = err->code == KL_ERR_USAGE ? 2 : 1;
-		kl_print_error(err);
-	}
-	return exit_status;
+	return kl_command_conclude(err, exit_status);
 }

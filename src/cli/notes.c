@@ -48,19 +48,16 @@ static void add_amount(struct kl_buffer *out, int64_t count, const char *noun, c
 }
 
 // clang-format off
-static const char own_headline[] =
+static const char headline[] =
 	"SELECT " METADATA("command") ", " METADATA("end_ns") " - " METADATA("start_ns") ", "
 	METADATA("outcome") ", (SELECT count(DISTINCT pid) FROM kl_process),"
 	" (SELECT count(*) FROM (SELECT DISTINCT pid, tid FROM kl_thread)), " METADATA("overhead_ns");
-static const char foreign_headline[] =
-	"SELECT '', max(\"end\") - min(start), 'recorded by another tool', count(DISTINCT pid),"
-	" count(DISTINCT tid), 0 FROM rocpd_api";
 // clang-format on
 
 struct kl_error *kl_notes_add_headline(struct kl_screen *screen, struct kl_trace *trace)
 {
 	KL_SCOPED(kl_cursor_close) struct kl_cursor *row = NULL;
-	KL_TRY(kl_trace_query(trace, trace->is_own ? own_headline : foreign_headline, &row));
+	KL_TRY(kl_trace_query(trace, headline, &row));
 	if (!kl_cursor_next(row))
 		return kl_cursor_error(row);
 
@@ -160,8 +157,7 @@ static struct kl_error *explain_no_tables(struct kl_screen *screen, struct kl_tr
 	const char *text = "No events were recorded. The program may have run no Python, no "
 			   "kernlight regions and no GPU calls, or recording was off while it did.";
 	if (*ret_has_events)
-		text = trace->is_own ? "The trace has only marks and counters."
-				     : "The trace has no GPU work.";
+		text = "The trace has only marks and counters.";
 	kl_buffer_add_byte(&screen->text, '\n');
 	add_paragraph(screen, KL_STYLE_PLAIN, text, MAX_PARAGRAPH_LINES);
 	return kl_cursor_error(row);
@@ -173,10 +169,7 @@ struct kl_error *kl_notes_add_closing(struct kl_screen *screen, struct kl_trace 
 	bool has_events = true;
 	if (!table)
 		KL_TRY(explain_no_tables(screen, trace, &has_events));
-	if (trace->is_own)
-		KL_TRY(add_warnings(screen, trace));
-	if (has_events || trace->is_own)
-		add_hint(screen, kl_store_path(trace->store), has_events ? table : "health",
-			 has_events);
+	KL_TRY(add_warnings(screen, trace));
+	add_hint(screen, kl_store_path(trace->store), has_events ? table : "health", has_events);
 	return NULL;
 }

@@ -3,10 +3,13 @@
 #include <fcntl.h>
 #include <sys/resource.h>
 
+#include "base/buffer.h"
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "cli/install.h"
 #include "cli/native.h"
 #include "cli/quantity.h"
+#include "collect/replay.h"
 
 #define DEFAULT_MAX_BYTES INT64_C(2000000000)
 
@@ -192,7 +195,8 @@ static void fill_closed_descriptors(void)
 		close(fd);
 }
 
-struct kl_error *kl_recording_init(const struct kl_arguments *arguments, struct kl_recording *ret)
+struct kl_error *kl_recording_init(const struct kl_arguments *arguments, struct kl_sequel *sequel,
+				   struct kl_recording *ret)
 {
 	struct kl_settings settings = { 0 };
 	struct kl_install install;
@@ -201,13 +205,58 @@ struct kl_error *kl_recording_init(const struct kl_arguments *arguments, struct 
 	fill_closed_descriptors();
 	ret->output = kl_arguments_value(arguments, "output", "trace.rpd");
 	KL_TRY(kl_spool_create(&settings, install.package, &ret->spool));
-	return kl_collector_open(ret->spool, ret->output, arguments->operands.items,
-				 &ret->collector);
+	KL_TRY(kl_collector_open(ret->spool, ret->output, arguments->operands.items,
+				 &ret->collector));
+	ret->sequel = sequel;
+	if (!sequel)
+		return NULL;
+	ret->next_flush_ns = kl_now_ns() + sequel->flush_interval_ns;
+	return sequel->begin(ret);
+}
+
+static struct kl_error *flush(const struct kl_recording *recording)
+{
+	KL_SCOPED(kl_spool_close) struct kl_spool *spool = NULL;
+	KL_TRY(kl_spool_open(recording->spool->path, &spool));
+	KL_SCOPED(kl_buffer) struct kl_buffer path = { 0 };
+	kl_buffer_printf(&path, "%s.interim", recording->output);
+	if (path.failed)
+		return kl_error_nomem();
+	bool is_whole;
+	KL_TRY(kl_replay(spool, kl_buffer_text(&path), true, &is_whole));
+	struct kl_error *err = recording->sequel->take(recording, kl_buffer_text(&path), false);
+	unlink(kl_buffer_text(&path));
+	return err;
+}
+
+void kl_recording_follow(struct kl_recording *recording)
+{
+	kl_collector_follow(recording->collector);
+	struct kl_control *control = recording->spool->control;
+	const struct kl_sequel *sequel = recording->sequel;
+	uint32_t asked = control->flushes_asked;
+	int64_t start_ns = kl_now_ns();
+	bool is_due = sequel && sequel->flush_interval_ns && start_ns >= recording->next_flush_ns;
+	if (asked == control->flushes_done && !is_due)
+		return;
+	if (sequel) {
+		struct kl_error *err = flush(recording);
+		if (err)
+			kl_print_error(err);
+		// Each is written anew from the start, so they get rarer as the trace grows.
+		recording->next_flush_ns =
+			start_ns + KL_MAX(sequel->flush_interval_ns, 10 * (kl_now_ns() - start_ns));
+	}
+	control->flushes_done = asked;
 }
 
 struct kl_error *kl_recording_finish(struct kl_recording *recording)
 {
 	struct kl_error *err = kl_collector_finish(recording->collector);
+	if (!err && recording->sequel) {
+		const char *other = kl_collector_other_name(recording->collector);
+		return recording->sequel->take(recording, other ? other : recording->output, true);
+	}
 	if (!err)
 		return NULL;
 	recording->keeps_spool = true;

@@ -7,15 +7,38 @@
 
 extern const struct kl_option kl_recording_options[];
 
+struct kl_recording;
+
+// What another command adds to a recording. Each step gets the recording, and none may be NULL.
+struct kl_sequel {
+	// Called before any program has joined.
+	struct kl_error *(*begin)(const struct kl_recording *recording);
+	// Takes over a trace: the final one, or an interim one that a program has asked for.
+	struct kl_error *(*take)(const struct kl_recording *recording, const char *trace,
+				 bool is_final);
+	int64_t flush_interval_ns; // 0 unless interim traces also come unasked.
+};
+
 struct kl_recording {
 	const char *output;
 	struct kl_spool *spool;
 	struct kl_collector *collector;
+	struct kl_sequel *sequel; // Or NULL.
+	int64_t next_flush_ns;
 	bool keeps_spool;
 };
 
+// `kernlight run` and `kernlight collect`. With a sequel, the second keeps its standard error.
+struct kl_error *kl_run(const struct kl_arguments *arguments, struct kl_sequel *sequel,
+			int *exit_status);
+struct kl_error *kl_collect(const struct kl_arguments *arguments, struct kl_sequel *sequel);
+
 // The caller deinitialises *ret, after a failure too.
-struct kl_error *kl_recording_init(const struct kl_arguments *arguments, struct kl_recording *ret);
+struct kl_error *kl_recording_init(const struct kl_arguments *arguments, struct kl_sequel *sequel,
+				   struct kl_recording *ret);
+
+// Takes in what has been recorded so far, and answers a request for an interim trace.
+void kl_recording_follow(struct kl_recording *recording);
 
 // Writes the trace. If that fails, the spool is kept.
 struct kl_error *kl_recording_finish(struct kl_recording *recording);

@@ -2,6 +2,7 @@
 #include "analyze/analysis.h"
 #include "cli/printer.h"
 #include "cli/summary.h"
+#include "import/import.h"
 
 // Puts the name of its trace in front of each row.
 struct labeller {
@@ -22,7 +23,7 @@ static struct kl_error *add_trace(const char *path, const struct kl_analysis *an
 				  struct kl_sink *sink)
 {
 	KL_SCOPED(kl_trace_close) struct kl_trace *trace = NULL;
-	KL_TRY(kl_trace_open(path, &trace));
+	KL_TRY(kl_import_open(path, !analysis->reads_any_rpd, &trace));
 	KL_TRY(kl_analysis_run(analysis, trace, sink));
 	bool has_input = false;
 	KL_TRY(kl_analysis_has_input(analysis, trace, &has_input));

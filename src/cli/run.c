@@ -39,19 +39,19 @@ static void mention_stale_spools(void)
 			spools.items[0].path, spools.count > 1 ? ", among others" : ""));
 }
 
-static struct kl_error *record(const struct kl_arguments *arguments, int *exit_status,
-			       int *ret_signal)
+static struct kl_error *record(const struct kl_arguments *arguments, struct kl_sequel *sequel,
+			       int *exit_status, int *ret_signal)
 {
 	char *const *command = arguments->operands.items;
 	KL_SCOPED(kl_recording) struct kl_recording recording = { 0 };
-	KL_TRY(kl_recording_init(arguments, &recording));
+	KL_TRY(kl_recording_init(arguments, sequel, &recording));
 	KL_TRY(start(recording.spool->control, command, exit_status));
 	kl_release_descriptor(STDIN_FILENO);
 	kl_release_descriptor(STDOUT_FILENO);
 
 	int status = 0;
 	do
-		kl_collector_follow(recording.collector);
+		kl_recording_follow(&recording);
 	while (!kl_child_wait(KL_COLLECTOR_INTERVAL_MS, &status));
 
 	struct kl_origin_facts *origin = &recording.spool->control->origin;
@@ -78,17 +78,23 @@ static struct kl_error *record(const struct kl_arguments *arguments, int *exit_s
 	return NULL;
 }
 
-static struct kl_error *run(const struct kl_arguments *arguments, int *exit_status)
+struct kl_error *kl_run(const struct kl_arguments *arguments, struct kl_sequel *sequel,
+			int *exit_status)
 {
 	int signal_number = 0;
 	kl_child_init();
-	struct kl_error *err = record(arguments, exit_status, &signal_number);
+	struct kl_error *err = record(arguments, sequel, exit_status, &signal_number);
 	if (!signal_number)
 		return err;
 	if (err)
 		kl_print_error(err);
 	kl_child_imitate(signal_number);
 	return NULL;
+}
+
+static struct kl_error *run(const struct kl_arguments *arguments, int *exit_status)
+{
+	return kl_run(arguments, NULL, exit_status);
 }
 
 static const struct kl_option options[] = {

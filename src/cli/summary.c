@@ -5,6 +5,7 @@
 #include "analyze/analysis.h"
 #include "cli/grid.h"
 #include "cli/notes.h"
+#include "import/import.h"
 
 enum {
 	MAX_LINES = 40,
@@ -56,8 +57,6 @@ static struct kl_error *fill_sections(struct summary *summary, const char **ret_
 	for (size_t i = KL_COUNT(sections); i--;) {
 		const struct kl_analysis *analysis = sections[i].analysis;
 		struct kl_grid *grid = &summary->grids[i];
-		if (!summary->trace->is_own && !analysis->reads_any_rpd)
-			continue;
 		KL_TRY(kl_grid_init(grid, analysis->columns, sections[i].layout,
 				    sections[i].max_rows));
 		KL_TRY(kl_analysis_run(analysis, summary->trace, &grid->sink));
@@ -119,7 +118,7 @@ struct kl_error *kl_summary_print(const char *trace_path, FILE *out)
 	summary.closing = summary.screen;
 
 	const char *first_table = NULL;
-	KL_TRY(kl_trace_open(trace_path, &summary.trace));
+	KL_TRY(kl_import_open(trace_path, true, &summary.trace));
 	KL_TRY(fill_sections(&summary, &first_table));
 	KL_TRY(kl_notes_add_headline(&summary.screen, summary.trace));
 	KL_TRY(kl_notes_add_closing(&summary.closing, summary.trace, first_table));

@@ -142,6 +142,18 @@ static uint32_t place_symbol(struct kl_draft *draft, enum kl_name_kind kind,
 	return resolved ? kl_totals_symbol(&draft->totals, kind, resolved) : 0;
 }
 
+// Returns whether the name had it.
+static bool strip_domain_prefix(struct kl_name_record *name)
+{
+	char *file = name->text + name->length;
+	uint32_t length = sizeof(KL_DOMAIN_PREFIX) - 1;
+	if (name->file_length <= length || memcmp(file, KL_DOMAIN_PREFIX, length) != 0)
+		return false;
+	name->file_length -= length;
+	memmove(file, file + length, name->file_length);
+	return true;
+}
+
 bool kl_follower_add_name(struct kl_follower *process, const struct kl_record *record,
 			  uint32_t flag)
 {
@@ -164,7 +176,8 @@ bool kl_follower_add_name(struct kl_follower *process, const struct kl_record *r
 		meaning = kl_writer_string(draft->writer, name->text, name->length);
 	else if (kind == KL_NAME_MODULE)
 		meaning = kl_places_module(draft, name);
-	else if (kind == KL_NAME_NATIVE || (kind == KL_NAME_REGION && name->file_length))
+	else if (kind == KL_NAME_NATIVE ||
+		 (kind == KL_NAME_REGION && name->file_length && !strip_domain_prefix(name)))
 		meaning = place_symbol(draft, kind, name);
 	else
 		meaning = kl_totals_symbol(&draft->totals, kind, name);

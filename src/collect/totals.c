@@ -52,6 +52,14 @@ static struct kl_api_names name_rows(struct kl_totals *totals, const struct kl_s
 					      kl_writer_string(writer, domain, strlen(domain)),
 					      KL_EMPTY_STRING };
 	}
+	if (symbol->kind == KL_NAME_REGION && name->file_length) {
+		size_t length = KL_MIN(name->line, name->length),
+		       rest = KL_MIN(length + 1, name->length);
+		return (struct kl_api_names){
+			kl_writer_string(writer, name->text, length), symbol->file_id,
+			kl_writer_ustring(writer, name->text + rest, name->length - rest)
+		};
+	}
 	if (symbol->kind == KL_NAME_REGION) {
 		uint32_t marker =
 			kl_writer_string(writer, KL_DOMAIN_MARKER, strlen(KL_DOMAIN_MARKER));
@@ -91,6 +99,10 @@ uint32_t kl_totals_symbol(struct kl_totals *totals, enum kl_name_kind kind,
 	struct kl_map *known = &totals->symbols_by_row[kind];
 	uint64_t key = kl_map_key(symbol.name_id,
 				  kind == KL_NAME_RUNTIME ? symbol.source : symbol.row.args_id);
+	if (kind == KL_NAME_REGION) {
+		key = kl_map_key(symbol.name_id, symbol.file_id);
+		symbol.line = 0;
+	}
 	uint32_t id = (uint32_t)kl_map_get(known, key);
 	if (id)
 		return id;

@@ -1,23 +1,42 @@
 // Chrome's Trace Event Format: one JSON object, with an event on each line.
+#include <inttypes.h>
+
+#include "base/hash.h"
 #include "base/text.h"
 #include "export/format.h"
 
-// Microseconds, in decimal. A double would lose nanoseconds after 104 days of uptime.
-static void add_time(struct kl_buffer *out, int64_t time_ns)
+// Most of an event's text is the same as that of an earlier one.
+struct phrase {
+	uint64_t key[2];
+	size_t length; // 0 if the place is free.
+	char text[232];
+};
+
+enum {
+	PHRASE_COUNT = 2048
+};
+
+// Appends the phrase with this key and returns NULL; or returns the place in which to keep it.
+KL_INLINE struct phrase *recall(struct kl_stream *stream, uint64_t first, uint64_t second)
 {
-	int64_t fraction = llabs(time_ns % 1000);
-	if (time_ns < 0)
-		kl_buffer_add_byte(out, '-');
-	kl_buffer_add_integer(out, llabs(time_ns / 1000));
-	const char digits[] = { '.', (char)('0' + fraction / 100), (char)('0' + fraction / 10 % 10),
-				(char)('0' + fraction % 10) };
-	kl_buffer_add(out, digits, sizeof(digits));
+	struct phrase *phrase =
+		(struct phrase *)stream->cache + kl_hash_word(first + 31 * second) % PHRASE_COUNT;
+	if (kl_likely(phrase->length && phrase->key[0] == first && phrase->key[1] == second)) {
+		kl_buffer_add(&stream->bytes, phrase->text, phrase->length);
+		return NULL;
+	}
+	phrase->key[0] = first;
+	phrase->key[1] = second;
+	phrase->length = 0;
+	return phrase;
 }
 
-static void add_text(struct kl_stream *stream, uint32_t text)
+static void keep(struct phrase *phrase, const struct kl_buffer *out, size_t start)
 {
-	struct kl_value value = kl_trace_text(stream->trace, text);
-	kl_text_add_json(&stream->bytes, value.bytes, value.length);
+	if (out->failed || out->count - start > sizeof(phrase->text))
+		return;
+	phrase->length = out->count - start;
+	memcpy(phrase->text, out->items + start, phrase->length);
 }
 
 static void open_event(struct kl_stream *stream, char phase, const struct kl_track *track,
@@ -27,18 +46,21 @@ static void open_event(struct kl_stream *stream, char phase, const struct kl_tra
 	if (stream->has_events)
 		kl_buffer_add_byte(out, ',');
 	stream->has_events = true;
-	kl_buffer_add_text(out, "\n{\"ph\":\"");
-	kl_buffer_add_byte(out, phase);
-	kl_buffer_add_text(out, "\",\"pid\":");
-	kl_buffer_add_integer(out, track->pid);
-	kl_buffer_add_text(out, ",\"tid\":");
-	kl_buffer_add_integer(out, track->tid);
-	kl_buffer_add_text(out, ",\"ts\":");
-	add_time(out, time_ns);
+	size_t start = out->count;
+	struct phrase *phrase = recall(stream, track->id, (uint64_t)phase);
+	if (phrase) {
+		kl_buffer_printf(out,
+				 "\n{\"ph\":\"%c\",\"pid\":%" PRId64 ",\"tid\":%" PRId64 ",\"ts\":",
+				 phase, track->pid, track->tid);
+		keep(phrase, out, start);
+	}
+	kl_text_add_microseconds(out, time_ns);
 }
 
 static void start(struct kl_stream *stream)
 {
+	stream->cache = calloc(PHRASE_COUNT, sizeof(struct phrase));
+	stream->bytes.failed |= !stream->cache;
 	kl_buffer_add_text(&stream->bytes, "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[");
 }
 
@@ -54,14 +76,17 @@ static void add_track(struct kl_stream *stream, const struct kl_track *track, co
 	kl_buffer_add_text(out, "}}");
 }
 
-static void add_details(struct kl_buffer *out, const struct kl_slice *slice)
+static void add_details(struct kl_stream *stream, const struct kl_slice *slice)
 {
+	struct kl_buffer *out = &stream->bytes;
 	for (size_t i = 0; i < slice->detail_count; i++) {
 		const struct kl_detail *detail = &slice->details[i];
 		kl_buffer_add_text(out, i ? ",\"" : ",\"args\":{\"");
 		kl_buffer_add_text(out, kl_detail_names[detail->key]);
 		kl_buffer_add_text(out, "\":");
-		if (detail->value.type == KL_TYPE_INTEGER)
+		if (detail->text)
+			kl_stream_add_json(stream, detail->text);
+		else if (detail->value.type == KL_TYPE_INTEGER)
 			kl_buffer_add_integer(out, detail->value.integer);
 		else
 			kl_text_add_json(out, detail->value.bytes, detail->value.length);
@@ -82,6 +107,29 @@ static void add_flows(struct kl_stream *stream, const struct kl_track *track,
 	}
 }
 
+static void close_slice(struct kl_stream *stream, const struct kl_slice *slice)
+{
+	struct kl_buffer *out = &stream->bytes;
+	size_t start = out->count;
+	struct phrase *phrase = NULL;
+	if (!slice->detail_count || (slice->detail_count == 1 && slice->details->text)) {
+		phrase = recall(stream, kl_map_key(slice->name, slice->category),
+				slice->detail_count
+					? kl_map_key(slice->details->text, slice->details->key)
+					: 0);
+		if (!phrase)
+			return;
+	}
+	kl_buffer_add_text(out, ",\"name\":");
+	kl_stream_add_json(stream, slice->name);
+	kl_buffer_add_text(out, ",\"cat\":");
+	kl_stream_add_json(stream, slice->category);
+	add_details(stream, slice);
+	kl_buffer_add_byte(out, '}');
+	if (phrase)
+		keep(phrase, out, start);
+}
+
 static void begin(struct kl_stream *stream, const struct kl_track *track,
 		  const struct kl_slice *slice)
 {
@@ -91,14 +139,9 @@ static void begin(struct kl_stream *stream, const struct kl_track *track,
 		kl_buffer_add_text(out, ",\"s\":\"t\"");
 	} else {
 		kl_buffer_add_text(out, ",\"dur\":");
-		add_time(out, kl_span_ns(slice->start_ns, slice->end_ns));
+		kl_text_add_microseconds(out, kl_span_ns(slice->start_ns, slice->end_ns));
 	}
-	kl_buffer_add_text(out, ",\"name\":");
-	add_text(stream, slice->name);
-	kl_buffer_add_text(out, ",\"cat\":");
-	add_text(stream, slice->category);
-	add_details(out, slice);
-	kl_buffer_add_byte(out, '}');
+	close_slice(stream, slice);
 	add_flows(stream, track, slice);
 }
 
@@ -108,7 +151,7 @@ static void sample(struct kl_stream *stream, const struct kl_track *track, uint3
 	struct kl_buffer *out = &stream->bytes;
 	open_event(stream, 'C', track, time_ns);
 	kl_buffer_add_text(out, ",\"name\":");
-	add_text(stream, name);
+	kl_stream_add_json(stream, name);
 	kl_buffer_add_text(out, ",\"args\":{\"value\":");
 	kl_text_add_real(out, value);
 	kl_buffer_add_text(out, "}}");

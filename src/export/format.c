@@ -1,17 +1,24 @@
 #include "export/format.h"
 
+#include <errno.h>
 #include <strings.h>
 
 #include "base/file.h"
+#include "base/text.h"
 
 enum {
-	BLOCK_BYTES = 1 << 18
+	BLOCK_BYTES = 1 << 19
 };
 
 const char *const kl_detail_names[KL_DETAIL_COUNT] = {
-	[KL_DETAIL_SOURCE] = "source",	       [KL_DETAIL_ARGUMENTS] = "arguments",
-	[KL_DETAIL_UNFINISHED] = "unfinished", [KL_DETAIL_GRID] = "grid",
-	[KL_DETAIL_WORKGROUP] = "workgroup",   [KL_DETAIL_BYTES] = "bytes",
+	[KL_DETAIL_SOURCE] = "source",
+	[KL_DETAIL_ARGUMENTS] = "arguments",
+	[KL_DETAIL_UNFINISHED] = "unfinished",
+	[KL_DETAIL_GRID] = "grid",
+	[KL_DETAIL_WORKGROUP] = "workgroup",
+	[KL_DETAIL_BYTES] = "bytes",
+	[KL_DETAIL_FILE] = "file",
+	[KL_DETAIL_LINE] = "line",
 };
 
 // The first whose suffix fits is chosen, so .speedscope.json comes before .json.
@@ -20,26 +27,85 @@ static const struct kl_format *const formats[] = {
 	&kl_format_folded,   &kl_format_svg,
 };
 
-struct kl_error *kl_stream_flush(struct kl_stream *stream)
+static void *deliver(void *data)
 {
+	struct kl_stream *stream = data;
+	struct kl_delivery *delivery = &stream->delivery;
+	if (!kl_write_all(stream->fd, delivery->bytes.items, delivery->bytes.count, -1))
+		delivery->failure = errno;
+	delivery->bytes.count = 0;
+	return NULL;
+}
+
+static void await_delivery(struct kl_delivery *delivery)
+{
+	if (delivery->has_thread)
+		pthread_join(delivery->thread, NULL);
+	delivery->has_thread = false;
+}
+
+static struct kl_error *send_bytes(struct kl_stream *stream, bool may_return_early)
+{
+	struct kl_delivery *delivery = &stream->delivery;
+	await_delivery(delivery);
 	if (stream->bytes.failed || stream->marks.failed)
 		return kl_error_nomem();
-	if (!kl_write_all(stream->fd, stream->bytes.items, stream->bytes.count, -1))
-		return kl_error_errno("cannot write %s", stream->destination);
-	stream->bytes.count = 0;
-	return NULL;
+	if (!delivery->failure) {
+		struct kl_buffer spare = delivery->bytes;
+		delivery->bytes = stream->bytes;
+		stream->bytes = spare;
+		delivery->has_thread = may_return_early &&
+				       !pthread_create(&delivery->thread, NULL, deliver, stream);
+		if (delivery->has_thread)
+			return NULL;
+		deliver(stream);
+	}
+	errno = delivery->failure;
+	return errno ? kl_error_errno("cannot write %s", stream->destination) : NULL;
+}
+
+struct kl_error *kl_stream_flush(struct kl_stream *stream)
+{
+	return send_bytes(stream, false);
 }
 
 struct kl_error *kl_stream_drain(struct kl_stream *stream)
 {
-	return stream->bytes.count < BLOCK_BYTES && !stream->bytes.failed ? NULL
-									  : kl_stream_flush(stream);
+	return stream->bytes.count < BLOCK_BYTES && !stream->bytes.failed
+		       ? NULL
+		       : send_bytes(stream, true);
+}
+
+void kl_stream_add_json(struct kl_stream *stream, uint32_t text)
+{
+	enum {
+		UNKNOWN,
+		PLAIN,
+		ESCAPED
+	};
+	struct kl_buffer *out = &stream->bytes, *marks = &stream->marks;
+	struct kl_value value = kl_trace_text(stream->trace, text);
+	if (kl_unlikely(text >= marks->count))
+		kl_buffer_repeat(marks, UNKNOWN, text + 1 - marks->count);
+	if (kl_likely(!marks->failed && marks->items[text] == PLAIN)) {
+		kl_buffer_add_byte(out, '"');
+		kl_buffer_add(out, value.bytes, value.length);
+		kl_buffer_add_byte(out, '"');
+		return;
+	}
+	size_t before = out->count;
+	kl_text_add_json(out, value.bytes, value.length);
+	if (!marks->failed)
+		marks->items[text] = out->count - before == value.length + 2 ? PLAIN : ESCAPED;
 }
 
 void kl_stream_cleanup(struct kl_stream *stream)
 {
+	await_delivery(&stream->delivery);
+	kl_buffer_cleanup(&stream->delivery.bytes);
 	kl_buffer_cleanup(&stream->bytes);
 	kl_buffer_cleanup(&stream->marks);
+	free(kl_take(stream->cache));
 }
 
 static bool has_suffix(const struct kl_format *format, const char *path)

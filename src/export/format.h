@@ -4,6 +4,8 @@
 #ifndef KL_EXPORT_FORMAT_H
 #define KL_EXPORT_FORMAT_H
 
+#include <pthread.h>
+
 #include "export/flames.h"
 
 enum kl_track_kind {
@@ -16,7 +18,9 @@ enum kl_track_kind {
 struct kl_track {
 	enum kl_track_kind kind;
 	uint32_t id, process_id; // From 1. A process is its own.
-	int64_t pid, tid;	 // Made up for a device and a lane.
+	uint32_t group_id; // Of the thread or queue that a lane belongs to; otherwise its own.
+	bool is_device;
+	int64_t pid, tid; // Made up for a device and a lane.
 };
 
 enum kl_detail_key {
@@ -26,6 +30,8 @@ enum kl_detail_key {
 	KL_DETAIL_GRID,
 	KL_DETAIL_WORKGROUP,
 	KL_DETAIL_BYTES,
+	KL_DETAIL_FILE,
+	KL_DETAIL_LINE,
 	KL_DETAIL_COUNT,
 };
 
@@ -54,14 +60,26 @@ struct kl_stream {
 	int fd;
 	const char *destination; // What messages call the descriptor.
 	struct kl_buffer bytes;	 // Not written yet.
+	struct kl_delivery {
+		struct kl_buffer bytes; // Those that another thread is writing meanwhile.
+		pthread_t thread;
+		bool has_thread;
+		int failure; // An errno.
+	} delivery;
 	// For the format to keep its state in:
 	struct kl_buffer marks; // A byte for each number of a text, a function or a node.
+	void *cache;		// From malloc, or NULL.
 	bool has_events;
+	void *state; // The format's.
 };
 
-// Writes the bytes. The first form waits until there are enough to be worth a system call.
+// Writes the bytes. The first form waits until there are enough to be worth a thread, and so
+// reports a failure late. The stream must not move meanwhile.
 struct kl_error *kl_stream_drain(struct kl_stream *stream);
 struct kl_error *kl_stream_flush(struct kl_stream *stream);
+
+// Appends a text of the trace as a JSON string. It uses the marks.
+void kl_stream_add_json(struct kl_stream *stream, uint32_t text);
 
 void kl_stream_cleanup(struct kl_stream *stream);
 
@@ -77,7 +95,8 @@ struct kl_format {
 	// For a timeline:
 	void (*start)(struct kl_stream *stream);
 	void (*track)(struct kl_stream *stream, const struct kl_track *track, const char *name);
-	// The slices of a track nest, and their begins and ends come in order of time.
+	// The slices of a track nest, and their begins and ends come in order of time. A format
+	// with no `end` may get its slices in any order.
 	void (*begin)(struct kl_stream *stream, const struct kl_track *track,
 		      const struct kl_slice *slice);
 	void (*end)(struct kl_stream *stream, const struct kl_track *track, int64_t end_ns);
@@ -87,6 +106,7 @@ struct kl_format {
 	void (*stack)(struct kl_stream *stream, struct kl_profile *profile,
 		      const struct kl_sample *row, int64_t time_ns);
 	const char *trailer;
+	void *state;
 };
 
 extern const struct kl_format kl_format_perfetto, kl_format_chrome, kl_format_folded,

@@ -1,5 +1,7 @@
 #include "export/queries.h"
 
+#include "store/schema.h"
+
 // The first name of an owner is the one used, so the last image of a process comes first.
 const char kl_query_owners[] =
 	"SELECT 0, pid, name, id FROM kl_process UNION ALL SELECT 1, gpuId, name, 0 FROM kl_device"
@@ -83,8 +85,21 @@ static const struct {
 	  "kl_track" },
 };
 
+struct kl_error *kl_query_can_reverse(struct kl_trace *trace,
+				      const struct kl_conditions *conditions, bool *ret)
+{
+	*ret = false;
+	if (conditions->blocks.count)
+		return NULL;
+	return kl_trace_has_rows(
+		trace,
+		"rocpd_metadata WHERE tag = '" KL_TAG_ORDERED_ROWS "' AND CAST(value AS INTEGER) ="
+		" (SELECT max(id) FROM rocpd_api) AND NOT EXISTS (SELECT 1 FROM kl_track)",
+		ret);
+}
+
 struct kl_error *kl_query_calls(struct kl_trace *trace, struct kl_conditions *conditions,
-				struct kl_buffer *out)
+				bool is_reversed, struct kl_buffer *out)
 {
 	KL_SCOPED(kl_buffer) struct kl_buffer columns = { 0 }, joins = { 0 };
 	for (size_t i = 0; i < KL_COUNT(extras); i++) {
@@ -105,7 +120,8 @@ struct kl_error *kl_query_calls(struct kl_trace *trace, struct kl_conditions *co
 				 kl_buffer_text(&conditions->blocks));
 	else
 		kl_buffer_add_text(out, "rocpd_api a");
-	kl_buffer_printf(out, "%s WHERE %s ORDER BY 1, 2 DESC, 3 DESC", kl_buffer_text(&joins),
-			 kl_buffer_text(&conditions->calls));
+	kl_buffer_printf(out, "%s WHERE %s ORDER BY %s", kl_buffer_text(&joins),
+			 kl_buffer_text(&conditions->calls),
+			 is_reversed ? "3 DESC" : "1, 2 DESC, 3 DESC");
 	return out->failed || columns.failed || joins.failed ? kl_error_nomem() : NULL;
 }

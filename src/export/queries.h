@@ -35,8 +35,12 @@ enum {
 	KL_CALL_TASK_END,
 };
 
+// Whether the calls can be read from the last to end to the first, which needs no sorting.
+struct kl_error *kl_query_can_reverse(struct kl_trace *trace,
+				      const struct kl_conditions *conditions, bool *ret);
+
 struct kl_error *kl_query_calls(struct kl_trace *trace, struct kl_conditions *conditions,
-				struct kl_buffer *out);
+				bool is_reversed, struct kl_buffer *out);
 
 enum {
 	KL_OP_IS_LINKED = KL_SLICE_COLUMNS,

@@ -97,7 +97,11 @@ static bool read_flows(struct timeline *timeline, const char *ids, struct kl_sli
 static struct kl_error *add_call(void *state, const struct kl_cursor *row)
 {
 	struct timeline *timeline = state;
-	struct kl_slice slice = { 0 };
+	// Most of a slice is room for details, which is too large to clear for each row.
+	struct kl_slice slice;
+	slice.is_instant = slice.ends_flows = false;
+	slice.detail_count = slice.flow_count = 0;
+	slice.flows = NULL;
 	start_slice(&slice, timeline->trace, row);
 	apply_args(&slice, timeline,
 		   kl_trace_ustring(timeline->trace, kl_cursor_integer(row, KL_CALL_ARGS)));
@@ -191,7 +195,9 @@ static struct kl_error *add_events(struct timeline *timeline, struct kl_conditio
 {
 	struct kl_trace *trace = timeline->trace;
 	KL_SCOPED(kl_buffer) struct kl_buffer calls = { 0 }, ops = { 0 }, samples = { 0 };
-	KL_TRY(kl_query_calls(trace, conditions, &calls));
+	if (!timeline->tracks.format->end)
+		KL_TRY(kl_query_can_reverse(trace, conditions, &timeline->tracks.is_reversed));
+	KL_TRY(kl_query_calls(trace, conditions, timeline->tracks.is_reversed, &calls));
 	kl_query_ops(conditions, &ops);
 	kl_query_samples(conditions, &samples);
 	if (ops.failed || samples.failed)
@@ -211,7 +217,8 @@ struct kl_error *kl_timeline_write(struct kl_trace *trace, struct kl_conditions 
 	KL_SCOPED(timeline)
 	struct timeline timeline = {
 		.trace = trace,
-		.tracks = { .format = format, .stream = { trace, fd, destination } },
+		.tracks = { .format = format,
+			    .stream = { trace, fd, destination, .state = format->state } },
 		.marker = kl_strings_intern(&trace->texts, KL_DOMAIN_MARKER,
 					    strlen(KL_DOMAIN_MARKER)),
 		.python = kl_strings_intern(&trace->texts, KL_DOMAIN_PYTHON,
@@ -222,6 +229,7 @@ struct kl_error *kl_timeline_write(struct kl_trace *trace, struct kl_conditions 
 	if (!timeline.marker || !timeline.python || !timeline.native)
 		return kl_error_nomem();
 	format->start(&timeline.tracks.stream);
+	KL_TRY(kl_stream_drain(&timeline.tracks.stream));
 	KL_TRY(add_events(&timeline, conditions));
 	kl_tracks_finish(&timeline.tracks);
 	kl_buffer_add_text(&timeline.tracks.stream.bytes, format->trailer);

@@ -11,9 +11,14 @@ struct key {
 	int64_t member; // A tid, a queue, or the name of a counter.
 };
 
+// Where slices come in reverse, lanes see them mirrored in time.
+struct span {
+	int64_t start_ns, end_ns;
+};
+
 struct lane {
 	struct kl_track track;
-	KL_VEC(int64_t) ends_ns; // Of the open slices, outermost first.
+	KL_VEC(struct span) open; // Outermost first.
 	int64_t busy_until_ns;
 	bool has_task;
 	int64_t task_id;
@@ -37,6 +42,8 @@ static struct kl_track make_track(struct kl_tracks *tracks, enum kl_track_kind k
 		.kind = kind,
 		.id = id,
 		.process_id = sibling ? sibling->process_id : id,
+		.group_id = sibling && sibling->kind != KL_TRACK_PROCESS ? sibling->id : id,
+		.is_device = sibling && sibling->is_device,
 		.pid = sibling ? sibling->pid : FIRST_MADE_UP_ID + id,
 		.tid = FIRST_MADE_UP_ID + id,
 	};
@@ -53,6 +60,7 @@ static bool start_group(struct kl_tracks *tracks, struct kl_group *group, const 
 	}
 	group->track =
 		make_track(tracks, (enum kl_track_kind)key->kind, process ? &process->track : NULL);
+	group->track.is_device = key->owner.is_device;
 	if (!key->owner.is_device) {
 		group->track.pid = key->owner.id;
 		group->track.tid = key->kind == KL_TRACK_THREAD ? key->member : key->owner.id;
@@ -118,33 +126,54 @@ static bool add_lane(struct kl_tracks *tracks, struct kl_group *group)
 
 static void end_slices(struct kl_tracks *tracks, struct lane *lane, int64_t until_ns)
 {
-	for (; lane->ends_ns.count && kl_vec_last(&lane->ends_ns) <= until_ns;
-	     lane->ends_ns.count--)
+	for (; lane->open.count && kl_vec_last(&lane->open).end_ns <= until_ns; lane->open.count--)
 		if (tracks->format->end)
 			tracks->format->end(&tracks->stream, &lane->track,
-					    kl_vec_last(&lane->ends_ns));
+					    kl_vec_last(&lane->open).end_ns);
 }
 
-static bool nests(struct kl_tracks *tracks, struct lane *lane, const struct kl_slice *slice)
+// How many open slices may be round this one. In reverse, one within it may have come first.
+static size_t count_outer(const struct lane *lane, struct span span)
 {
-	end_slices(tracks, lane, slice->start_ns);
-	return !lane->ends_ns.count || slice->end_ns <= kl_vec_last(&lane->ends_ns);
+	size_t count = lane->open.count;
+	while (count && lane->open.items[count - 1].start_ns == span.start_ns &&
+	       lane->open.items[count - 1].end_ns < span.end_ns)
+		count--;
+	return count;
+}
+
+static bool nests(struct kl_tracks *tracks, struct lane *lane, struct span span)
+{
+	end_slices(tracks, lane, span.start_ns);
+	size_t count = count_outer(lane, span);
+	return !count || span.end_ns <= lane->open.items[count - 1].end_ns;
+}
+
+static bool open_span(struct lane *lane, struct span span)
+{
+	size_t at = count_outer(lane, span);
+	if (!kl_vec_push(&lane->open, span))
+		return false;
+	for (size_t i = lane->open.count - 1; i > at; i--)
+		lane->open.items[i] = lane->open.items[i - 1];
+	lane->open.items[at] = span;
+	return true;
 }
 
 // The first lane that can take the slice, or one past the last.
 static size_t choose_lane(struct kl_tracks *tracks, struct kl_group *group,
-			  const struct kl_task *task, const struct kl_slice *slice)
+			  const struct kl_task *task, struct span span)
 {
 	struct lane *lanes = group->lanes.items;
 	size_t at = task ? kl_map_get(&group->lane_by_task, (uint64_t)task->id) : 0;
 	if (at && lanes[at].has_task && lanes[at].task_id == task->id &&
-	    nests(tracks, &lanes[at], slice))
+	    nests(tracks, &lanes[at], span))
 		return at;
 
 	bool may_nest = !task && !group->key.owner.is_device;
 	for (at = task ? 1 : 0; at < group->lanes.count; at++)
-		if (lanes[at].busy_until_ns <= slice->start_ns ||
-		    (may_nest && !lanes[at].has_task && nests(tracks, &lanes[at], slice)))
+		if (lanes[at].busy_until_ns <= span.start_ns ||
+		    (may_nest && !lanes[at].has_task && nests(tracks, &lanes[at], span)))
 			break;
 	return at;
 }
@@ -173,15 +202,18 @@ struct kl_error *kl_tracks_add_slice(struct kl_tracks *tracks, struct kl_owner o
 	if (!group)
 		return kl_error_nomem();
 
-	size_t at = choose_lane(tracks, group, task, slice);
+	struct span span = { slice->start_ns, slice->end_ns };
+	if (tracks->is_reversed && !owner.is_device)
+		span = (struct span){ ~span.end_ns, ~span.start_ns };
+	size_t at = choose_lane(tracks, group, task, span);
 	while (at >= group->lanes.count)
 		if (!add_lane(tracks, group))
 			return kl_error_nomem();
 	struct lane *lane = &group->lanes.items[at];
-	end_slices(tracks, lane, slice->start_ns);
+	end_slices(tracks, lane, span.start_ns);
 	tracks->format->begin(&tracks->stream, &lane->track, slice);
-	lane->busy_until_ns = KL_MAX(lane->busy_until_ns, slice->end_ns);
-	if (!slice->is_instant && !kl_vec_push(&lane->ends_ns, slice->end_ns))
+	lane->busy_until_ns = KL_MAX(lane->busy_until_ns, span.end_ns);
+	if (!slice->is_instant && !open_span(lane, span))
 		return kl_error_nomem();
 	return give_lane(group, at, task) ? NULL : kl_error_nomem();
 }
@@ -207,7 +239,7 @@ void kl_tracks_finish(struct kl_tracks *tracks)
 static void destroy_group(struct kl_group *group)
 {
 	kl_vec_each (lane, &group->lanes)
-		kl_vec_deinit(&lane->ends_ns);
+		kl_vec_deinit(&lane->open);
 	kl_vec_deinit(&group->lanes);
 	kl_vec_deinit(&group->name);
 	kl_map_deinit(&group->lane_by_task);

@@ -18,6 +18,7 @@ struct kl_tracks {
 	KL_VEC(struct kl_group *) groups;
 	struct kl_group *latest;
 	uint32_t count;
+	bool is_reversed; // The slices of threads come from the last to end to the first.
 };
 
 // These two must come before any event of the process, device or thread.

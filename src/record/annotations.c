@@ -260,6 +260,17 @@ struct kl_range kl_range_begin_apart(uint32_t name)
 	return begin_range(name, 0, true);
 }
 
+void kl_range_describe(const struct kl_range *range, const char *text, size_t length)
+{
+	struct kl_thread *thread = range->place.node ? kl_thread_claim(KL_SOURCE_NONE) : NULL;
+	if (!thread)
+		return;
+	if (range->generation == thread->generation && range->place.node == thread->tree.current)
+		kl_thread_write_text(thread, KL_RECORD_ARGUMENTS, range->place.node->index,
+				     range->place.start_ticks, text, length);
+	kl_thread_release(thread);
+}
+
 static void end_remotely(const struct kl_range *range)
 {
 	KL_LOCKED();

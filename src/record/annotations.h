@@ -17,6 +17,9 @@ KL_EXPORT struct kl_range kl_range_begin(uint32_t name, uint64_t task);
 KL_EXPORT struct kl_range kl_range_begin_apart(uint32_t name);
 KL_EXPORT void kl_range_end(const struct kl_range *range);
 
+// Gives the region that this thread has just begun a text of its own.
+KL_EXPORT void kl_range_describe(const struct kl_range *range, const char *text, size_t length);
+
 KL_EXPORT void kl_mark_text(const char *text, size_t length);
 KL_EXPORT void kl_counter_named(uint32_t name, double value);
 

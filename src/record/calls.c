@@ -75,6 +75,15 @@ static struct kl_node *unwind(struct kl_thread *thread, uint32_t name, uint64_t 
 	return node;
 }
 
+bool kl_call_is_open(const struct kl_thread *thread, uint32_t name)
+{
+	const struct kl_tree *tree = &thread->tree;
+	const struct kl_node *node = tree->current;
+	while (node != tree->root && node != &tree->limbo && node->name != name)
+		node = node->up;
+	return node != tree->root;
+}
+
 struct kl_node *kl_call_unwind(struct kl_thread *thread, uint32_t name, uint64_t ticks)
 {
 	return unwind(thread, name, ticks, NULL);

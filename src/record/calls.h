@@ -47,6 +47,9 @@ KL_INLINE void kl_call_exit(struct kl_thread *thread, uint32_t name, enum kl_sou
 		kl_call_exit_slowly(thread, name, source, ticks);
 }
 
+// Whether the end of a call with this name would be taken for that of an open one.
+KL_EXPORT bool kl_call_is_open(const struct kl_thread *thread, uint32_t name);
+
 // Makes the latest open call with this name the current node, and returns it; or NULL.
 struct kl_node *kl_call_unwind(struct kl_thread *thread, uint32_t name, uint64_t ticks);
 

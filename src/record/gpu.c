@@ -64,7 +64,8 @@ static bool write_launch(struct kl_thread *thread, const struct kl_node *node, u
 	    !kl_thread_reserve(thread, kl_record_words(sizeof(*launch))))
 		return false;
 	launch->start_ticks = node->start_ticks;
-	launch->task = kl_session_hooks.current_task ? kl_session_hooks.current_task() : 0;
+	launch->task =
+		kl_session_hooks.python.current_task ? kl_session_hooks.python.current_task() : 0;
 	if (!has_work)
 		launch->correlation = ++kl_process->launch_count;
 	if (kl_launch_is_brief(launch, ticks)) {

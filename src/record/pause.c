@@ -87,8 +87,8 @@ void kl_stop(void)
 
 void kl_session_announce_start(void)
 {
-	if (kl_session_hooks.started)
-		kl_session_hooks.started();
+	if (kl_session_hooks.python.started)
+		kl_session_hooks.python.started();
 }
 
 void kl_start(void)

@@ -212,7 +212,8 @@ void kl_process_close(void)
 	if (!header)
 		return;
 	header->end_ticks = kl_session_ticks();
-	header->ending = KL_ENDING_DETACHED;
+	if (header->ending == KL_ENDING_NONE)
+		header->ending = KL_ENDING_DETACHED;
 	kl_memory_destroy(header, round_to_pages(sizeof(*header)));
 }
 

@@ -14,6 +14,7 @@
 #include "record/budget.h"
 #include "record/gpu.h"
 #include "record/lock.h"
+#include "record/muting.h"
 #include "record/pause.h"
 #include "record/sample/sampler.h"
 #include "record/sample/signal.h"
@@ -26,12 +27,17 @@ struct kl_control *kl_control;
 struct kl_session_hooks kl_session_hooks;
 
 static pid_t first_pid;
-static bool came_too_late;
+static bool came_too_late, is_preloaded;
 
 // What pthread_atfork calls in glibc. It is weak so that a musl program can load this library.
 extern int register_fork_handlers(void (*before)(void), void (*in_parent)(void),
 				  void (*in_child)(void),
 				  void *library) __asm__("__register_atfork") __attribute__((weak));
+
+bool kl_session_is_preloaded(void)
+{
+	return is_preloaded;
+}
 
 void kl_session_note(enum kl_source source, enum kl_status status, const char *subject,
 		     const char *text)
@@ -80,6 +86,8 @@ static bool attach(const char *spool)
 		map_control(-1);
 		return false;
 	}
+	if (kl_control->settings.starts_muted)
+		kl_muting_is_used = true;
 	kl_pause_join();
 	kl_process_open();
 	kl_sampler_start();
@@ -111,14 +119,21 @@ static int close_recording(void)
 	return fd;
 }
 
+// Returns the control file.
+static int await_trace(void)
+{
+	int fd = kl_control ? close_recording() : -1;
+	while (flock(fd, LOCK_SH) && errno == EINTR)
+		continue;
+	return fd;
+}
+
 bool kl_session_finish(char *failure, size_t failure_bytes)
 {
 	kl_gpu_drain();
 	kl_gpu_release();
 	kl_gpu_report_unhooked();
-	KL_SCOPED(close) int fd = kl_control ? close_recording() : -1;
-	while (flock(fd, LOCK_SH) && errno == EINTR)
-		continue;
+	KL_SCOPED(close) int fd = await_trace();
 
 	uint32_t has_result = 0;
 	memset(failure, 0, failure_bytes);
@@ -145,6 +160,26 @@ void kl_session_set_ending(enum kl_ending ending)
 	}
 }
 
+void kl_session_exit(enum kl_ending ending)
+{
+	kl_session_set_ending(ending);
+	if (kl_session_is_open() && kl_control->origin.waiting_pid == getpid()) {
+		KL_SCOPED(close) KL_UNUSED int fd = await_trace();
+	}
+}
+
+void kl_session_flush(void)
+{
+	if (!kl_session_is_open())
+		return;
+	int saved_errno = errno;
+	kl_gpu_drain();
+	int fd = open_control(kl_control->spool);
+	kl_control_flush(kl_control, fd);
+	close_cleanup(&fd);
+	errno = saved_errno;
+}
+
 void kl_session_report_python(void)
 {
 	if (!kl_control)
@@ -165,6 +200,9 @@ static void forget_parent(void)
 
 static void init_library(void)
 {
+	Dl_info owner;
+	is_preloaded = &kl_is_preloaded &&
+		       !(dladdr(fexecve, &owner) && strstr(owner.dli_fname, "/libc.so"));
 	kl_process = kl_memory_create_transient(sizeof(*kl_process));
 	if (!kl_process || !kl_threads_init() ||
 	    (register_fork_handlers && register_fork_handlers(NULL, NULL, forget_parent, NULL)))
@@ -216,5 +254,5 @@ __attribute__((destructor)) static void end_library(void)
 	// A forked child may have been given the loader's lock already taken.
 	if (kl_control && kl_process->pid == first_pid)
 		kl_gpu_report_unhooked();
-	kl_session_set_ending(KL_ENDING_EXIT);
+	kl_session_exit(KL_ENDING_EXIT);
 }

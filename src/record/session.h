@@ -14,9 +14,13 @@ KL_EXPORT extern struct kl_control *kl_control;
 
 // What the Python module and the filters' library lend to the other sources.
 struct kl_session_hooks {
-	uint64_t (*current_task)(void);
-	void (*started)(void);	// Called on kl_start, on any thread.
-	void (*be_alone)(void); // Called before a system call that fails in a process with threads.
+	struct kl_python_services {
+		uint64_t (*current_task)(void);
+		void (*started)(void); // Called on kl_start, on any thread.
+		void (*be_alone)(
+			void);	     // Before a system call that fails in a process with threads.
+		void (*muted)(void); // On a thread that has been muted.
+	} python;
 	bool (*passes_filters)(uint32_t native_name); // NULL if there are none.
 	bool is_loading_filters;
 };
@@ -25,10 +29,8 @@ KL_EXPORT extern struct kl_session_hooks kl_session_hooks;
 // The preloaded library defines it.
 extern const char kl_is_preloaded __attribute__((weak, visibility("default")));
 
-static inline bool kl_session_is_preloaded(void)
-{
-	return &kl_is_preloaded != NULL;
-}
+// False also if that library came by dlopen, and so stands in front of nothing.
+KL_EXPORT bool kl_session_is_preloaded(void);
 
 static inline bool kl_session_is_open(void)
 {
@@ -97,6 +99,13 @@ KL_EXPORT bool kl_session_finish(char *failure, size_t failure_bytes);
 // Tells the collector how this process image is about to end. Async-signal-safe, and safe after
 // vfork, where it does nothing.
 KL_EXPORT void kl_session_set_ending(enum kl_ending ending);
+
+// The same, for an exit. The process that origin.waiting_pid names then waits for the trace.
+KL_EXPORT void kl_session_exit(enum kl_ending ending);
+
+// Has the collector write what has been recorded so far, if it is one that does, and waits for
+// that.
+KL_EXPORT void kl_session_flush(void);
 
 KL_EXPORT void kl_session_report_python(void);
 

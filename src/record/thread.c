@@ -8,6 +8,7 @@
 #include "record/calls.h"
 #include "record/capture.h"
 #include "record/lock.h"
+#include "record/muting.h"
 #include "record/names.h"
 #include "record/pause.h"
 #include "record/sample/sampler.h"
@@ -165,6 +166,7 @@ static struct kl_thread *create_state(void)
 	if (kl_self != &stateless)
 		return kl_self;
 	kl_sampler_add_thread();
+	kl_muting_is_on();
 	struct kl_thread *thread = unpark();
 	// Parking left room for this record.
 	if (thread)

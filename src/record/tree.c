@@ -121,8 +121,8 @@ void kl_tree_shed_ended(struct kl_tree *tree, uint64_t ticks)
 void kl_tree_lift_region(struct kl_tree *tree, uint64_t ticks, struct kl_survivors *survivors)
 {
 	struct kl_node *node = tree->current;
-	uint64_t task = node->task_hash && kl_session_hooks.current_task
-				? kl_session_hooks.current_task()
+	uint64_t task = node->task_hash && kl_session_hooks.python.current_task
+				? kl_session_hooks.python.current_task()
 				: 0;
 	if (node->has_ended || node->task_hash != kl_tree_task_hash(task) ||
 	    survivors->count == KL_COUNT(survivors->regions)) {

@@ -1,6 +1,21 @@
 #include "spool/control.h"
 
+#include <errno.h>
+#include <signal.h>
+#include <sys/file.h>
+
+#include "base/clock.h"
 #include "base/hash.h"
+
+void kl_control_flush(struct kl_control *control, int fd)
+{
+	uint32_t wanted = ++control->flushes_asked;
+	// Without locks, only the pid tells whether the collector lives.
+	while ((int32_t)(control->flushes_done - wanted) < 0 && !control->is_closed &&
+	       (control->origin.has_locks ? flock(fd, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK
+					  : !kill(control->origin.collector_pid, 0)))
+		nanosleep(&(struct timespec){ .tv_nsec = KL_NS_PER_MS }, NULL);
+}
 
 void kl_control_note(struct kl_control *control, enum kl_source source, enum kl_status status,
 		     const char *subject, const char *text)

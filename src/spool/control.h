@@ -111,6 +111,7 @@ struct kl_settings {
 	int32_t perf_failure;	      // The errno that keeps the launcher from using it, or 0.
 	int64_t seccomp_filters;      // How many the launcher has.
 	uint32_t frameworks, event_count;
+	uint64_t starts_muted;	   // See record/muting.h.
 	int64_t usage_interval_ns; // 0 for none.
 	int64_t min_duration_ns, max_bytes;
 	int64_t delay_ns, duration_ns; // 0 for none.
@@ -130,7 +131,8 @@ struct kl_origin_facts {
 	int64_t realtime_offset_ns;
 	uint64_t pid_namespace;
 	int32_t collector_pid;
-	uint32_t has_locks; // Whether the file system lets a mapping hold a flock.
+	uint32_t has_locks;  // Whether the file system lets a mapping hold a flock.
+	int64_t waiting_pid; // The process whose end closes the recording and waits for it; or 0.
 	char boot_id[40], host[72];
 	char outcome[96];   // Empty until the command has ended.
 	char output[4096];  // An absolute path.
@@ -173,6 +175,7 @@ struct kl_control {
 	_Atomic uint64_t dropped[KL_SOURCE_COUNT + 1];
 	_Atomic uint64_t lost_work;	  // Records that a runtime or the spool had no room for.
 	_Atomic uint64_t sampled_user_ns; // The sampled threads' time in the program, by ticks.
+	_Atomic uint32_t flushes_asked, flushes_done;
 	struct kl_seen_region seen_regions[16];
 	struct kl_note notes[KL_MAX_NOTES];
 
@@ -180,7 +183,7 @@ struct kl_control {
 	_Atomic uint32_t has_result;
 	char failure[1020];
 };
-_Static_assert(sizeof(struct kl_control) == 43736, "layout");
+_Static_assert(sizeof(struct kl_control) == 43760, "layout");
 
 static inline void kl_raise_to(_Atomic uint64_t *highest, uint64_t value)
 {
@@ -188,6 +191,10 @@ static inline void kl_raise_to(_Atomic uint64_t *highest, uint64_t value)
 	while (value > found && !atomic_compare_exchange_weak(highest, &found, value))
 		continue;
 }
+
+// Asks the collector for an interim trace, and waits until that is written or the collector is
+// gone. `fd` is the open control file.
+void kl_control_flush(struct kl_control *control, int fd);
 
 // Adds a line to the trace's health table. Equal lines are counted. Async-signal-safe.
 void kl_control_note(struct kl_control *control, enum kl_source source, enum kl_status status,

@@ -232,7 +232,11 @@ struct kl_name_record {
 	char text[]; // The name, then the file.
 };
 
-// The same, in memory.
+// A region whose file is this prefix and a word has that word as the domain of its rows. The first
+// `line` bytes of its text are their apiName, and what follows a space after those is their args.
+#define KL_DOMAIN_PREFIX "domain="
+
+// A name, in memory.
 struct kl_name_text {
 	const char *text, *file;
 	size_t length, file_length;

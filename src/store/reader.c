@@ -200,6 +200,26 @@ const char *kl_store_path(const struct kl_store *store)
 	return store->path;
 }
 
+struct kl_error *kl_store_rename(struct kl_store *store, const char *path)
+{
+	char *copy = strdup(path);
+	if (!copy)
+		return kl_error_nomem();
+	free(store->path);
+	store->path = copy;
+	return NULL;
+}
+
+struct kl_error *kl_store_has_table(struct kl_store *store, const char *name, bool *ret)
+{
+	char sql[96];
+	snprintf(sql, sizeof(sql), "SELECT 1 FROM sqlite_master WHERE name = '%s'", name);
+	int64_t found;
+	KL_TRY(kl_store_integers(store, sql, 1, &found));
+	*ret = found;
+	return NULL;
+}
+
 void kl_store_close(struct kl_store *store)
 {
 	if (!store)

@@ -15,6 +15,12 @@ struct kl_error *kl_store_require_format(struct kl_store *store);
 
 const char *kl_store_path(const struct kl_store *store);
 
+// Changes what messages call the file.
+struct kl_error *kl_store_rename(struct kl_store *store, const char *path);
+
+// A view counts too. The name must be plain.
+struct kl_error *kl_store_has_table(struct kl_store *store, const char *name, bool *ret);
+
 void kl_store_close(struct kl_store *store);
 KL_DEFINE_CLEANUP(kl_store_close, struct kl_store *)
 

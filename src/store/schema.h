@@ -12,6 +12,9 @@
 #define KL_OP_KERNEL "KernelExecution"
 #define KL_OP_BARRIER "Barrier"
 
+// The last id of rocpd_api, if the rows of each thread are in order of their ends.
+#define KL_TAG_ORDERED_ROWS "kernlight_ordered_rows"
+
 // The states of kl_sample. kl_stack has a column of time for each.
 enum kl_sample_state {
 	KL_SAMPLE_USER,

@@ -30,6 +30,11 @@ struct kl_writer {
 	struct kl_buffer valid_text;
 	struct kl_buffer late_rows;	      // SQL that inserts those that came out of order.
 	int64_t block_start_ns, block_end_ns; // The span of the api rows since the last block.
+	// Whether each thread's rows come in order of their ends:
+	uint64_t thread; // Of the last row.
+	int64_t thread_end_ns;
+	struct kl_map ends_ns; // Of the others.
+	bool is_unordered;
 };
 
 static struct kl_error *execute(sqlite3 *db, const char *sql)
@@ -260,9 +265,22 @@ static void write_block(struct kl_writer *writer)
 	writer->block_end_ns = INT64_MIN;
 }
 
+static KL_NOINLINE void change_thread(struct kl_writer *writer, uint64_t thread)
+{
+	writer->is_unordered |=
+		!kl_map_set(&writer->ends_ns, writer->thread, (uint64_t)writer->thread_end_ns);
+	writer->thread = thread;
+	writer->thread_end_ns = (int64_t)kl_map_get(&writer->ends_ns, thread);
+}
+
 int64_t kl_writer_api(struct kl_writer *writer, int64_t pid, int64_t tid, int64_t start_ns,
 		      int64_t end_ns, const struct kl_api_names *names)
 {
+	uint64_t thread = kl_map_key((uint32_t)pid, (uint32_t)tid);
+	if (kl_unlikely(thread != writer->thread))
+		change_thread(writer, thread);
+	writer->is_unordered |= end_ns < writer->thread_end_ns;
+	writer->thread_end_ns = end_ns;
 	int64_t id = KL_WRITE_INTEGERS(writer, KL_TABLE_API, 0, pid, tid, start_ns, end_ns,
 				       names->name_id, KL_EMPTY_STRING, names->domain_id,
 				       names->args_id);
@@ -301,6 +319,9 @@ struct kl_error *kl_writer_finish(struct kl_writer *writer)
 {
 	if (writer->last_keys[KL_TABLE_API] % ROWS_PER_BLOCK)
 		write_block(writer);
+	if (!writer->is_unordered && writer->last_keys[KL_TABLE_API])
+		kl_writer_metadata_integer(writer, KL_TAG_ORDERED_ROWS,
+					   writer->last_keys[KL_TABLE_API]);
 	for (size_t table = 0; table < KL_TABLE_COUNT && !kl_writer_failed(writer); table++)
 		kl_btree_finish(writer->trees[table]);
 
@@ -332,6 +353,7 @@ void kl_writer_close(struct kl_writer *writer)
 	kl_strings_deinit(&writer->ustrings);
 	kl_vec_deinit(&writer->valid_text);
 	kl_vec_deinit(&writer->late_rows);
+	kl_map_deinit(&writer->ends_ns);
 	free(writer->path);
 	free(writer);
 }

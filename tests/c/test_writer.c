@@ -37,6 +37,21 @@ static void add_calls(struct kl_writer *writer, int64_t count)
 	}
 }
 
+static void order_is_claimed_only_if_each_thread_has_it(KL_UNUSED void **state)
+{
+	for (int64_t last_end_ns = 19; last_end_ns <= 20; last_end_ns++) {
+		struct kl_writer *writer = open_writer();
+		struct kl_api_names names = { KL_EMPTY_STRING, KL_EMPTY_STRING, KL_EMPTY_STRING };
+		kl_writer_api(writer, 7, 8, 0, 20, &names);
+		kl_writer_api(writer, 7, 9, 0, 10, &names);
+		kl_writer_api(writer, 7, 8, 0, last_end_ns, &names);
+		KL_SCOPED(sqlite3_close) sqlite3 *db = finish(writer);
+		assert_string_equal(ask(db, "SELECT total(value) FROM rocpd_metadata WHERE tag = "
+					    "'" KL_TAG_ORDERED_ROWS "'"),
+				    last_end_ns == 20 ? "3.0" : "0.0");
+	}
+}
+
 static void an_empty_trace_has_every_table_and_view(KL_UNUSED void **state)
 {
 	KL_SCOPED(sqlite3_close) sqlite3 *db = finish(open_writer());
@@ -256,6 +271,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		scratch_test(an_empty_trace_has_every_table_and_view),
+		scratch_test(order_is_claimed_only_if_each_thread_has_it),
 		scratch_test(interleaved_tables_match_sql_inserts),
 		scratch_test(blocks_give_the_span_of_their_calls),
 		scratch_test(strings_are_stored_once_as_valid_text),

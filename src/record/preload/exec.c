@@ -228,7 +228,7 @@ KL_EXPORT FILE *popen(const char *command, const char *modes)
 KL_EXPORT void _exit(int status)
 {
 	kl_gpu_flush();
-	kl_session_set_ending(KL_ENDING_QUICK_EXIT);
+	kl_session_exit(KL_ENDING_QUICK_EXIT);
 	if (next.exit)
 		next.exit(status);
 	for (;;)

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "record/calls.h"
+#include "record/muting.h"
 #include "record/preload/addresses.h"
 
 typedef void hook(void *function, void *site);
@@ -13,8 +14,9 @@ KL_EXPORT hook exit_function __asm__("__cyg_profile_func_exit");
 static hook *next_enter, *next_exit;
 static _Atomic bool has_looked;
 
-// The outermost call that is beyond --max-depth. A longjmp, or an exception under Clang, may skip
-// its end. A frame further up then shows that; or, if it was inlined, the end of its caller.
+// The outermost call that is beyond --max-depth, or is muted within one of its name. A longjmp, or
+// an exception under Clang, may skip its end. A frame further up then shows that; or, if it was
+// inlined, the end of its caller.
 static KL_FAST_TLS struct {
 	void *function;
 	uintptr_t frame;
@@ -40,7 +42,8 @@ static bool begins_ghost(const struct kl_thread *thread, void *function, uint32_
 	if (ghost.open_count) {
 		ghost.open_count += function == ghost.function;
 		ghost.caller_count += name == ghost.caller;
-	} else if (max_depth && caller->depth >= max_depth) {
+	} else if ((max_depth && caller->depth >= max_depth) ||
+		   (kl_muting_is_on() && kl_call_is_open(thread, name))) {
 		ghost = (__typeof__(ghost)){ function, frame, caller->name, 1 };
 	}
 	return ghost.open_count;
@@ -76,7 +79,7 @@ static KL_NOINLINE void enter_slowly(void *function, void *site, uintptr_t frame
 		name == KL_ADDRESS_HIDDEN ? NULL : kl_thread_claim(KL_SOURCE_NATIVE);
 	if (!thread)
 		return;
-	if (!begins_ghost(thread, function, name, frame))
+	if (!begins_ghost(thread, function, name, frame) && !kl_muting_is_on())
 		kl_call_enter(thread, name, KL_SOURCE_NATIVE);
 	kl_thread_release(thread);
 }
@@ -98,7 +101,8 @@ static KL_NOINLINE void exit_slowly(void *function, void *site, uintptr_t frame)
 // A known name means that the library has started, and has looked for other hooks.
 KL_INLINE bool is_plain(uint32_t name)
 {
-	return kl_likely(name && !next_enter && !next_exit && !kl_control->settings.max_depth);
+	return kl_likely(name && !next_enter && !next_exit && !kl_control->settings.max_depth &&
+			 !atomic_load_explicit(&kl_muting_is_used, memory_order_relaxed));
 }
 
 void enter_function(void *function, void *site)

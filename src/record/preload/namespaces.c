@@ -9,8 +9,8 @@
 static void be_alone(void)
 {
 	int saved_errno = errno;
-	if (kl_session_hooks.be_alone)
-		kl_session_hooks.be_alone();
+	if (kl_session_hooks.python.be_alone)
+		kl_session_hooks.python.be_alone();
 	errno = saved_errno;
 }
 

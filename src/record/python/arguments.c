@@ -83,7 +83,14 @@ static void add_value(PyObject *value, struct kl_buffer *out)
 	}
 }
 
-void kl_arguments_describe(const struct kl_python_call *call, struct kl_buffer *out)
+static const char *stars_of(long index, long count, long flags)
+{
+	if (index == count - 1 && (flags & HAS_VARKEYWORDS))
+		return "**";
+	return (flags & HAS_VARARGS) && index == count - 1 - !!(flags & HAS_VARKEYWORDS) ? "*" : "";
+}
+
+void kl_arguments_describe(const struct kl_python_call *call, bool is_full, struct kl_buffer *out)
 {
 	KL_KEEP_EXCEPTION();
 	KL_OWNED *names = kl_attribute(call->code, "co_varnames");
@@ -98,7 +105,14 @@ void kl_arguments_describe(const struct kl_python_call *call, struct kl_buffer *
 		if (!value)
 			continue;
 		KL_SCOPED(kl_utf8) struct kl_utf8 name = kl_utf8_of(PyTuple_GetItem(names, i));
-		kl_buffer_printf(out, "%s%s=", out->count ? ", " : "", name.text);
-		add_value(value, out);
+		kl_buffer_printf(out, "%s%s%s=", out->count ? ", " : "",
+				 is_full ? stars_of(i, count, flags) : "", name.text);
+		size_t before = out->count;
+		if (is_full)
+			add_repr(value, out);
+		// An object that is still being made may have no repr yet.
+		PyErr_Clear();
+		if (out->count == before)
+			add_value(value, out);
 	}
 }

@@ -17,11 +17,14 @@ enum {
 	DESCRIPTOR_TYPE_OFFSET = 16,
 	DESCRIPTOR_DEFINITION_OFFSET = 40,
 	HIDDEN_BUILTIN = 1,
+	MAX_OWN_PATHS = 32,
 };
 
 uint32_t kl_code_plain_tag = 1 << KL_CODE_FLAG_BITS;
 
-static char *own_directory;
+struct kl_rules kl_code_rules;
+
+static char *own_paths[MAX_OWN_PATHS];
 static struct kl_map builtins;
 
 union kl_code_facts kl_code_recall_slowly(PyObject *code)
@@ -33,8 +36,24 @@ union kl_code_facts kl_code_recall_slowly(PyObject *code)
 
 static bool is_own_file(const char *file)
 {
-	return own_directory && !strncmp(file, own_directory, strlen(own_directory)) &&
-	       file[strlen(own_directory)] == '/';
+	for (char **path = own_paths; path < own_paths + MAX_OWN_PATHS; path++) {
+		size_t length = *path ? strlen(*path) : 0;
+		if (length && !strncmp(file, *path, length) &&
+		    (!file[length] || file[length] == '/'))
+			return true;
+	}
+	return false;
+}
+
+static enum kl_verdict judge(const char *name, const char *module, const char *file,
+			     bool is_builtin)
+{
+	if (!kl_filters_pass(&(struct kl_filter_subject){ name, module, file }))
+		return KL_VERDICT_HIDE;
+	const char *dot = strrchr(name, '.');
+	return kl_code_rules.judge
+		       ? kl_code_rules.judge(dot ? dot + 1 : name, is_builtin ? NULL : file)
+		       : KL_VERDICT_RECORD;
 }
 
 union kl_code_facts kl_code_study(PyObject *code, PyObject *globals)
@@ -52,12 +71,13 @@ union kl_code_facts kl_code_study(PyObject *code, PyObject *globals)
 	facts.is_resumable = (kl_integer_attribute(code, "co_flags") & RESUMABLE_FLAGS) != 0;
 	if (!strcmp(module.text, "threading") && strstr(name.text, "_bootstrap_inner"))
 		facts.tag |= KL_CODE_STARTS_THREAD;
+	enum kl_verdict verdict = judge(name.text, module.text, file.text, false);
 	if (is_own_file(file.text)) {
 		facts.tag |= KL_CODE_OWN | KL_CODE_HIDDEN;
-	} else if (!kl_filters_pass(
-			   &(struct kl_filter_subject){ name.text, module.text, file.text })) {
+	} else if (verdict == KL_VERDICT_HIDE) {
 		facts.tag |= KL_CODE_HIDDEN;
 	} else {
+		facts.tag |= verdict == KL_VERDICT_BAR ? KL_CODE_BARRED : 0;
 		struct kl_name_text text = { name.text, file.text, name.length, file.length,
 					     (uint32_t)kl_integer_attribute(code,
 									    "co_firstlineno") };
@@ -73,12 +93,12 @@ union kl_code_facts kl_code_study(PyObject *code, PyObject *globals)
 	return facts;
 }
 
-bool kl_code_is_own(PyObject *code)
+bool kl_code_hides_builtins(PyObject *code)
 {
 	union kl_code_facts facts = kl_code_recall(code);
 	if (!kl_code_is_current(facts))
 		facts = kl_code_study(code, PyEval_GetGlobals());
-	return facts.tag & KL_CODE_OWN;
+	return facts.tag & (kl_code_rules.judge ? KL_CODE_HIDDEN : KL_CODE_OWN);
 }
 
 static bool is_own_function(const void *definition)
@@ -95,7 +115,7 @@ static uint32_t study_builtin(PyObject *callable, const void *definition)
 	KL_SCOPED(kl_utf8) struct kl_utf8 module = kl_utf8_attribute(callable, "__module__");
 	static const char file[] = "<built-in>";
 	if (is_own_function(definition) ||
-	    !kl_filters_pass(&(struct kl_filter_subject){ name.text, module.text, file }))
+	    judge(name.text, module.text, file, true) != KL_VERDICT_RECORD)
 		return HIDDEN_BUILTIN;
 	KL_SCOPED(kl_buffer) struct kl_buffer full = { 0 };
 	if (module.length && strcmp(module.text, "builtins") != 0)
@@ -134,9 +154,13 @@ void kl_code_forget(void)
 	kl_map_deinit(&builtins);
 }
 
-bool kl_code_set_own_directory(const char *directory)
+bool kl_code_set_own(const char *path, bool is_own)
 {
-	free(own_directory);
-	own_directory = strdup(directory);
-	return own_directory;
+	char **place = NULL;
+	for (size_t i = MAX_OWN_PATHS; i--;) {
+		if (own_paths[i] && !strcmp(own_paths[i], path))
+			free(kl_take(own_paths[i]));
+		place = own_paths[i] ? place : &own_paths[i];
+	}
+	return !is_own || (place && (*place = strdup(path)));
 }

@@ -3,12 +3,14 @@
 #define KL_RECORD_PYTHON_CODE_H
 
 #include "record/python/cpython.h"
+#include "record/python/rules.h"
 
 enum {
 	KL_CODE_HIDDEN = 1, // Filtered out, or kernlight's own.
 	KL_CODE_STARTS_THREAD = 2,
 	KL_CODE_OWN = 4,
-	KL_CODE_FLAG_BITS = 3,
+	KL_CODE_BARRED = 8, // It is left out with all that it calls.
+	KL_CODE_FLAG_BITS = 4,
 };
 
 // One word, kept in the code object's spare pointer. All zero means not yet seen.
@@ -22,6 +24,9 @@ union kl_code_facts {
 
 // The tag of ordinary code under the current filters.
 extern uint32_t kl_code_plain_tag;
+
+// All zero unless a module has set them.
+extern struct kl_rules kl_code_rules;
 
 union kl_code_facts kl_code_recall_slowly(PyObject *code);
 
@@ -43,8 +48,9 @@ static inline bool kl_code_is_current(union kl_code_facts facts)
 	return (facts.tag ^ kl_code_plain_tag) >> KL_CODE_FLAG_BITS == 0;
 }
 
-// Whether the running code is kernlight's own, whose calls into C are not the program's.
-bool kl_code_is_own(PyObject *code);
+// Whether the running code's calls into C are left out: it is kernlight's own, or the rules hide
+// it.
+bool kl_code_hides_builtins(PyObject *code);
 
 // Works out the facts and stores them. `globals` names the module.
 union kl_code_facts kl_code_study(PyObject *code, PyObject *globals);
@@ -55,7 +61,7 @@ uint32_t kl_code_builtin_name(PyObject *callable);
 // Has everything studied again, under the filters of a new recording.
 void kl_code_forget(void);
 
-// Hides the code of the files in this directory.
-bool kl_code_set_own_directory(const char *directory);
+// Says whether the code in this file or directory is kernlight's own. False if there is no room.
+bool kl_code_set_own(const char *path, bool is_own);
 
 #endif

@@ -32,10 +32,10 @@ static _Thread_local PyObject *probe; // Code that is being run to see whether i
 
 static int profile_builtins(PyObject *data KL_UNUSED, void *frame, int event, PyObject *callable)
 {
-	if (event < EVENT_C_CALL || event > EVENT_C_RETURN || !kl_control->settings.c_calls)
+	if (event < EVENT_C_CALL || event > EVENT_C_RETURN || !kl_tracer_wants_builtins())
 		return 0;
 	KL_OWNED *code = (PyObject *)PyFrame_GetCode(frame);
-	if (!kl_code_is_own(code))
+	if (!kl_code_hides_builtins(code))
 		(event == EVENT_C_CALL ? kl_tracer_enter_builtin
 				       : kl_tracer_exit_builtin)(callable);
 	return 0;
@@ -130,7 +130,7 @@ static KL_NOINLINE PyObject *evaluate_slowly(PyThreadState *state, void *frame, 
 		kl_greenlets_watch();
 	if (is_making_generator(facts, frame))
 		return previous(state, frame, is_throw);
-	update_profiler(state, kl_control->settings.c_calls);
+	update_profiler(state, kl_tracer_wants_builtins());
 	uint32_t entered = kl_tracer_enter(
 		&(struct kl_python_call){ code, frame, is_resumed(facts, frame) }, facts);
 
@@ -216,7 +216,7 @@ static bool install(void)
 		kl_cpython.set_evaluator(interpreter, evaluate);
 	}
 	is_in_chain = true;
-	update_profiler(PyThreadState_Get(), kl_control->settings.c_calls);
+	update_profiler(PyThreadState_Get(), kl_tracer_wants_builtins());
 	return true;
 }
 

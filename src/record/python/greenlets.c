@@ -95,6 +95,7 @@ static void switch_calls(PyObject *origin, PyObject *target)
 		resume(thread, next.node);
 	}
 	self->ghosts = is_valid ? next.ghosts : 0;
+	self->fast_tag = 0;
 	kl_thread_release(thread);
 }
 

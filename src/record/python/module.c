@@ -60,17 +60,53 @@ static PyObject *change_scopes(PyObject *module KL_UNUSED, PyObject *change)
 
 static PyObject *change_mutes(PyObject *module KL_UNUSED, PyObject *change)
 {
-	if (PyLong_AsLong(change) > 0)
-		kl_python_thread.mutes++;
-	else if (kl_python_thread.mutes)
-		kl_python_thread.mutes--;
+	kl_tracer_change_mutes(PyLong_AsLong(change) > 0 ? 1 : -1);
 	return PyErr_Occurred() ? NULL : kl_none();
+}
+
+static PyObject *push(PyObject *module KL_UNUSED, PyObject *arguments)
+{
+	const char *label;
+	if (!PyArg_ParseTuple(arguments, "s", &label))
+		return NULL;
+	kl_region_push(label);
+	return kl_none();
+}
+
+static PyObject *pop(PyObject *module KL_UNUSED, PyObject *unused KL_UNUSED)
+{
+	if (kl_session_is_attached())
+		kl_region_pop();
+	return kl_none();
+}
+
+static PyObject *set_own(PyObject *module KL_UNUSED, PyObject *arguments)
+{
+	PyObject *path;
+	int is_own;
+	if (!PyArg_ParseTuple(arguments, "Up", &path, &is_own))
+		return NULL;
+	KL_SCOPED(kl_utf8) struct kl_utf8 text = kl_utf8_of(path);
+	if (!kl_code_set_own(text.text, is_own))
+		return PyErr_NoMemory();
+	kl_tracer_reconsider();
+	return kl_none();
+}
+
+static PyObject *set_rules(PyObject *module KL_UNUSED, PyObject *capsule)
+{
+	const struct kl_rules *rules = PyCapsule_GetPointer(capsule, KL_RULES_CAPSULE);
+	if (!rules)
+		return NULL;
+	kl_code_rules = *rules;
+	kl_tracer_reconsider();
+	return kl_none();
 }
 
 static PyObject *begin(PyObject *module KL_UNUSED, PyObject *directory)
 {
 	KL_SCOPED(kl_utf8) struct kl_utf8 text = kl_utf8_of(directory);
-	if (!kl_code_set_own_directory(text.text))
+	if (!kl_code_set_own(text.text, true))
 		return PyErr_NoMemory();
 	kl_tracer_inherit_scope();
 	kl_tracer_configure();
@@ -106,6 +142,14 @@ static PyObject *finish(PyObject *module KL_UNUSED, PyObject *unused KL_UNUSED)
 	PyEval_RestoreThread(state);
 	kl_tracer_configure();
 	return is_written ? kl_none() : PyUnicode_DecodeFSDefault(failure);
+}
+
+static PyObject *flush(PyObject *module KL_UNUSED, PyObject *unused KL_UNUSED)
+{
+	PyThreadState *state = PyEval_SaveThread();
+	kl_session_flush();
+	PyEval_RestoreThread(state);
+	return kl_none();
 }
 
 static PyObject *before_fork(PyObject *module KL_UNUSED, PyObject *unused KL_UNUSED)
@@ -146,7 +190,7 @@ static void end_interpreter(void)
 {
 	has_ended = true;
 	kl_frames_withdraw();
-	kl_session_hooks = (struct kl_session_hooks){ 0 };
+	kl_session_hooks.python = (struct kl_python_services){ 0 };
 	char failure[sizeof(kl_control->failure)];
 	if (finishing_pid == getpid() && kl_session_is_open() &&
 	    !kl_session_finish(failure, sizeof(failure)))
@@ -169,6 +213,11 @@ static PyMethodDef functions[] = {
 	  "stop()\n--\n\nPauses recording in this process, and ends its open calls and regions." },
 	{ "change_scopes", change_scopes, METH_O },
 	{ "change_mutes", change_mutes, METH_O },
+	{ "push", push, METH_VARARGS },
+	{ "pop", pop, METH_NOARGS },
+	{ "set_own", set_own, METH_VARARGS },
+	{ "set_rules", set_rules, METH_O },
+	{ "flush", flush, METH_NOARGS },
 	{ "begin", begin, METH_O },
 	{ "spool", spool, METH_NOARGS },
 	{ "attach", attach, METH_O },

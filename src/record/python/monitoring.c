@@ -61,7 +61,8 @@ KL_INLINE PyObject *enter(PyObject *code, bool is_resumed, bool can_disable)
 
 static KL_NOINLINE PyObject *leave_slowly(union kl_code_facts facts, bool can_disable)
 {
-	if (kl_code_is_current(facts) && !(facts.tag & KL_CODE_HIDDEN))
+	// Facts that are out of date are still those under which the call began.
+	if (facts.name && !(facts.tag & KL_CODE_HIDDEN))
 		kl_tracer_exit(facts.name);
 	return finish(facts, can_disable);
 }
@@ -85,7 +86,7 @@ KL_INLINE PyObject *leave(PyObject *code, bool can_disable)
 // Calls that kernlight's own Python code makes are not the program's.
 static PyObject *on_builtin(PyObject *const *arguments, void (*handle)(PyObject *callable))
 {
-	if (!kl_code_is_own(arguments[0]))
+	if (!kl_code_hides_builtins(arguments[0]))
 		handle(arguments[2]);
 	return Py_None;
 }
@@ -265,7 +266,7 @@ static bool install(void)
 	if (monitoring.tool || claim_tool()) {
 		long bits = 0;
 		for (size_t i = 0; i < KL_COUNT(events); i++)
-			if (!events[i].is_for_c_calls || kl_control->settings.c_calls)
+			if (!events[i].is_for_c_calls || kl_tracer_wants_builtins())
 				bits |= event_bit(i);
 		// Code that was hidden before may be wanted now.
 		if (monitoring.has_disabled)

@@ -1,5 +1,6 @@
 #include "record/python/tracer.h"
 
+#include "record/muting.h"
 #include "record/python/arguments.h"
 #include "record/python/frames.h"
 #include "record/python/torch.h"
@@ -42,16 +43,41 @@ static void remove_hooks(void)
 	hooks()->remove();
 }
 
+static void leave_fast_path(void)
+{
+	kl_python_thread.fast_tag = 0;
+}
+
+void kl_tracer_change_mutes(int change)
+{
+	if (change > 0 || kl_python_thread.mutes)
+		kl_python_thread.mutes += (uint32_t)change;
+	leave_fast_path();
+}
+
+static void update_hooks(void)
+{
+	KL_KEEP_EXCEPTION();
+	// Installing may run Python, while another thread gets the hooks in first.
+	kl_tracer_change_mutes(1);
+	tracer.is_installed = hooks()->install();
+	kl_tracer_change_mutes(-1);
+}
+
 static void install_hooks(void)
 {
 	if (tracer.is_installed || !wants_calls())
 		return;
-	KL_KEEP_EXCEPTION();
 	tracer.installation++;
-	// Installing may run Python, while another thread gets the hooks in first.
-	kl_python_thread.mutes++;
-	tracer.is_installed = hooks()->install();
-	kl_python_thread.mutes--;
+	update_hooks();
+}
+
+static void choose_path(void)
+{
+	const struct kl_settings *settings = &kl_control->settings;
+	bool is_plain = wants_calls() && !settings->max_depth && !settings->arguments &&
+			!kl_code_rules.full_arguments && !kl_tracer_wants_builtins();
+	kl_tracer_fast_tag = is_plain ? kl_code_plain_tag : NO_TAG;
 }
 
 void kl_tracer_resume(void)
@@ -88,7 +114,52 @@ static uint32_t open_depth(void)
 	return thread->is_ready ? thread->tree.current->depth : 0;
 }
 
-static uint32_t enter_name(uint32_t name, const struct kl_python_call *call)
+static void describe_arguments(const struct kl_python_call *call, struct kl_buffer *out)
+{
+	if (kl_code_rules.full_arguments) {
+		kl_tracer_change_mutes(1);
+		kl_arguments_describe(call, true, out);
+		kl_tracer_change_mutes(-1);
+	} else if (kl_control->settings.arguments && !call->is_resumed) {
+		kl_arguments_describe(call, false, out);
+	}
+}
+
+static uint32_t record_entry(uint32_t name, const struct kl_python_call *call)
+{
+	KL_SCOPED(kl_buffer) struct kl_buffer arguments = { 0 };
+	if (call)
+		describe_arguments(call, &arguments);
+	struct kl_thread *thread = kl_thread_claim(KL_SOURCE_PYTHON);
+	if (!thread)
+		return KL_ENTERED_NOTHING;
+	kl_call_enter(thread, name, KL_SOURCE_PYTHON);
+	const struct kl_node *node = thread->tree.current;
+	if (arguments.count && node->name && thread->min_ticks != UINT64_MAX)
+		kl_thread_write_text(thread, KL_RECORD_ARGUMENTS, node->index, node->start_ticks,
+				     arguments.items, arguments.count);
+	kl_thread_release(thread);
+	kl_python_thread.fast_tag = kl_code_plain_tag;
+	return name;
+}
+
+// A call that is not recorded becomes a ghost only if its end could be taken for another's. So a
+// `profile` or a start within it takes effect.
+static bool needs_ghost(const struct kl_python_thread *self, uint32_t name)
+{
+	if (self->ghosts || !open_depth())
+		return self->ghosts;
+	if (self->mutes)
+		return true;
+	struct kl_thread *thread = kl_thread_claim(KL_SOURCE_NONE);
+	if (!thread)
+		return false;
+	bool is_open = kl_call_is_open(thread, name);
+	kl_thread_release(thread);
+	return is_open;
+}
+
+static uint32_t enter_name(uint32_t name, const struct kl_python_call *call, bool is_barred)
 {
 	struct kl_python_thread *self = this_thread();
 	uint32_t max_depth = kl_control->settings.max_depth;
@@ -96,33 +167,21 @@ static uint32_t enter_name(uint32_t name, const struct kl_python_call *call)
 		remove_hooks();
 		kl_tracer_resume();
 	}
-	if (!kl_session_is_recording() || !is_in_scope(self) || self->mutes) {
-		// With no recorded call open, this one's end cannot be taken for another's.
-		if (!self->ghosts && !open_depth())
+	if (!kl_session_is_recording() || !is_in_scope(self) || self->mutes || kl_muting_is_on()) {
+		if (!needs_ghost(self, name))
 			return KL_ENTERED_NOTHING;
-	} else if (!self->ghosts && (!max_depth || open_depth() < max_depth)) {
-		KL_SCOPED(kl_buffer) struct kl_buffer arguments = { 0 };
-		if (call && !call->is_resumed && kl_control->settings.arguments)
-			kl_arguments_describe(call, &arguments);
-		struct kl_thread *thread = kl_thread_claim(KL_SOURCE_PYTHON);
-		if (!thread)
-			return KL_ENTERED_NOTHING;
-		kl_call_enter(thread, name, KL_SOURCE_PYTHON);
-		const struct kl_node *node = thread->tree.current;
-		if (arguments.count && node->name && thread->min_ticks != UINT64_MAX)
-			kl_thread_write_text(thread, KL_RECORD_ARGUMENTS, node->index,
-					     node->start_ticks, arguments.items, arguments.count);
-		kl_thread_release(thread);
-		return name;
+	} else if (!self->ghosts && !is_barred && (!max_depth || open_depth() < max_depth)) {
+		return record_entry(name, call);
 	}
 	self->ghosts++;
+	leave_fast_path();
 	return KL_ENTERED_GHOST;
 }
 
 static void start_thread(const struct kl_python_call *call)
 {
 	kl_python_thread.inherits_scope = tracer.open_scopes > 0;
-	if (!is_in_scope(&kl_python_thread))
+	if (kl_muting_is_on() || !is_in_scope(&kl_python_thread))
 		return;
 	KL_KEEP_EXCEPTION();
 	KL_OWNED *object = kl_arguments_first(call);
@@ -139,7 +198,9 @@ uint32_t kl_tracer_enter(const struct kl_python_call *call, union kl_code_facts 
 {
 	if (facts.tag & KL_CODE_STARTS_THREAD)
 		start_thread(call);
-	return facts.tag & KL_CODE_HIDDEN ? KL_ENTERED_NOTHING : enter_name(facts.name, call);
+	if (facts.tag & KL_CODE_HIDDEN)
+		return KL_ENTERED_NOTHING;
+	return enter_name(facts.name, call, facts.tag & KL_CODE_BARRED);
 }
 
 void kl_tracer_exit(uint32_t name)
@@ -155,7 +216,7 @@ void kl_tracer_enter_builtin(PyObject *callable)
 {
 	uint32_t name = kl_code_builtin_name(callable);
 	if (name)
-		enter_name(name, NULL);
+		enter_name(name, NULL, false);
 }
 
 void kl_tracer_exit_builtin(PyObject *callable)
@@ -190,18 +251,24 @@ static void be_alone(void)
 
 void kl_tracer_configure(void)
 {
-	const struct kl_settings *settings = &kl_control->settings;
 	remove_hooks();
 	kl_code_forget();
 	kl_torch_configure();
 	kl_frames_offer();
-	kl_session_hooks =
-		(struct kl_session_hooks){ kl_cpython_task, kl_tracer_resume_soon, be_alone };
-	bool is_plain = settings->python_mode == KL_PYTHON_ALL && !settings->max_depth &&
-			!settings->arguments && !settings->c_calls && kl_session_is_open();
-	kl_tracer_fast_tag = is_plain ? kl_code_plain_tag : NO_TAG;
+	kl_session_hooks.python =
+		(struct kl_python_services){ kl_cpython_task, kl_tracer_resume_soon, be_alone,
+					     leave_fast_path };
+	choose_path();
 	kl_session_report_python();
 	kl_tracer_resume();
+}
+
+void kl_tracer_reconsider(void)
+{
+	kl_code_forget();
+	choose_path();
+	if (tracer.is_installed)
+		update_hooks();
 }
 
 // A process that is started within `profile` is within it for good, as a forked one is.
@@ -226,6 +293,8 @@ void kl_tracer_change_scopes(int change)
 		tracer.open_scopes += (size_t)change;
 	if (kl_control->settings.python_mode == KL_PYTHON_SCOPED)
 		share_scope();
+	leave_fast_path();
+	choose_path();
 	kl_tracer_resume();
 }
 

@@ -12,15 +12,12 @@ enum {
 };
 
 struct kl_python_thread {
-	union {
-		struct {
-			// Open calls that are not recorded, above those that are. The calls that
-			// they make are ghosts too, so an end always belongs to the latest.
-			uint32_t ghosts;
-			uint32_t mutes; // Open `noprofile` scopes.
-		};
-		uint64_t is_unusual;
-	};
+	// The tag for which the slow path has found nothing unusual on this thread; or 0.
+	uint32_t fast_tag;
+	// Open calls that are not recorded, above those that are. The calls that they make are
+	// ghosts too, so an end always belongs to the latest.
+	uint32_t ghosts;
+	uint32_t mutes;	       // Open `noprofile` scopes.
 	uint32_t installation; // Of the hooks, when `ghosts` was last valid.
 	uint32_t scopes;       // Open `profile` scopes.
 	bool inherits_scope;   // The thread was started within one.
@@ -47,7 +44,12 @@ struct kl_python_call {
 
 KL_INLINE bool kl_tracer_is_fast(union kl_code_facts facts)
 {
-	return kl_likely(facts.tag == kl_tracer_fast_tag && !kl_python_thread.is_unusual);
+	return kl_likely(facts.tag == kl_tracer_fast_tag && facts.tag == kl_python_thread.fast_tag);
+}
+
+static inline bool kl_tracer_wants_builtins(void)
+{
+	return kl_control->settings.c_calls || kl_code_rules.c_calls;
 }
 
 // Returns false, with nothing done, if the slow path is needed.
@@ -82,6 +84,9 @@ void kl_tracer_exit_builtin(PyObject *callable);
 // Takes in the settings of the recording that the process has joined, or the lack of one.
 void kl_tracer_configure(void);
 
+// Takes in a change of the rules, or of which code is kernlight's own.
+void kl_tracer_reconsider(void);
+
 // Puts the hooks in if calls are to be recorded; if they are only paused, has that done at the
 // start.
 void kl_tracer_resume(void);
@@ -89,6 +94,7 @@ void kl_tracer_resume(void);
 // The same, at the main thread's next chance. Needs no GIL.
 void kl_tracer_resume_soon(void);
 void kl_tracer_change_scopes(int change);
+void kl_tracer_change_mutes(int change);
 
 // For a process that has just started.
 void kl_tracer_inherit_scope(void);

@@ -1,0 +1,1 @@
+"""RPD's package. kernlight has `schema`; the other modules say what to use in their place."""

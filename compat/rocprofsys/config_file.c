@@ -1,0 +1,183 @@
+// A config file: lines of NAME = VALUE, or JSON.
+#include <ctype.h>
+
+#include "base/cleanup.h"
+#include "base/strings.h"
+#include "rocprofsys/settings.h"
+#include "store/sqlite.h"
+
+#define NAME_BYTES "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
+#define ENVIRONMENT "$env:"
+
+enum {
+	MAX_BYTES = 1 << 20 // Of a file, and of its values together.
+};
+
+struct variables {
+	struct kl_strings names, texts;
+	struct kl_map text_by_name;
+	size_t total_bytes;
+};
+
+static void variables_cleanup(struct variables *variables)
+{
+	kl_strings_deinit(&variables->names);
+	kl_strings_deinit(&variables->texts);
+	kl_map_deinit(&variables->text_by_name);
+}
+
+static bool starts_with(const char *text, const char *prefix)
+{
+	return !strncasecmp(text, prefix, strlen(prefix));
+}
+
+static char *trim(char *text)
+{
+	while (isspace((unsigned char)*text))
+		text++;
+	size_t length = strlen(text);
+	while (length && isspace((unsigned char)text[length - 1]))
+		length--;
+	bool is_quoted = length > 1 && strchr("\"'", *text) && text[length - 1] == *text;
+	text[length - is_quoted] = 0;
+	return text + is_quoted;
+}
+
+// Moves past the reference at *text. $env{X} and $cfg{X} are placeholders, and stay.
+static struct kl_error *add_reference(struct variables *variables, const char **text,
+				      struct kl_buffer *out)
+{
+	size_t start = starts_with(*text, ENVIRONMENT) ? strlen(ENVIRONMENT) : 1;
+	size_t end = start + strspn(*text + start, NAME_BYTES);
+	KL_SCOPED(free) char *name = strndup(*text, end);
+	if (!name)
+		return kl_error_nomem();
+	*text += end;
+	uint64_t number = kl_map_get(&variables->text_by_name,
+				     kl_strings_intern(&variables->names, name, end));
+	const char *value = number ? kl_strings_get(&variables->texts, number)->text : NULL;
+	if (start > 1)
+		value = getenv(name + start) ?: "";
+	else if (end == 1 || **text == '{')
+		value = name;
+	if (!value)
+		return kl_error_new(
+			KL_ERR_USAGE,
+			"%s is not defined; for a variable of the environment, write " ENVIRONMENT
+			"%s",
+			name, name + 1);
+	kl_buffer_add_text(out, value);
+	variables->total_bytes += strlen(value);
+	return variables->total_bytes > MAX_BYTES
+		       ? kl_error_new(KL_ERR_USAGE, "the variables expand to more than 1 MiB")
+		       : NULL;
+}
+
+static struct kl_error *read_line(struct variables *variables, char *line)
+{
+	char *hash = strchr(line, '#');
+	while (hash && hash != line && !isspace((unsigned char)hash[-1]))
+		hash = strchr(hash + 1, '#');
+	if (hash)
+		*hash = 0;
+	char *equals = strchr(line, '=');
+	if (!equals)
+		return *trim(line) ? kl_error_new(KL_ERR_USAGE,
+						  "expected " KL_SETTING_PREFIX "NAME = VALUE")
+				   : NULL;
+	*equals = 0;
+	const char *name = trim(line);
+	KL_SCOPED(kl_buffer) struct kl_buffer expanded = { 0 };
+	for (const char *text = trim(equals + 1); *text;)
+		if (*text == '$')
+			KL_TRY(add_reference(variables, &text, &expanded));
+		else
+			kl_buffer_add_byte(&expanded, *text++);
+	const char *value = kl_buffer_text(&expanded);
+	if (expanded.failed)
+		return kl_error_nomem();
+	if (starts_with(name, KL_SETTING_PREFIX))
+		return kl_settings_offer(name, value);
+	if (starts_with(name, ENVIRONMENT))
+		return setenv(name + strlen(ENVIRONMENT), value, true)
+			       ? kl_error_errno("cannot set %s", name)
+			       : NULL;
+	if (*name != '$')
+		return kl_error_new(
+			KL_ERR_USAGE,
+			"'%.80s' is no setting; names begin with " KL_SETTING_PREFIX " or $", name);
+	uint32_t key = kl_strings_intern(&variables->names, name, strlen(name)),
+		 text = kl_strings_intern(&variables->texts, value, expanded.count);
+	return key && text && kl_map_set(&variables->text_by_name, key, text) ? NULL
+									      : kl_error_nomem();
+}
+
+static struct kl_error *read_lines(char *text)
+{
+	KL_SCOPED(variables) struct variables variables = { 0 };
+	const char *ends = strchr(text, '\n') ? "\n" : "\r";
+	for (size_t number = 1; text; number++) {
+		struct kl_error *err = read_line(&variables, strsep(&text, ends));
+		if (err)
+			return kl_error_wrap(err, "line %zu", number);
+	}
+	return NULL;
+}
+
+// A setting is {"value": V}, or just V. A list becomes its items between commas.
+static const char json_settings[] =
+	"SELECT key, CASE type WHEN 'array' THEN (SELECT group_concat(e.value) FROM json_each(v) "
+	"e) ELSE v END"
+	" FROM (SELECT s.key AS key, iif(s.type = 'object', json_type(s.value, '$.value'), s.type) "
+	"AS type,"
+	" iif(s.type = 'object', json_extract(s.value, '$.value'), s.value) AS v"
+	" FROM json_each(?1) t, json_each(iif(t.type = 'object', t.value, '{}'), '$.settings') s)"
+	" WHERE key LIKE '" KL_SETTING_PREFIX "%'";
+
+static struct kl_error *read_json(const char *text)
+{
+	KL_SCOPED(sqlite3_close) sqlite3 *db = NULL;
+	if (sqlite3_open(":memory:", &db))
+		return kl_error_nomem();
+	KL_SCOPED(sqlite3_finalize) sqlite3_stmt *query = NULL;
+	int status = sqlite3_prepare_v2(db, json_settings, -1, &query, NULL), count = 0;
+	if (!status)
+		status = sqlite3_bind_text(query, 1, text, -1, SQLITE_STATIC);
+	while ((!status || status == SQLITE_ROW) && (status = sqlite3_step(query)) == SQLITE_ROW) {
+		const char *name = (const char *)sqlite3_column_text(query, 0),
+			   *value = (const char *)sqlite3_column_text(query, 1);
+		KL_TRY(name ? kl_settings_offer(name, value ? value : "") : kl_error_nomem());
+		count++;
+	}
+	if (status != SQLITE_DONE)
+		return kl_error_new(KL_ERR_USAGE, "%s", sqlite3_errmsg(db));
+	return count ? NULL
+		     : kl_error_new(KL_ERR_USAGE,
+				    "it has no settings; write {\"rocprof-sys\": {\"settings\": "
+				    "{\"" KL_SETTING_PREFIX "NAME\": {\"value\": V}}}}");
+}
+
+static struct kl_error *read_file(const char *path)
+{
+	KL_SCOPED(fclose) FILE *file = fopen(path, "re");
+	KL_SCOPED(free) char *bytes = calloc(1, MAX_BYTES + 2);
+	size_t size = file && bytes ? fread(bytes, 1, MAX_BYTES + 1, file) : 0;
+	if (!file || !bytes || ferror(file))
+		return kl_error_errno("reading failed");
+	if (size > MAX_BYTES)
+		return kl_error_new(KL_ERR_USAGE, "it is larger than 1 MiB");
+	if (strlen(bytes) != size)
+		return kl_error_new(KL_ERR_USAGE, "it is not plain text; save it as UTF-8");
+	char *text = bytes + (starts_with(bytes, "\xef\xbb\xbf") ? 3 : 0);
+	char first = text[strspn(text, " \t\r\n")];
+	if (first == '<')
+		return kl_error_new(KL_ERR_USAGE, "XML is not supported; `rocprof-sys-avail -G "
+						  "FILE` writes a text file to start from");
+	return first == '{' ? read_json(text) : read_lines(text);
+}
+
+struct kl_error *kl_settings_read_file(const char *path)
+{
+	struct kl_error *err = read_file(path);
+	return err ? kl_error_wrap(err, "cannot use the config file %s", path) : NULL;
+}

@@ -1,0 +1,24 @@
+// The names of the output files: OUTPUT_PATH/[time/]PREFIXname[-pid].ext, with placeholders.
+#ifndef KL_COMPAT_ROCPROFSYS_NAMES_H
+#define KL_COMPAT_ROCPROFSYS_NAMES_H
+
+#include <sys/types.h>
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+// It starts with its first three members, and is otherwise zeroed.
+struct kl_names {
+	char *const *command; // Ends with NULL.
+	pid_t pid, parent_pid;
+	const char *mpi_rank; // Or NULL.
+	char launch_time[128];
+	struct kl_buffer stem, path;
+};
+
+struct kl_error *kl_names_init(struct kl_names *names);
+
+// Sets names->path for a file such as "wall_clock.txt", and makes its folder.
+struct kl_error *kl_names_choose(struct kl_names *names, const char *file);
+
+#endif

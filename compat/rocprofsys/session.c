@@ -1,0 +1,180 @@
+// A recording under rocprofiler-systems' settings.
+#include <fcntl.h>
+#include <libgen.h>
+#include <math.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "cli/events.h"
+#include "cli/install.h"
+#include "rocprofsys/flags.h"
+#include "rocprofsys/outputs.h"
+#include "rocprofsys/settings.h"
+#include "rocprofsys/style.h"
+#include "tools.h"
+
+enum {
+	MAX_SAMPLE_HZ = 10000,
+	MAX_USAGE_HZ = 100,
+	MAX_SECONDS = 100000000,
+};
+
+static const char *const papi_names[][2] = {
+	{ "PAPI_TOT_CYC", "cycles" },
+	{ "PAPI_TOT_INS", "instructions" },
+	{ "PAPI_BR_INS", "branches" },
+	{ "PAPI_BR_MSP", "branch-misses" },
+	{ "PAPI_L3_TCA", "cache-references" },
+	{ "PAPI_L3_TCM", "cache-misses" },
+	{ "PAPI_L1_LDM", "L1-dcache-load-misses" },
+	{ "PAPI_TLB_DM", "dTLB-load-misses" },
+};
+
+static struct kl_outputs outputs;
+
+static struct kl_error *add_sampling(struct kl_flags *flags)
+{
+	double hz = 0;
+	bool is_wall = kl_setting_is_on(KL_SET_SAMPLING_REALTIME);
+	if (kl_setting_is_on(KL_SET_USE_SAMPLING)) {
+		KL_TRY(kl_setting_number(is_wall ? KL_SET_SAMPLING_REALTIME_FREQ
+						 : KL_SET_SAMPLING_CPUTIME_FREQ,
+					 -1, MAX_SAMPLE_HZ, &hz));
+		if (hz <= 0)
+			KL_TRY(kl_setting_number(KL_SET_SAMPLING_FREQ, 1, MAX_SAMPLE_HZ, &hz));
+		kl_flags_add(flags, "--sample=%.0f", ceil(hz));
+		kl_flags_add(flags, "--sample-clock=%s", is_wall ? "wall" : "cpu");
+	}
+	KL_TRY(kl_setting_number(KL_SET_PROCESS_SAMPLING_FREQ, 0, MAX_SAMPLE_HZ, &hz));
+	if (hz > MAX_USAGE_HZ)
+		kl_warn(KL_SETTING_PREFIX "PROCESS_SAMPLING_FREQ is taken as %d, which is the most",
+			MAX_USAGE_HZ);
+	if (!kl_setting_is_on(KL_SET_USE_PROCESS_SAMPLING))
+		kl_flags_add(flags, "--usage-interval=0");
+	else if (hz > 0)
+		kl_flags_add(flags, "--usage-interval=%.0fms",
+			     1000 / fmax(fmin(hz, MAX_USAGE_HZ), 1e-3));
+	return NULL;
+}
+
+static const char *translate_event(const char *name)
+{
+	for (size_t i = 0; i < KL_COUNT(papi_names); i++)
+		if (!strcasecmp(name, papi_names[i][0]))
+			return papi_names[i][1];
+	name += strncmp(name, "perf::", strlen("perf::")) ? 0 : strlen("perf::");
+	const char *known;
+	for (size_t i = 0; (known = kl_events_name(i)) && strcasecmp(known, name) != 0; i++)
+		continue;
+	return known;
+}
+
+static struct kl_error *translate(struct kl_flags *flags)
+{
+	KL_TRY(add_sampling(flags));
+	const char *list = kl_setting_text(KL_SET_PAPI_EVENTS);
+	for (char name[64]; kl_list_next(&list, name);)
+		if (translate_event(name))
+			kl_flags_add(flags, "--events=%s", translate_event(name));
+		else
+			kl_warn("the event %s is not counted; `rocprof-sys-avail -H` lists those "
+				"that can be",
+				name);
+	double delay_s, duration_s;
+	KL_TRY(kl_setting_number(KL_SET_TRACE_DELAY, 0, MAX_SECONDS, &delay_s));
+	KL_TRY(kl_setting_number(KL_SET_TRACE_DURATION, 0, MAX_SECONDS, &duration_s));
+	if (delay_s > 0)
+		kl_flags_add(flags, "--delay=%.9fs", delay_s);
+	if (duration_s > 0)
+		kl_flags_add(flags, "--duration=%.9fs", duration_s);
+	if (!kl_setting_is_on(KL_SET_USE_ROCM))
+		kl_flags_add(flags, "--backend=none");
+	kl_flags_add(flags, "--frameworks=none%s%s",
+		     kl_setting_is_on(KL_SET_USE_OMPT) ? ",openmp" : "",
+		     kl_setting_is_on(KL_SET_USE_KOKKOSP) ? ",kokkos" : "");
+	return NULL;
+}
+
+static struct kl_error *begin(const struct kl_recording *recording)
+{
+	recording->spool->control->settings.starts_muted = !kl_setting_is_on(KL_SET_INIT_ENABLED);
+	KL_SCOPED(close)
+	int fd = kl_spool_open_file(recording->spool, KL_STYLE_FILE, O_WRONLY | O_CREAT);
+	return fd < 0 ? kl_error_errno("cannot write in %s", recording->spool->path) : NULL;
+}
+
+static struct kl_error *take(const struct kl_recording *recording, const char *trace, bool is_final)
+{
+	struct kl_error *err = kl_outputs_write(&outputs, recording->spool, trace, is_final);
+	return err && is_final ? kl_error_wrap(err, "only %s is written", trace) : err;
+}
+
+static struct kl_error *record(char *const *command, struct kl_names names, int *exit_status)
+{
+	static struct kl_sequel sequel = { begin, take };
+	KL_TRY(kl_settings_load());
+	KL_SCOPED(kl_flags) struct kl_flags flags = { 0 };
+	KL_TRY(translate(&flags));
+	outputs.names = names;
+	KL_TRY(kl_outputs_init(&outputs, exit_status ? STDOUT_FILENO : STDIN_FILENO));
+	KL_TRY(kl_names_choose(&outputs.names, "trace.rpd"));
+	kl_flags_add(&flags, "--output=%s", kl_buffer_text(&outputs.names.path));
+	return kl_flags_record(&flags, command, &sequel, exit_status);
+}
+
+struct kl_error *kl_tool_rocprofsys_run(const char *name, char **words, int *exit_status)
+{
+	char **command;
+	KL_TRY(kl_rocprofsys_read_flags(name, words, &command));
+	return command ? record(command, (struct kl_names){ command, getpid(), getppid() },
+				exit_status)
+		       : NULL;
+}
+
+// INDEX CMD...: records a Python command, whose script is the word at INDEX.
+struct kl_error *kl_tool_rocprofsys_launch(const char *name, char **words, int *exit_status)
+{
+	if (!*words)
+		return kl_error_new(KL_ERR_USAGE, "%s is for `python -m rocprofsys`", name);
+	char **named = words + 1;
+	for (long index = strtol(*words, NULL, 10); index > 0 && *named; index--)
+		named++;
+	return record(words + 1, (struct kl_names){ named, getpid(), getppid() }, exit_status);
+}
+
+// PID WORD...: collects for the parent, whose own parent is PID. Its standard output comes as
+// our standard input.
+struct kl_error *kl_tool_rocprofsys_collect(const char *name, char **words,
+					    int *exit_status KL_UNUSED)
+{
+	if (!*words)
+		return kl_error_new(KL_ERR_USAGE, "%s is for the package rocprofsys", name);
+	return record(words + 1,
+		      (struct kl_names){ words + 1, getppid(), (pid_t)strtol(*words, NULL, 10) },
+		      NULL);
+}
+
+// The interpreter is PYTHON_EXECUTABLE, or that of the environment in which this is installed.
+struct kl_error *kl_tool_rocprofsys_python(const char *name KL_UNUSED, char **words,
+					   int *exit_status)
+{
+	struct kl_install install;
+	KL_TRY(kl_install_find(&install));
+	KL_SCOPED(free) char *self = realpath("/proc/self/exe", NULL);
+	KL_SCOPED(kl_buffer) struct kl_buffer beside = { 0 };
+	kl_buffer_printf(&beside, "%s/python3", self ? dirname(self) : "");
+	const char *python = getenv("PYTHON_EXECUTABLE");
+	if (!python || !*python)
+		python =
+			access(kl_buffer_text(&beside), X_OK) ? "python3" : kl_buffer_text(&beside);
+	KL_SCOPED(kl_flags) struct kl_flags command = { 0 };
+	kl_flags_add(&command, "%s", python);
+	kl_flags_add(&command, "%s/rocprofsys/__main__.py", dirname(install.package));
+	for (; *words; words++)
+		kl_flags_add(&command, "%s", *words);
+	if (command.failed || !kl_vec_push(&command.words, NULL))
+		return kl_error_nomem();
+	execvp(python, command.words.items);
+	*exit_status = 127;
+	return kl_error_errno("cannot run %s, which PYTHON_EXECUTABLE can replace", python);
+}

@@ -1,0 +1,49 @@
+// The ROCPROFSYS_* settings of this process, from the environment and the config files.
+#ifndef KL_COMPAT_ROCPROFSYS_SETTINGS_H
+#define KL_COMPAT_ROCPROFSYS_SETTINGS_H
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+#define KL_SETTING_PREFIX "ROCPROFSYS_"
+
+enum kl_setting {
+#define SETTING(name, ...) KL_SET_##name,
+#define LACKING SETTING
+#include "rocprofsys/settings.def"
+#undef SETTING
+#undef LACKING
+	KL_SET_COUNT,
+};
+
+struct kl_setting_definition {
+	const char *name, *fallback, *text; // The name has its prefix.
+	bool is_lacking;
+};
+
+extern const struct kl_setting_definition kl_setting_definitions[KL_SET_COUNT];
+
+// Takes a name with its prefix, or an old one. KL_SET_COUNT if there is none.
+enum kl_setting kl_setting_find(const char *name);
+
+// Reads them all. It remarks on those that will have no effect.
+struct kl_error *kl_settings_load(void);
+
+// For a config file, whose values yield to the environment's.
+struct kl_error *kl_settings_offer(const char *name, const char *value);
+struct kl_error *kl_settings_read_file(const char *path);
+
+const char *kl_setting_text(enum kl_setting setting);
+bool kl_setting_is_on(enum kl_setting setting);
+struct kl_error *kl_setting_number(enum kl_setting setting, double least, double most, double *ret);
+
+// Whether a list has the word, in any case.
+bool kl_list_has(const char *list, const char *word);
+
+// Copies a list's next word, cut to fit, and moves past it. False at the end.
+bool kl_list_next(const char **list, char ret[static 64]);
+
+// Appends them as the members of a JSON object, in the form of a config file.
+void kl_settings_add_json(struct kl_buffer *out);
+
+#endif

@@ -1,0 +1,209 @@
+#include "rpd/publish.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "import/import.h"
+#include "store/writer.h"
+#include "tools.h"
+
+#define LIVE_SUFFIX ".live" // Of a file that is locked while its part is an interim one.
+
+struct place {
+	char file[PATH_MAX], lock[PATH_MAX + 8], parts[PATH_MAX + 8], old[PATH_MAX + 8];
+	int lock_fd;
+};
+
+static int live_fd = -1;
+
+const char *kl_publish_own_name(void)
+{
+	static char name[48];
+	if (!*name)
+		snprintf(name, sizeof(name), "%llx-%d", (long long)kl_clock_ns(CLOCK_REALTIME),
+			 getpid());
+	return name;
+}
+
+// Each holder removes the lock's file, so one that has waited must see whether it has the right
+// one.
+static struct kl_error *place_init(struct place *place, const char *file)
+{
+	if (!realpath(file, place->file))
+		snprintf(place->file, sizeof(place->file), "%s", file);
+	snprintf(place->lock, sizeof(place->lock), "%s.lock", place->file);
+	snprintf(place->parts, sizeof(place->parts), "%s.parts", place->file);
+	snprintf(place->old, sizeof(place->old), "%s.old", place->file);
+	for (struct stat held, named;; close(place->lock_fd)) {
+		place->lock_fd = open(place->lock, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+		if (place->lock_fd < 0)
+			return kl_error_errno("cannot write beside %s", file);
+		// Some cluster file systems have no locks.
+		if (flock(place->lock_fd, LOCK_EX) && errno != EINTR)
+			return NULL;
+		if (!flock(place->lock_fd, LOCK_EX | LOCK_NB) && !fstat(place->lock_fd, &held) &&
+		    !stat(place->lock, &named) && held.st_ino == named.st_ino)
+			return NULL;
+	}
+}
+
+static void place_cleanup(struct place *place)
+{
+	if (place->lock_fd < 0)
+		return;
+	unlink(place->lock);
+	close(place->lock_fd);
+}
+
+static struct kl_error *inspect(const char *file, bool *ret_has_rows, bool *ret_is_own)
+{
+	struct stat status;
+	*ret_has_rows = *ret_is_own = false;
+	if (stat(file, &status) || (S_ISREG(status.st_mode) && !status.st_size))
+		return NULL;
+	KL_SCOPED(kl_trace_close) struct kl_trace *trace = NULL;
+	KL_TRY(kl_trace_open(file, &trace));
+	*ret_is_own = trace->is_own;
+	return kl_trace_has_rows(trace,
+				 "rocpd_api UNION ALL SELECT 1 FROM rocpd_op UNION ALL SELECT 1 "
+				 "FROM rocpd_monitor UNION ALL SELECT 1 FROM kl_process",
+				 ret_has_rows);
+}
+
+struct kl_error *kl_publish_inspect(const char *file, bool *ret)
+{
+	bool is_own;
+	return inspect(file, ret, &is_own);
+}
+
+// Lists the parts, oldest first, and says whether any is an interim one of a live recording.
+static struct kl_error *list_parts(const struct place *place, struct kl_flags *ret,
+				   bool *ret_is_live)
+{
+	struct dirent **entries = NULL;
+	int count = scandir(place->parts, &entries, NULL, alphasort);
+	*ret_is_live = live_fd >= 0;
+	for (int i = 0; i < count; free(entries[i++])) {
+		if (*entries[i]->d_name == '.')
+			continue;
+		kl_flags_add(ret, "%s/%s", place->parts, entries[i]->d_name);
+		if (ret->failed || !strstr(entries[i]->d_name, LIVE_SUFFIX))
+			continue;
+		KL_SCOPED(free) char *path = ret->words.items[--ret->words.count];
+		KL_SCOPED(close) int fd = open(path, O_RDONLY | O_CLOEXEC);
+		if (kl_spool_is_locked(fd))
+			*ret_is_live = true;
+		else if (live_fd < 0)
+			unlink(path);
+	}
+	free(entries);
+	return ret->failed ? kl_error_nomem() : NULL;
+}
+
+// The file has all that the parts have, so they are needed only while one may be superseded.
+static struct kl_error *tidy(const struct place *place)
+{
+	KL_SCOPED(kl_flags) struct kl_flags parts = { 0 };
+	bool is_live;
+	KL_TRY(list_parts(place, &parts, &is_live));
+	kl_vec_each (part, &parts.words)
+		if (!is_live)
+			unlink(*part);
+	rmdir(place->parts);
+	return NULL;
+}
+
+static struct kl_error *move(const char *from, const char *to)
+{
+	return rename(from, to) ? kl_error_errno("cannot write %s", to) : NULL;
+}
+
+// Makes the file from these traces, and leaves them.
+static struct kl_error *compose(const struct place *place, const char *const *traces, size_t count)
+{
+	char joined[PATH_MAX + 64];
+	snprintf(joined, sizeof(joined), "%s.%s.joined", place->file, kl_publish_own_name());
+	if (count > 1 || link(*traces, joined))
+		KL_TRY(kl_import(traces, count, joined));
+	struct kl_error *err = move(joined, place->file);
+	unlink(joined);
+	return err;
+}
+
+static struct kl_error *add_part(const struct place *place, const char *trace, bool is_final)
+{
+	char part[PATH_MAX + 80], live[sizeof(part) + 8];
+	snprintf(part, sizeof(part), "%s/%s", place->parts, kl_publish_own_name());
+	snprintf(live, sizeof(live), "%s" LIVE_SUFFIX, part);
+	if (!is_final && live_fd < 0) {
+		live_fd = open(live, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+		flock(live_fd, LOCK_EX);
+	}
+	KL_TRY(move(trace, part));
+	KL_SCOPED(kl_flags) struct kl_flags parts = { 0 };
+	bool is_live;
+	struct kl_error *err = list_parts(place, &parts, &is_live);
+	if (!err)
+		err = compose(place, (const char *const *)parts.words.items, parts.words.count);
+	if (err) {
+		rename(part, trace);
+		return err;
+	}
+	if (is_final) {
+		close_cleanup(&live_fd);
+		live_fd = -1;
+	}
+	return tidy(place);
+}
+
+struct kl_error *kl_publish(const char *file, const char *trace, bool is_final)
+{
+	KL_SCOPED(place) struct place place = { .lock_fd = -1 };
+	KL_TRY(place_init(&place, file));
+	KL_TRY(tidy(&place));
+	if (!access(place.parts, F_OK))
+		return add_part(&place, trace, is_final);
+
+	bool has_rows, is_own;
+	KL_TRY(inspect(place.file, &has_rows, &is_own));
+	// It may have tables that are not copied.
+	if (has_rows && !is_own) {
+		unlink(place.old);
+		if (link(place.file, place.old))
+			return kl_error_errno("cannot keep %s as %s", file, place.old);
+	}
+	if (is_final && !has_rows)
+		return move(trace, place.file);
+	if (is_final) {
+		KL_TRY(compose(&place, (const char *[]){ place.file, trace }, 2));
+		unlink(trace);
+		return NULL;
+	}
+	char base[PATH_MAX + 16];
+	snprintf(base, sizeof(base), "%s/0", place.parts);
+	if (mkdir(place.parts, 0777))
+		return kl_error_errno("cannot make %s", place.parts);
+	if (has_rows && link(place.file, base))
+		KL_TRY(kl_import((const char *[]){ place.file }, 1, base));
+	return add_part(&place, trace, false);
+}
+
+struct kl_error *kl_publish_reset(const char *file)
+{
+	KL_SCOPED(place) struct place place = { .lock_fd = -1 };
+	KL_TRY(place_init(&place, file));
+	KL_TRY(tidy(&place));
+	bool has_rows = false;
+	struct kl_error *unreadable = kl_publish_inspect(place.file, &has_rows);
+	if (!unreadable && !has_rows)
+		unlink(place.file);
+	kl_error_destroy(unreadable);
+	KL_SCOPED(kl_writer_close) struct kl_writer *writer = NULL;
+	KL_TRY(kl_writer_open(place.file, &writer));
+	return kl_writer_finish(writer);
+}

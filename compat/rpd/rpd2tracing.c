@@ -1,0 +1,120 @@
+// rpd2tracing.py
+#include <errno.h>
+#include <signal.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "rpd/events.h"
+#include "tools.h"
+
+#define USAGE "rpd2tracing.py IN [OUT] [--start T] [--end T] [--format object|array]"
+
+static const struct kl_option options[] = {
+	{ "start", 0, "T" },
+	{ "end", 0, "T" },
+	{ "format", 0, "FORMAT" },
+	{ 0 },
+};
+
+static const struct kl_command command = {
+	.name = "export", .summary = "", .options = { options }, .max_operands = SIZE_MAX
+};
+
+static void kl_tracing_cleanup(struct kl_tracing *tracing)
+{
+	kl_stream_cleanup(&tracing->stream);
+	kl_trace_close(tracing->trace);
+}
+
+// Microseconds of the trace's clock, or a percentage of the time that its calls span.
+static struct kl_error *read_time(struct kl_trace *trace, const char *text, int64_t *ret)
+{
+	if (!text)
+		return NULL;
+	char *rest;
+	long double value = strtold(text, &rest);
+	bool is_share = !strcmp(rest, "%");
+	if (rest == text || (*rest && !is_share) ||
+	    !(value >= 0 && value <= (is_share ? 100 : INT64_MAX / 2000)))
+		return kl_error_new(KL_ERR_USAGE,
+				    "'%s' is no time; give microseconds as the JSON has them, or a "
+				    "percentage such as 25%%",
+				    text);
+	int64_t span[2] = { 0 };
+	if (is_share)
+		KL_TRY(kl_store_integers(
+			trace->store, "SELECT min(start), max(\"end\") FROM rocpd_api", 2, span));
+	*ret = is_share ? kl_sum_ns(span[0], (int64_t)(value / 100 * kl_span_ns(span[0], span[1])))
+			: (int64_t)(value * 1000 + 0.5L);
+	return NULL;
+}
+
+static struct kl_error *choose_output(const struct kl_arguments *arguments, struct kl_buffer *ret)
+{
+	const char *input = arguments->operands.items[0], *output = arguments->operands.items[1];
+	kl_buffer_add_text(ret, output ? output : input);
+	if (!output && ret->count > 3 && !strcmp(input + ret->count - 3, ".gz"))
+		ret->count -= 3;
+	const char *dot = output ? NULL : strrchr(basename(kl_buffer_text(ret)), '.');
+	ret->count -= dot ? strlen(dot) : 0;
+	kl_buffer_add_text(ret, output ? "" : ".json");
+	struct stat from, to;
+	if (!stat(input, &from) && !stat(kl_buffer_text(ret), &to) && from.st_dev == to.st_dev &&
+	    from.st_ino == to.st_ino)
+		return kl_error_new(KL_ERR_IO,
+				    "cannot write %s: it is the input; name another file", input);
+	return ret->failed ? kl_error_nomem() : NULL;
+}
+
+static struct kl_error *convert(const struct kl_arguments *arguments)
+{
+	const char *format = kl_arguments_value(arguments, "format", "object");
+	bool is_object = !strcmp(format, "object");
+	if (!arguments->operands.count || arguments->operands.count > 2 ||
+	    (!is_object && strcmp(format, "array") != 0))
+		return kl_error_new(KL_ERR_USAGE, "write `" USAGE "`");
+	KL_SCOPED(kl_buffer) struct kl_buffer path = { 0 };
+	KL_TRY(choose_output(arguments, &path));
+	KL_SCOPED(kl_output_close) struct kl_output *output = NULL;
+	KL_SCOPED(kl_tracing)
+	struct kl_tracing tracing = { .first_ns = -INT64_MAX, .last_ns = INT64_MAX };
+	KL_TRY(kl_trace_open(arguments->operands.items[0], &tracing.trace));
+	KL_TRY(read_time(tracing.trace, kl_arguments_value(arguments, "start", NULL),
+			 &tracing.first_ns));
+	KL_TRY(read_time(tracing.trace, kl_arguments_value(arguments, "end", NULL),
+			 &tracing.last_ns));
+	if (tracing.last_ns < tracing.first_ns)
+		return kl_error_new(KL_ERR_USAGE, "--end is before --start");
+	if (!(tracing.marker = kl_strings_intern(&tracing.trace->texts, KL_DOMAIN_MARKER,
+						 strlen(KL_DOMAIN_MARKER))))
+		return kl_error_nomem();
+
+	KL_TRY(kl_output_open(kl_buffer_text(&path), &output));
+	tracing.stream =
+		(struct kl_stream){ tracing.trace, kl_output_fd(output), kl_buffer_text(&path) };
+	kl_buffer_add_text(&tracing.stream.bytes, is_object ? "{\"traceEvents\": [{}" : "[{}");
+	KL_TRY(kl_tracing_add_slices(&tracing));
+	KL_TRY(kl_tracing_add_counters(&tracing));
+	KL_TRY(kl_tracing_add_frames(&tracing));
+	kl_buffer_add_text(&tracing.stream.bytes, is_object ? "\n]}\n" : "\n]\n");
+	KL_TRY(kl_stream_flush(&tracing.stream));
+	return kl_output_commit(output, false);
+}
+
+struct kl_error *kl_tool_rpd2tracing(const char *name KL_UNUSED, char **words,
+				     int *exit_status KL_UNUSED)
+{
+	signal(SIGXFSZ, SIG_IGN);
+	struct kl_arguments arguments = { 0 };
+	struct kl_error *err = kl_arguments_parse(&command, words, &arguments);
+	if (err)
+		err = kl_error_wrap(err, "the usage is `" USAGE "`");
+	else if (arguments.wants_help)
+		puts("Usage: " USAGE "\n\nWrites Chrome's JSON, with RPD's tracks. OUT is IN with "
+		     "the suffix .json by default.\n"
+		     "T is a time in microseconds, or a percentage such as 25%.");
+	else
+		err = convert(&arguments);
+	kl_arguments_deinit(&arguments);
+	return err;
+}

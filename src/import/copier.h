@@ -1,0 +1,41 @@
+// Copies the tables of RPD files into one trace, and gives their rows new ids. Memory grows with
+// the distinct texts and paths, and with the gaps between ids, but not with the rows.
+#ifndef KL_IMPORT_COPIER_H
+#define KL_IMPORT_COPIER_H
+
+#include "analyze/trace.h"
+#include "import/sums.h"
+#include "store/writer.h"
+
+// Consecutive ids of the input, which got consecutive new ones.
+struct kl_id_run {
+	int64_t old_first, new_first, count;
+};
+
+// It starts zeroed, but for the writer, which it owns.
+struct kl_copier {
+	struct kl_writer *writer;
+	struct kl_sums sums[KL_TABLE_COUNT];
+	struct kl_strings texts; // Those in the sums.
+	// The rest is about the latest input.
+	struct kl_trace *trace;
+	KL_VEC(struct kl_id_run) runs[KL_TABLE_COUNT];
+	struct kl_map strings, ustrings; // By text of the trace.
+	struct kl_map devices;		 // Each new gpuId plus 1, by the old one.
+};
+
+struct kl_error *kl_copier_add(struct kl_copier *copier, struct kl_trace *trace);
+
+// The new id of a row of the latest input, or 0 if it had no such row.
+int64_t kl_copier_id(const struct kl_copier *copier, enum kl_table table, int64_t old_id);
+
+// Adds a row to a table that is summed, and returns its id. Its text columns take numbers from
+// kl_copier_text. A failure fails the writer, and gives 0.
+uint32_t kl_copier_sum(struct kl_copier *copier, enum kl_table table, const int64_t *row);
+uint32_t kl_copier_text(struct kl_copier *copier, const char *text);
+
+// Writes the tables that are summed.
+void kl_copier_finish(struct kl_copier *copier);
+void kl_copier_deinit(struct kl_copier *copier);
+
+#endif

@@ -1,0 +1,85 @@
+#include "import/metadata.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum blend {
+	LATEST,
+	LEAST,
+	GREATEST,
+	SUM,
+	DROP, // The writer gives its own, or it is about tables that are not copied.
+};
+
+// By how the tag begins.
+static const struct {
+	const char *prefix;
+	enum blend blend;
+} blends[] = {
+	{ "start_ns", LEAST },	  { "totals_only_ns", LEAST }, { "end_ns", GREATEST },
+	{ "overhead_ns", SUM },	  { "schema_version", DROP },  { "pid_stride", DROP },
+	{ "gpu_stride", DROP },	  { "session_count", DROP },   { "kernlight_", DROP },
+	{ "references::", DROP }, { "resourceLock::", DROP },  { "Autograd::", DROP },
+	{ "Callstack::", DROP },  { "Graph::", DROP },
+};
+
+static enum blend blend_of(const char *tag)
+{
+	for (size_t i = 0; i < KL_COUNT(blends); i++)
+		if (!strncmp(tag, blends[i].prefix, strlen(blends[i].prefix)))
+			return blends[i].blend;
+	return LATEST;
+}
+
+static struct kl_error *add_tag(void *state, const struct kl_cursor *row)
+{
+	struct kl_metadata *metadata = state;
+	const char *tag = kl_cursor_text(row, 0), *value = kl_cursor_text(row, 1);
+	enum blend blend = blend_of(tag);
+	if (blend == DROP || !*value)
+		return NULL;
+	uint32_t number = kl_strings_intern(&metadata->tags, tag, strlen(tag));
+	if (!number || (number > metadata->values.count && !kl_vec_push(&metadata->values, NULL)))
+		return kl_error_nomem();
+
+	char **place = &metadata->values.items[number - 1], digits[24];
+	if (*place && blend != LATEST) {
+		int64_t a = strtoll(*place, NULL, 10), b = strtoll(value, NULL, 10);
+		int64_t bound = blend == LEAST ? KL_MIN(a, b) : KL_MAX(a, b);
+		snprintf(digits, sizeof(digits), "%" PRId64,
+			 blend == SUM ? kl_sum_ns(a, b) : bound);
+		value = digits;
+	}
+	free(*place);
+	*place = strdup(value);
+	return *place ? NULL : kl_error_nomem();
+}
+
+struct kl_error *kl_metadata_add(struct kl_metadata *metadata, struct kl_trace *trace)
+{
+	KL_TRY(kl_trace_each(trace, "SELECT tag, value FROM rocpd_metadata", add_tag, metadata));
+	if (trace->is_own)
+		return NULL;
+	return kl_trace_each(trace,
+			     "SELECT 'start_ns', min(start) FROM rocpd_api UNION ALL"
+			     " SELECT 'start_ns', min(start) FROM rocpd_op UNION ALL"
+			     " SELECT 'end_ns', max(\"end\") FROM rocpd_api UNION ALL"
+			     " SELECT 'end_ns', max(\"end\") FROM rocpd_op UNION ALL"
+			     " SELECT 'outcome', 'recorded by another tool'",
+			     add_tag, metadata);
+}
+
+void kl_metadata_write(const struct kl_metadata *metadata, struct kl_writer *writer)
+{
+	for (size_t i = 0; i < metadata->values.count; i++)
+		kl_writer_metadata(writer, kl_strings_get(&metadata->tags, i + 1)->text,
+				   metadata->values.items[i]);
+}
+
+void kl_metadata_deinit(struct kl_metadata *metadata)
+{
+	kl_vec_each (value, &metadata->values)
+		free(*value);
+	kl_vec_deinit(&metadata->values);
+	kl_strings_deinit(&metadata->tags);
+}

@@ -1,0 +1,107 @@
+#include "import/sources.h"
+
+#include "base/cleanup.h"
+
+#define THREADS                                                                                    \
+	"(SELECT pid, tid, min(start) AS start, max(\"end\") AS \"end\" FROM rocpd_api GROUP BY "  \
+	"1, 2)"
+#define FIRST_LINKS                                                                                \
+	"(SELECT op_id AS id, min(api_id) AS api_id, op_id FROM rocpd_api_ops GROUP BY op_id)"
+// In version 1 these details hang off the op. A call gets those of one of its ops.
+#define OF_CALLS(table)                                                                            \
+	"(SELECT api_id AS api_ptr_id, t.* FROM rocpd_api_ops CROSS JOIN " table                   \
+	" t ON op_ptr_id = op_id GROUP BY api_id)"
+
+// What stands in for a table of another tool's file, if that file has `needed`.
+static const struct substitute {
+	enum kl_table table;
+	const char *needed, *rows;
+} substitutes[] = {
+	{ KL_TABLE_API_OPS, "rocpd_api_ops", FIRST_LINKS },
+	{ KL_TABLE_KERNELAPI, "rocpd_kernelop", OF_CALLS("rocpd_kernelop") },
+	{ KL_TABLE_COPYAPI, "rocpd_copyop", OF_CALLS("rocpd_copyop") },
+	{ KL_TABLE_THREAD, "rocpd_api", "(SELECT tid AS id, pid, tid FROM " THREADS ")" },
+	{ KL_TABLE_PROCESS, "rocpd_api",
+	  "(SELECT pid AS id, pid, min(start) AS start, max(\"end\") AS \"end\", 'unknown' AS "
+	  "ending FROM rocpd_api GROUP BY pid)" },
+};
+
+// Old spellings.
+static const char *const aliases[][2] = {
+	{ "groupSegmentSize", "groupSegementSize" },
+	{ "privateSegmentSize", "privateSegementSize" },
+};
+
+static struct kl_error *find_rows(struct kl_trace *trace, enum kl_table table, const char **ret)
+{
+	bool is_found = false;
+	for (size_t i = 0; !trace->is_own && i < KL_COUNT(substitutes); i++) {
+		if (substitutes[i].table == table)
+			KL_TRY(kl_store_has_table(trace->store, substitutes[i].needed, &is_found));
+		if (is_found) {
+			*ret = substitutes[i].rows;
+			return NULL;
+		}
+	}
+	KL_TRY(kl_store_has_table(trace->store, kl_schema_tables[table].name, &is_found));
+	*ret = is_found ? kl_schema_tables[table].name : NULL;
+	return NULL;
+}
+
+static const char *find_column(const struct kl_cursor *probe, const char *name)
+{
+	for (size_t i = 0; i < kl_cursor_width(probe); i++)
+		if (!strcasecmp(kl_cursor_name(probe, (int)i), name))
+			return name;
+	for (size_t i = 0; i < KL_COUNT(aliases); i++)
+		if (!strcmp(name, aliases[i][0]))
+			return find_column(probe, aliases[i][1]);
+	return NULL;
+}
+
+// Each definition is a comma, a name that may be quoted, and a type.
+static void add_columns(const struct kl_cursor *probe, const char *definitions,
+			struct kl_buffer *out)
+{
+	for (const char *at = definitions; (at = strchr(at, ','));) {
+		char name[32] = { 0 };
+		at += strspn(at, ", \"");
+		size_t length = strcspn(at, " \"");
+		memcpy(name, at, KL_MIN(length, sizeof(name) - 1));
+		at += length + strspn(at + length, " \"");
+		const char *column = find_column(probe, name);
+		if (column)
+			kl_buffer_printf(out, ", \"%s\"", column);
+		else
+			kl_buffer_add_text(out, strncmp(at, "TEXT", 4) ? ", 0" : ", ''");
+	}
+}
+
+struct kl_error *kl_sources_select(struct kl_trace *trace, enum kl_table table,
+				   struct kl_buffer *out)
+{
+	const char *rows = NULL;
+	KL_TRY(find_rows(trace, table, &rows));
+	if (!rows)
+		return NULL;
+	KL_SCOPED(kl_buffer) struct kl_buffer all = { 0 };
+	kl_buffer_printf(&all, "SELECT * FROM %s", rows);
+	if (all.failed)
+		return kl_error_nomem();
+	KL_SCOPED(kl_cursor_close) struct kl_cursor *probe = NULL;
+	KL_TRY(kl_trace_query(trace, kl_buffer_text(&all), &probe));
+	kl_buffer_printf(out, "SELECT %s", kl_schema_tables[table].key);
+	add_columns(probe, kl_schema_tables[table].columns, out);
+	kl_buffer_printf(out, " FROM %s ORDER BY 1", rows);
+	return out->failed ? kl_error_nomem() : NULL;
+}
+
+const char *kl_sources_domain(const char *name)
+{
+	if (!strcmp(name, KL_DOMAIN_MARKER))
+		return KL_DOMAIN_MARKER;
+	if (!strncmp(name, "hip", 3) || !strncmp(name, "__hip", 5))
+		return "hip";
+	bool is_driver_call = !strncmp(name, "cu", 2) && name[2] >= 'A' && name[2] <= 'Z';
+	return is_driver_call || !strncmp(name, "cuda", 4) ? "cuda" : "rpd";
+}

@@ -1,0 +1,16 @@
+// Where the rows of each of our tables are in an RPD file of any version.
+#ifndef KL_IMPORT_SOURCES_H
+#define KL_IMPORT_SOURCES_H
+
+#include "analyze/trace.h"
+#include "store/schema.h"
+
+// Appends a SELECT of the table's key and columns, in order of key; or nothing, if the file has no
+// such rows. A column that the file lacks is 0 or empty.
+struct kl_error *kl_sources_select(struct kl_trace *trace, enum kl_table table,
+				   struct kl_buffer *out);
+
+// The domain of a call that has none, as before version 3.
+const char *kl_sources_domain(const char *name);
+
+#endif
