@@ -20,6 +20,10 @@ def main() -> None:
         # Its default buffer is a ring of a million calls. Nothing is saved, which is in its favour.
         tracer = VizTracer(verbose=0)
         tracer.start()
+    elif peer == "rocprofsys":
+        import rocprofsys
+
+        rocprofsys.profile().start()
     start = time.perf_counter()
     fib(int(sys.argv[1]))
     print(time.perf_counter() - start)

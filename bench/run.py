@@ -36,7 +36,7 @@ import vendors  # noqa: E402
 KERNLIGHT = ROOT / "build/release/bin/kernlight"
 RUN = [KERNLIGHT, "run", "--quiet"]
 FIB = BENCH / "fib.py"
-FIB_CALLS = {32: 7_049_155, 33: 11_405_773}
+FIB_CALLS = {31: 4_356_617, 32: 7_049_155, 33: 11_405_773}
 NUMBERS = itertools.count()
 GROUP_BY = "SELECT apiName_id, count(*), sum(end - start) FROM rocpd_api GROUP BY apiName_id"
 
@@ -134,6 +134,59 @@ def report() -> None:
     for name, value in seconds.items():
         show(name, value * 1e3, "ms")
     judge("report / GROUP BY", seconds["report"] / seconds["sqlite3 GROUP BY"], 1 / 50)
+
+
+def compat() -> None:
+    """Time added to each call of fib(31) under rocprofsys.profile(), and under kernlight run"""
+    settings = [f"PYTHONPATH={KERNLIGHT.parent.parent / 'lib'}", "ROCPROFSYS_OUTPUT_PATH=."]
+    settings += [
+        f"ROCPROFSYS_{name}=off" for name in ("TRACE", "PROFILE", "TIME_OUTPUT", "USE_PID")
+    ]
+    for tag in ("3.11", "3.13"):
+        python = with_viztracer(tag)
+        if not python:
+            continue
+        fib = [python, FIB, 31]
+        commands: dict[str, Command] = {
+            "untraced": fib,
+            "kernlight run": [*RUN, *fib],
+            "kernlight run --all-calls": [*RUN, "--all-calls", *fib],
+            "rocprofsys.profile()": ["env", *settings, *fib, "rocprofsys"],
+        }
+        seconds = compare(printed, commands, 21, min)
+        require_rows("SELECT count(*) FROM api WHERE apiName = 'fib'", FIB_CALLS[31])
+        untraced = seconds.pop("untraced")
+        added = {name: (value - untraced) / FIB_CALLS[31] * 1e9 for name, value in seconds.items()}
+        for name, value in added.items():
+            show(f"{tag} {name}", value, "ns")
+        for name in ("kernlight run", "kernlight run --all-calls"):
+            judge(f"{tag} profile() / {name}", added["rocprofsys.profile()"] / added[name], 1.1)
+
+
+def export() -> None:
+    """Chrome's JSON, from the traces of fib(26) and fib(31)"""
+    for size in (26, 31):
+        output([*RUN, "--all-calls", "-o", f"{size}.rpd", sys.executable, FIB, size])
+    ways: dict[str, Callable[[str], Command]] = {
+        "kernlight export": lambda trace: [KERNLIGHT, "export", trace, "-o", "out.json"],
+        "rpd2tracing.py": lambda trace: [KERNLIGHT.with_name("rpd2tracing.py"), trace, "out.json"],
+    }
+
+    def afresh(command: Command) -> float:
+        Path("out.json").unlink(missing_ok=True)
+        return wall_seconds(command)
+
+    for name, way in ways.items():
+        seconds = compare(afresh, {name: way("31.rpd")}, 9, min)[name]
+        with open("out.json", "rb") as file:
+            events = sum(b'"ph"' in line for line in file)
+        if events < FIB_CALLS[31]:
+            raise SystemExit(f"{name} wrote only {events} events")
+        judge(f"{name}, an event", seconds / events * 1e9, 400, "ns")
+        show("  events a second", events / seconds / 1e6, "million")
+        small, large = (peak_anonymous_bytes(way(f"{size}.rpd")) / 1e6 for size in (26, 31))
+        show("  anonymous memory", large, "MB")
+        judge("  more than for an eleventh of the events", large - small, 1, "MB")
 
 
 def regions() -> None:
@@ -329,6 +382,8 @@ BENCHMARKS: list[Callable[[], None]] = [
     calls,
     whole,
     report,
+    compat,
+    export,
     regions,
     functions,
     samples,
