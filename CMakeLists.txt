@@ -42,6 +42,7 @@ find_path(IBERTY_HEADERS libiberty/demangle.h REQUIRED)
 find_library(IBERTY_LIBRARY iberty REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(DW REQUIRED IMPORTED_TARGET libdw libelf)
+pkg_check_modules(YAJL REQUIRED IMPORTED_TARGET yajl)
 
 # Everything that runs outside the traced program.
 file(GLOB core_sources CONFIGURE_DEPENDS
@@ -49,7 +50,7 @@ file(GLOB core_sources CONFIGURE_DEPENDS
      src/collect/*.c src/analyze/*.c src/import/*.c src/export/*.c)
 add_library(core STATIC ${core_sources})
 target_link_libraries(core PUBLIC SQLite::SQLite3 ZLIB::ZLIB Threads::Threads PkgConfig::DW
-                      ${IBERTY_LIBRARY} m)
+                      PkgConfig::YAJL ${IBERTY_LIBRARY} m)
 target_include_directories(core SYSTEM PRIVATE ${IBERTY_HEADERS})
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
@@ -87,7 +88,9 @@ if(KERNLIGHT_TESTS)
 endif()
 
 if(KERNLIGHT_FUZZ)
-  add_executable(fuzz_spool tests/fuzz/spool.c)
-  target_link_libraries(fuzz_spool PRIVATE commands)
-  target_link_options(fuzz_spool PRIVATE -fsanitize=fuzzer)
+  foreach(name IN ITEMS spool import)
+    add_executable(fuzz_${name} tests/fuzz/${name}.c)
+    target_link_libraries(fuzz_${name} PRIVATE commands)
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  endforeach()
 endif()

@@ -1,6 +1,8 @@
 """Measures kernlight beside its peers. Arguments choose among the benchmarks by name."""
 
+import gzip
 import itertools
+import json
 import os
 import platform
 import shlex
@@ -187,6 +189,35 @@ def export() -> None:
         small, large = (peak_anonymous_bytes(way(f"{size}.rpd")) / 1e6 for size in (26, 31))
         show("  anonymous memory", large, "MB")
         judge("  more than for an eleventh of the events", large - small, 1, "MB")
+
+
+def imports() -> None:
+    """The PyTorch profiler's JSON, from a ResNet on an MI300X"""
+    data = Path(os.environ.get("KERNLIGHT_TEST_DATA", ROOT.parent / "shared" / "data"))
+    packed = data / "kineto/mi300x_resnet_train.json.gz"
+    if not packed.exists():
+        print(f"  there is no {packed.name} in KERNLIGHT_TEST_DATA")
+        return
+    text = gzip.decompress(packed.read_bytes())
+    Path("1.json").write_bytes(text)
+    events = json.dumps(json.loads(text)["traceEvents"])[1:-1]
+    Path("10.json").write_text(f"[{','.join([events] * 10)}]")
+    load = "import json, time; t = time.time(); json.load(open('1.json')); print(time.time() - t)"
+    theirs = compare(printed, {"": [sys.executable, "-c", load]}, 9, min)[""]
+    commands: dict[str, Command] = {
+        size: [KERNLIGHT, "import", f"{size}.json", "-o", "trace.rpd"] for size in ("10", "1")
+    }
+    seconds = compare(wall_seconds, commands, 9, min)
+    require_rows("SELECT count(*) FROM kernel", 2995)
+    show("json.load", theirs * 1e3, "ms")
+    judge("kernlight import", seconds["1"] * 1e3, theirs * 1e3, "ms")
+    show("  ten times the events", seconds["10"] / seconds["1"], "times")
+    for size, command in commands.items():
+        show(
+            f"  anonymous memory, {size} times the events",
+            peak_anonymous_bytes(command) / 1e6,
+            "MB",
+        )
 
 
 def regions() -> None:
@@ -384,6 +415,7 @@ BENCHMARKS: list[Callable[[], None]] = [
     report,
     compat,
     export,
+    imports,
     regions,
     functions,
     samples,

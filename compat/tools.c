@@ -46,18 +46,3 @@ struct kl_error *kl_flags_record(struct kl_flags *flags, char *const *command,
 	kl_arguments_deinit(&arguments);
 	return err;
 }
-
-static struct kl_error *warn_of_loss(void *state KL_UNUSED, const struct kl_cursor *row)
-{
-	kl_warn("%s (%s): %s", kl_cursor_text(row, 0), kl_cursor_text(row, 1),
-		kl_cursor_text(row, 2));
-	return NULL;
-}
-
-struct kl_error *kl_warn_of_losses(struct kl_trace *trace)
-{
-	return kl_trace_each(trace,
-			     "SELECT source, status, detail FROM kl_health WHERE status IN "
-			     "('incomplete', 'untraced') LIMIT 5",
-			     warn_of_loss, NULL);
-}

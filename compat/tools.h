@@ -2,7 +2,7 @@
 #ifndef KL_COMPAT_TOOLS_H
 #define KL_COMPAT_TOOLS_H
 
-#include "analyze/trace.h"
+#include "cli/notes.h"
 #include "cli/recording.h"
 
 // `words` follow the name in argv, and end with NULL. *exit_status is as for a kl_command.
@@ -32,8 +32,5 @@ void kl_flags_cleanup(struct kl_flags *flags);
 // command that is.
 struct kl_error *kl_flags_record(struct kl_flags *flags, char *const *command,
 				 struct kl_sequel *sequel, int *exit_status);
-
-// The old tools' commands print no summary, so this prints what the trace lacks.
-struct kl_error *kl_warn_of_losses(struct kl_trace *trace);
 
 #endif

@@ -366,10 +366,10 @@ def other_database(_):
         (lambda whole: whole[:50], "it is truncated after 50 bytes; "),
         (lambda whole: whole[:-4096], "it is truncated"),
         (lambda whole: whole[:100] + b"\xff" * (len(whole) - 100), "malformed; "),
-        (lambda _: b'{"traceEvents": []}', "not an SQLite file; "),
+        (lambda _: b'{"traceEvents": []}', "JSON with no events; "),
         (other_database, "a database, but not a trace; "),
         (lambda whole: gzip.compress(whole)[:-500], "gzip data is truncated; "),
-        (lambda _: gzip.compress(b"plain text"), "holds no SQLite file; "),
+        (lambda _: gzip.compress(b"plain text"), "it is not a trace; "),
     ],
 )
 def test_bad_input_gets_one_line(trace, tmp_path, command, spoil, cause):

@@ -235,6 +235,7 @@ def test_flags_set_settings():
         ("-I cobol -- true", "choose from"),
         ("-c missing.cfg -- true", "missing.cfg"),
         ("-o /dev/null/x -- true", "cannot make the folder"),
+        ("--trace-file /dev/null/x -- touch ran", "Not a directory"),
         ("-P", "no command"),
     ],
 )

@@ -477,3 +477,39 @@ def test_the_flags(script):
 def test_bad_usage(words, cause):
     assert cause in run("rocprof-sys-python", *words, status=2).stderr
     assert not OUT.exists()
+
+
+def test_a_new_interpreter_is_not_within_the_profile(play):
+    source = """
+        import multiprocessing, subprocess
+        config.restrict_functions = ["leaf"]
+        with profile(), multiprocessing.get_context("fork").Pool(2) as pool:
+            subprocess.run([sys.executable, "-c", "import kernlight, json; json.dumps([])"])
+            pool.apply(leaf)
+    """
+    assert (play(source, "rocprof-sys-run").stderr, labels()) == ("", ["leaf"])
+
+
+def test_a_class_can_be_decorated(play):
+    play("""
+        @profile()
+        class Made:
+            def __init__(self): pass
+        assert Made() and Made.__name__ == "Made"
+    """)
+    assert labels() == ["__init__"]
+
+
+def test_the_command_keeps_out_of_the_scripts_way(script):
+    script("print('own')", "gettext.py")
+    source = """
+        import atexit, gettext, rocprofsys
+        rocprofsys.initialize(["name"])
+        def unseen(): pass
+        @rocprofsys.profile()
+        def bye(): pass
+        atexit.register(bye), atexit.register(unseen)
+        raise KeyError
+    """
+    result = run("rocprof-sys-python", "-R", "bye|unseen", "--", script(source), status=1)
+    assert (result.stdout, result.stderr.count("  File "), labels()) == ("own\n", 1, ["bye"])

@@ -165,7 +165,7 @@ def test_a_killed_process_keeps_its_rows(user):
     ) as process:
         process.stdout.readline()
         process.kill()
-        assert b"killed" in process.stderr.read()
+        assert process.stderr.read() == b""
     assert steps() == ["a"]
 
 
@@ -356,3 +356,19 @@ def test_other_modules_name_a_way(name):
         f"rocpd.{name} is not supported: "
         in execute(sys.executable, "-m", f"rocpd.{name}", "a.rpd", status=2).stderr
     )
+
+
+def test_a_users_own_tables_and_tags_are_not_lost(user):
+    execute(sys.executable, "-m", "rocpd.schema", "--create", "trace.rpd")
+    execute("sqlite3", "trace.rpd", "INSERT INTO rocpd_metadata VALUES (99, 'run', '7')")
+    execute(user, "a")
+    execute("sqlite3", "trace.rpd", "CREATE TABLE mine AS SELECT 1")
+    assert "trace.rpd.old" in execute(user, "b").stderr
+    assert execute(user, "c").stderr == ""
+    assert (steps(), Trace("trace.rpd").metadata("run")) == (["a", "b", "c"], "7")
+    assert Trace("trace.rpd.old").value("SELECT * FROM mine") == 1
+
+
+@pytest.mark.parametrize("name", ["rpd_trim.py", "rpd2table.py"])
+def test_other_scripts_name_a_way(name):
+    assert "use `kernlight " in execute(name, "a.rpd", status=2).stderr

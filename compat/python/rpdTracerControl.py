@@ -30,7 +30,8 @@ class rpdTracerControl:
     def setFilename(cls, name: str | os.PathLike[str], append: bool = False) -> None:
         """Call it in the main process, before any instance is made. RPDT_FILENAME wins."""
         if native.spool():
-            print(f"kernlight: {name} is not used, as the recording has begun", file=sys.stderr)
+            if os.path.abspath(name) != os.path.abspath(os.environ.get("RPDT_FILENAME", "")):
+                print(f"kernlight: {name} is not used, as the recording has begun", file=sys.stderr)
             return
         os.environ["RPDT_FILENAME"] = cls._users_file or os.path.abspath(name)
         cls._prepare_file(append)

@@ -4,6 +4,7 @@
 #include "rocprofsys/settings.h"
 #include "tools.h"
 
+#define BOOLEANS "on true yes y t 1 off false no n f 0"
 #define BACKENDS "all rocm amd-smi mpip ompt kokkosp rcclp mutex-locks rw-locks spin-locks"
 
 // What follows a flag, up to the next.
@@ -28,8 +29,7 @@ static struct kl_error *refuse(struct values values, const char *wanted)
 
 static struct kl_error *set_switch(enum kl_setting setting, struct values values)
 {
-	if (values.count > 1 ||
-	    (values.count && !kl_list_has("on true yes y t 1 off false no n f 0", *values.items)))
+	if (values.count > 1 || (values.count && !kl_list_has(BOOLEANS, *values.items)))
 		return refuse(values, "on, off or nothing");
 	return set(setting, values.count ? *values.items : "on");
 }
@@ -92,6 +92,8 @@ static struct kl_error *set_sample(enum kl_setting setting, struct values values
 {
 	static const enum kl_setting clocks[] = { KL_SET_SAMPLING_CPUTIME,
 						  KL_SET_SAMPLING_REALTIME };
+	if (values.count == 1 && kl_list_has(BOOLEANS, *values.items))
+		return set_switch(setting, values);
 	KL_TRY(set(setting, "on"));
 	return choose(values, "cputime realtime", clocks, KL_COUNT(clocks), "on", false);
 }
@@ -175,7 +177,8 @@ static const struct flag {
 	{ 'f', "--sampling-freq, --freq", set_value, KL_SET_SAMPLING_FREQ, "HZ" },
 	{ 0, "--sample-cputime, --cputime", set_timer, KL_SET_SAMPLING_CPUTIME, "[HZ]" },
 	{ 0, "--sample-realtime, --realtime", set_timer, KL_SET_SAMPLING_REALTIME, "[HZ]" },
-	{ 'H', "--host", set_sensors, KL_SET_CPU_FREQ_ENABLED, "Record each process's usage" },
+	{ 'H', "--host", set_sensors, KL_SET_CPU_FREQ_ENABLED,
+	  "Record each process's usage, but no CPU clocks" },
 	{ 'w', "--wait", set_value, KL_SET_TRACE_DELAY, "SECONDS before recording starts" },
 	{ 'd', "--duration", set_value, KL_SET_TRACE_DURATION, "SECONDS to record" },
 	{ 'C', "--cpu-events", set_list, KL_SET_PAPI_EVENTS, "EVENT..." },

@@ -95,6 +95,11 @@ struct kl_error *kl_outputs_init(struct kl_outputs *outputs, int stdout_fd)
 				    KL_SETTING_PREFIX
 				    "TIMING_UNITS is '%s'; give sec, msec, usec or nsec",
 				    unit);
+	if (kl_setting_is_on(KL_SET_TRACE)) {
+		KL_SCOPED(kl_output_close) struct kl_output *trial = NULL;
+		KL_TRY(kl_names_choose(&outputs->names, kl_setting_text(KL_SET_PERFETTO_FILE)));
+		KL_TRY(kl_output_open(kl_buffer_text(&outputs->names.path), &trial));
+	}
 	check_components();
 	kl_walk_check_categories();
 	return NULL;
@@ -207,5 +212,5 @@ struct kl_error *kl_outputs_write(struct kl_outputs *outputs, const struct kl_sp
 			    : kl_setting_is_on(KL_SET_USE_SAMPLING))
 			KL_TRY(write_component(&job, each));
 	KL_TRY(write_file(&job, "metadata", "json", write_metadata, NULL));
-	return is_final ? kl_warn_of_losses(job.trace) : NULL;
+	return is_final ? kl_notes_print_losses(job.trace) : NULL;
 }

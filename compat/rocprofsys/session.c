@@ -98,6 +98,8 @@ static struct kl_error *translate(struct kl_flags *flags)
 static struct kl_error *begin(const struct kl_recording *recording)
 {
 	recording->spool->control->settings.starts_muted = !kl_setting_is_on(KL_SET_INIT_ENABLED);
+	// It would not have the filters.
+	recording->spool->control->settings.confines_scopes = true;
 	KL_SCOPED(close)
 	int fd = kl_spool_open_file(recording->spool, KL_STYLE_FILE, O_WRONLY | O_CREAT);
 	return fd < 0 ? kl_error_errno("cannot write in %s", recording->spool->path) : NULL;

@@ -60,25 +60,44 @@ static void place_cleanup(struct place *place)
 	close(place->lock_fd);
 }
 
-static struct kl_error *inspect(const char *file, bool *ret_has_rows, bool *ret_is_own)
+// Whether it has more than the tables and views that are copied.
+static struct kl_error *has_extras(struct kl_trace *trace, bool *ret)
+{
+	int64_t count, own_count = KL_TABLE_COUNT;
+	for (const char *const *view = kl_schema_views; *view; view++)
+		own_count++;
+	KL_TRY(kl_store_integers(
+		trace->store, "SELECT count(*) FROM sqlite_master WHERE type IN ('table', 'view')",
+		1, &count));
+	*ret = !trace->is_own || count > own_count;
+	return NULL;
+}
+
+static struct kl_error *inspect(const char *file, bool *ret_has_rows, bool *ret_has_extras)
 {
 	struct stat status;
-	*ret_has_rows = *ret_is_own = false;
+	*ret_has_rows = *ret_has_extras = false;
 	if (stat(file, &status) || (S_ISREG(status.st_mode) && !status.st_size))
 		return NULL;
 	KL_SCOPED(kl_trace_close) struct kl_trace *trace = NULL;
 	KL_TRY(kl_trace_open(file, &trace));
-	*ret_is_own = trace->is_own;
+	KL_TRY(has_extras(trace, ret_has_extras));
+	*ret_has_rows = *ret_has_extras;
+	if (*ret_has_rows)
+		return NULL;
 	return kl_trace_has_rows(trace,
 				 "rocpd_api UNION ALL SELECT 1 FROM rocpd_op UNION ALL SELECT 1 "
-				 "FROM rocpd_monitor UNION ALL SELECT 1 FROM kl_process",
+				 "FROM rocpd_monitor UNION ALL SELECT 1 FROM rocpd_metadata"
+				 " WHERE tag NOT IN ('schema_version', 'pid_stride', 'gpu_stride', "
+				 "'session_count') AND tag NOT GLOB 'kernlight_*'"
+				 " AND tag NOT GLOB 'references::*'",
 				 ret_has_rows);
 }
 
 struct kl_error *kl_publish_inspect(const char *file, bool *ret)
 {
-	bool is_own;
-	return inspect(file, ret, &is_own);
+	bool is_special;
+	return inspect(file, ret, &is_special);
 }
 
 // Lists the parts, oldest first, and says whether any is an interim one of a live recording.
@@ -169,13 +188,14 @@ struct kl_error *kl_publish(const char *file, const char *trace, bool is_final)
 	if (!access(place.parts, F_OK))
 		return add_part(&place, trace, is_final);
 
-	bool has_rows, is_own;
-	KL_TRY(inspect(place.file, &has_rows, &is_own));
-	// It may have tables that are not copied.
-	if (has_rows && !is_own) {
+	bool has_rows, is_special;
+	KL_TRY(inspect(place.file, &has_rows, &is_special));
+	if (is_special) {
 		unlink(place.old);
 		if (link(place.file, place.old))
 			return kl_error_errno("cannot keep %s as %s", file, place.old);
+		kl_warn("%s had tables that kernlight does not copy; the original is now %s", file,
+			place.old);
 	}
 	if (is_final && !has_rows)
 		return move(trace, place.file);

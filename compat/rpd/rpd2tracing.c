@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "import/import.h"
 #include "rpd/events.h"
 #include "tools.h"
 
@@ -78,7 +79,8 @@ static struct kl_error *convert(const struct kl_arguments *arguments)
 	KL_SCOPED(kl_output_close) struct kl_output *output = NULL;
 	KL_SCOPED(kl_tracing)
 	struct kl_tracing tracing = { .first_ns = -INT64_MAX, .last_ns = INT64_MAX };
-	KL_TRY(kl_trace_open(arguments->operands.items[0], &tracing.trace));
+	KL_TRY(kl_import_open(arguments->operands.items[0], KL_NEEDS_DATABASE, NULL,
+			      &tracing.trace));
 	KL_TRY(read_time(tracing.trace, kl_arguments_value(arguments, "start", NULL),
 			 &tracing.first_ns));
 	KL_TRY(read_time(tracing.trace, kl_arguments_value(arguments, "end", NULL),

@@ -42,6 +42,7 @@ static struct kl_error *begin(const struct kl_recording *recording)
 {
 	struct kl_origin_facts *origin = &recording->spool->control->origin;
 	origin->waiting_pid = waiting_pid;
+	recording->spool->control->settings.confines_scopes = true;
 	// For `kernlight recover`.
 	size_t length = strlen(origin->output), extra = strlen(recording->output) - strlen(file);
 	origin->output[length - KL_MIN(extra, length)] = 0;
@@ -54,7 +55,7 @@ static struct kl_error *take(const struct kl_recording *recording KL_UNUSED, con
 	if (is_final) {
 		KL_SCOPED(kl_trace_close) struct kl_trace *trace = NULL;
 		KL_TRY(kl_trace_open(path, &trace));
-		KL_TRY(kl_warn_of_losses(trace));
+		KL_TRY(kl_notes_print_losses(trace));
 	}
 	struct kl_error *err = kl_publish(file, path, is_final);
 	return err && is_final ? kl_error_wrap(err, "the trace is in %s", path) : err;

@@ -54,14 +54,23 @@ static struct kl_error *prepare_stand_ins(struct kl_trace *trace)
 
 struct kl_error *kl_trace_open(const char *path, struct kl_trace **ret)
 {
+	struct kl_store *store = NULL;
+	KL_TRY(kl_store_open_any(path, &store));
+	return kl_trace_adopt(store, ret);
+}
+
+struct kl_error *kl_trace_adopt(struct kl_store *store, struct kl_trace **ret)
+{
 	KL_SCOPED(kl_trace_close) struct kl_trace *trace = calloc(1, sizeof(*trace));
-	if (!trace)
+	if (!trace) {
+		kl_store_close(store);
 		return kl_error_nomem();
+	}
+	trace->store = store;
 	trace->empty_text = kl_strings_intern(&trace->texts, "", 0);
 	if (!trace->empty_text)
 		return kl_error_nomem();
-
-	KL_TRY(kl_store_open(path, &trace->store));
+	KL_TRY(kl_store_require_rpd(store));
 	KL_TRY(kl_store_has_table(trace->store, "kl_symbol", &trace->is_own));
 	KL_TRY(kl_store_has_table(trace->store, "rocpd_ustring", &trace->has_domains));
 	KL_TRY(kl_store_has_table(trace->store, "rocpd_kernelop", &trace->describes_ops));
@@ -115,6 +124,14 @@ struct kl_error *kl_trace_has_rows(struct kl_trace *trace, const char *rows, boo
 	KL_TRY(kl_trace_query(trace, kl_buffer_text(&sql), &cursor));
 	*ret = kl_cursor_next(cursor);
 	return kl_cursor_error(cursor);
+}
+
+struct kl_error *kl_trace_span(struct kl_trace *trace, int64_t ret_ns[static 2])
+{
+	return kl_store_integers(trace->store,
+				 "SELECT (SELECT value FROM rocpd_metadata WHERE tag = 'start_ns'),"
+				 " (SELECT value FROM rocpd_metadata WHERE tag = 'end_ns')",
+				 2, ret_ns);
 }
 
 static uint32_t fail(struct kl_trace *trace, struct kl_error *err)

@@ -12,6 +12,7 @@ struct kl_trace {
 	bool is_own;	    // It has the kl_* tables.
 	bool has_domains;   // RPD version 3.
 	bool describes_ops; // Version 1, whose details are not where we read them.
+	bool is_converted;  // It was made just now, so no summary has told what it lacks.
 	struct kl_buffer stand_ins;
 	struct kl_strings texts;
 	struct kl_map text_by_string, text_by_ustring;
@@ -19,8 +20,9 @@ struct kl_trace {
 	struct kl_error *error; // The first failure to look up or keep a text.
 };
 
-// The caller closes *ret.
+// The caller closes *ret. The second consumes the store.
 struct kl_error *kl_trace_open(const char *path, struct kl_trace **ret);
+struct kl_error *kl_trace_adopt(struct kl_store *store, struct kl_trace **ret);
 void kl_trace_close(struct kl_trace *trace);
 KL_DEFINE_CLEANUP(kl_trace_close, struct kl_trace *)
 
@@ -34,6 +36,9 @@ struct kl_error *kl_trace_each(struct kl_trace *trace, const char *sql,
 
 // Whether `SELECT 1 FROM rows` gives any.
 struct kl_error *kl_trace_has_rows(struct kl_trace *trace, const char *rows, bool *ret);
+
+// The start and the end of a trace of our own.
+struct kl_error *kl_trace_span(struct kl_trace *trace, int64_t ret_ns[static 2]);
 
 // Each distinct text gets a small number, although RPD can store it under many ids. Texts are
 // valid UTF-8 and last as long as the trace. An id that the file lacks gives the empty text, and

@@ -33,7 +33,7 @@ struct kl_command {
 	const char *usage;   // What follows the name.
 	const char *description;
 	const char *examples;
-	const struct kl_option *options[3];
+	const struct kl_option *options[4];
 	size_t min_operands, max_operands;
 	bool stops_at_operand; // The first operand ends the options, as for a program to run.
 	// *exit_status starts at 0. With an error, 0 becomes 2 for bad usage and 1 otherwise.
@@ -42,7 +42,8 @@ struct kl_command {
 
 extern const struct kl_command kl_command_run, kl_command_report, kl_command_query,
 	kl_command_export, kl_command_config, kl_command_collect, kl_command_ctl,
-	kl_command_recover, kl_command_doctor, kl_command_probe;
+	kl_command_recover, kl_command_doctor, kl_command_probe, kl_command_import,
+	kl_command_merge, kl_command_trim;
 
 // `words` ends with NULL. The caller deinitialises *ret, after a failure too.
 struct kl_error *kl_arguments_parse(const struct kl_command *command, char **words,

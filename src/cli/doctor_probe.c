@@ -105,7 +105,7 @@ static struct kl_error *ask_trace(const char *directory, const char *sql, struct
 {
 	char path[FILE_PATH_BYTES];
 	KL_SCOPED(kl_store_close) struct kl_store *store = NULL;
-	KL_TRY(kl_store_open(path_in(directory, "trace", path), &store));
+	KL_TRY(kl_store_open_any(path_in(directory, "trace", path), &store));
 	KL_SCOPED(kl_cursor_close) struct kl_cursor *cursor = NULL;
 	KL_TRY(kl_cursor_open(store, sql, &cursor));
 	return kl_sink_add_all(&(struct answer_sink){ { keep_answer }, ret->answer }.sink, cursor);

@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "cli/command.h"
+#include "cli/notes.h"
 #include "cli/quantity.h"
 #include "export/timeline.h"
 #include "import/import.h"
@@ -107,7 +108,10 @@ static struct kl_error *export_trace(const struct kl_arguments *arguments,
 
 	// Reaching the file size limit is then an error with a message.
 	signal(SIGXFSZ, SIG_IGN);
-	KL_TRY(kl_import_open(input, request.format->draw, &request.trace));
+	KL_TRY(kl_import_open(input, request.format->draw ? KL_NEEDS_TOTALS : KL_NEEDS_ROWS, NULL,
+			      &request.trace));
+	if (request.trace->is_converted)
+		KL_TRY(kl_notes_print_losses(request.trace));
 	KL_TRY(kl_conditions_init(request.trace, &selection, &request.conditions));
 	if (!strcmp(output, "-"))
 		return write_to(&request, STDOUT_FILENO, "to standard output");

@@ -1,6 +1,7 @@
 #include "cli/notes.h"
 
 #include "base/text.h"
+#include "cli/command.h"
 
 #define METADATA(tag) "(SELECT value FROM rocpd_metadata WHERE tag = '" tag "')"
 #define NOT_OK "FROM kl_health WHERE status != 'ok'"
@@ -172,4 +173,21 @@ struct kl_error *kl_notes_add_closing(struct kl_screen *screen, struct kl_trace 
 	KL_TRY(add_warnings(screen, trace));
 	add_hint(screen, kl_store_path(trace->store), has_events ? table : "health", has_events);
 	return NULL;
+}
+
+static struct kl_error *print_loss(void *state KL_UNUSED, const struct kl_cursor *row)
+{
+	kl_print_error(kl_error_new(KL_ERR_FORMAT, "%s (%s): %s", kl_cursor_text(row, 0),
+				    kl_cursor_text(row, 1), kl_cursor_text(row, 2)));
+	return NULL;
+}
+
+struct kl_error *kl_notes_print_losses(struct kl_trace *trace)
+{
+	// A process that was killed has lost nothing, and a pool of workers ends so.
+	return kl_trace_each(trace,
+			     "SELECT source, status, detail FROM kl_health WHERE status IN "
+			     "('incomplete', 'untraced')"
+			     " AND detail NOT GLOB '*its events are kept*' LIMIT 5",
+			     print_loss, NULL);
 }

@@ -12,4 +12,7 @@ struct kl_error *kl_notes_add_headline(struct kl_screen *screen, struct kl_trace
 struct kl_error *kl_notes_add_closing(struct kl_screen *screen, struct kl_trace *trace,
 				      const char *table);
 
+// Prints on stderr what the trace lacks, for a command that shows no summary.
+struct kl_error *kl_notes_print_losses(struct kl_trace *trace);
+
 #endif

@@ -2,6 +2,7 @@
 #include "analyze/analysis.h"
 #include "base/cleanup.h"
 #include "cli/printer.h"
+#include "import/import.h"
 
 // A JSON object cannot hold a name twice, so a repeat gets a number, as in an SQLite view.
 static const char *add_unique(struct kl_strings *names, const char *name)
@@ -42,10 +43,10 @@ static struct kl_error *query(const struct kl_arguments *arguments, int *exit_st
 {
 	KL_SCOPED(kl_printer) struct kl_printer printer = { 0 };
 	KL_TRY(kl_printer_init(&printer, arguments));
-	KL_SCOPED(kl_store_close) struct kl_store *store = NULL;
-	KL_TRY(kl_store_open(arguments->operands.items[0], &store));
+	KL_SCOPED(kl_trace_close) struct kl_trace *trace = NULL;
+	KL_TRY(kl_import_open(arguments->operands.items[0], KL_NEEDS_DATABASE, NULL, &trace));
 	KL_SCOPED(kl_cursor_close) struct kl_cursor *cursor = NULL;
-	KL_TRY(kl_cursor_open(store, arguments->operands.items[1], &cursor));
+	KL_TRY(kl_cursor_open(trace->store, arguments->operands.items[1], &cursor));
 	return print_rows(cursor, &printer);
 }
 

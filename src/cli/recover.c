@@ -77,7 +77,7 @@ static struct kl_error *recover_one(const struct kl_arguments *arguments, const 
 				     "read, and its health table says what could not",
 				     path));
 	fflush(stdout);
-	return kl_arguments_has(arguments, "quiet") ? NULL : kl_summary_print(output, stderr);
+	return kl_arguments_has(arguments, "quiet") ? NULL : kl_summary_print(output, NULL, stderr);
 }
 
 // Whether the spool's run was to write this file, which need not exist.

@@ -1,8 +1,9 @@
 // kernlight report: the summary, or one table in full.
 #include "analyze/analysis.h"
+#include "cli/choice.h"
+#include "cli/notes.h"
 #include "cli/printer.h"
 #include "cli/summary.h"
-#include "import/import.h"
 
 // Puts the name of its trace in front of each row.
 struct labeller {
@@ -19,11 +20,14 @@ static struct kl_error *add_labelled(struct kl_sink *sink, const struct kl_value
 	return labeller->next->add(labeller->next, labeller->row);
 }
 
-static struct kl_error *add_trace(const char *path, const struct kl_analysis *analysis,
-				  struct kl_sink *sink)
+static struct kl_error *add_trace(const char *path, const struct kl_choice *choice,
+				  const struct kl_analysis *analysis, struct kl_sink *sink)
 {
 	KL_SCOPED(kl_trace_close) struct kl_trace *trace = NULL;
-	KL_TRY(kl_import_open(path, !analysis->reads_any_rpd, &trace));
+	KL_TRY(kl_import_open(path, analysis->reads_any_rpd ? KL_NEEDS_ROWS : KL_NEEDS_TOTALS,
+			      choice, &trace));
+	if (trace->is_converted)
+		KL_TRY(kl_notes_print_losses(trace));
 	KL_TRY(kl_analysis_run(analysis, trace, sink));
 	bool has_input = false;
 	KL_TRY(kl_analysis_has_input(analysis, trace, &has_input));
@@ -34,8 +38,8 @@ static struct kl_error *add_trace(const char *path, const struct kl_analysis *an
 	return NULL;
 }
 
-static struct kl_error *print_joined(char *const *paths, const struct kl_analysis *analysis,
-				     struct kl_printer *printer)
+static struct kl_error *print_joined(char *const *paths, const struct kl_choice *choice,
+				     const struct kl_analysis *analysis, struct kl_printer *printer)
 {
 	struct kl_column columns[1 + KL_COUNT(analysis->columns)] = { { "trace", KL_UNIT_PATH } };
 	memcpy(columns + 1, analysis->columns, sizeof(analysis->columns));
@@ -50,19 +54,20 @@ static struct kl_error *print_joined(char *const *paths, const struct kl_analysi
 	};
 	for (; *paths; paths++) {
 		labeller.row[0] = kl_text(*paths);
-		KL_TRY(add_trace(*paths, analysis, &labeller.sink));
+		KL_TRY(add_trace(*paths, choice, analysis, &labeller.sink));
 	}
 	return kl_printer_finish(printer);
 }
 
-static struct kl_error *print_summaries(const struct kl_arguments *arguments)
+static struct kl_error *print_summaries(const struct kl_arguments *arguments,
+					const struct kl_choice *choice)
 {
 	if (strcmp(kl_arguments_value(arguments, "format", "text"), "text") != 0 ||
 	    kl_arguments_has(arguments, "limit"))
 		return kl_error_new(KL_ERR_USAGE, "--format and --limit apply to one table; "
 						  "add --table NAME, such as --table functions");
 	for (char **path = arguments->operands.items; *path; path++) {
-		KL_TRY(kl_summary_print(*path, stdout));
+		KL_TRY(kl_summary_print(*path, choice, stdout));
 		if (path[1])
 			putchar('\n');
 	}
@@ -73,16 +78,18 @@ static struct kl_error *report(const struct kl_arguments *arguments, int *exit_s
 {
 	KL_SCOPED(kl_printer) struct kl_printer printer = { 0 };
 	KL_TRY(kl_printer_init(&printer, arguments));
+	struct kl_choice choice;
+	KL_TRY(kl_choice_read(arguments, &choice));
 	const char *table = kl_arguments_value(arguments, "table", NULL);
 	if (!table)
-		return print_summaries(arguments);
+		return print_summaries(arguments, &choice);
 
 	const struct kl_analysis *analysis;
 	KL_TRY(kl_analysis_find(table, &analysis));
 	if (arguments->operands.count > 1)
-		return print_joined(arguments->operands.items, analysis, &printer);
+		return print_joined(arguments->operands.items, &choice, analysis, &printer);
 	KL_TRY(kl_printer_start(&printer, analysis->columns, analysis->layout));
-	KL_TRY(add_trace(arguments->operands.items[0], analysis, &printer.sink));
+	KL_TRY(add_trace(arguments->operands.items[0], &choice, analysis, &printer.sink));
 	return kl_printer_finish(&printer);
 }
 
@@ -116,7 +123,7 @@ const struct kl_command kl_command_report = {
 	.examples = "  kernlight report trace.rpd\n"
 		    "  kernlight report trace.rpd --table functions --limit 30\n"
 		    "  kernlight report a.rpd b.rpd --table kernels --format csv > kernels.csv\n",
-	.options = { options, kl_printer_options },
+	.options = { options, kl_printer_options, kl_choice_options },
 	.min_operands = 1,
 	.max_operands = SIZE_MAX,
 	.run = report,

@@ -71,7 +71,7 @@ static struct kl_error *record(const struct kl_arguments *arguments, struct kl_s
 	if (kl_arguments_has(arguments, "quiet"))
 		return NULL;
 	// The trace is written, so the command's status stands whatever becomes of the summary.
-	err = kl_summary_print(recording.output, stderr);
+	err = kl_summary_print(recording.output, NULL, stderr);
 	if (err)
 		kl_print_error(err);
 	mention_stale_spools();

@@ -109,7 +109,7 @@ static struct kl_error *print_section(struct summary *summary, size_t index)
 	return kl_grid_print(grid, &summary->screen, kl_buffer_text(&title), shown);
 }
 
-struct kl_error *kl_summary_print(const char *trace_path, FILE *out)
+struct kl_error *kl_summary_print(const char *trace_path, const struct kl_choice *choice, FILE *out)
 {
 	KL_SCOPED(summary) struct summary summary = { 0 };
 	kl_screen_init(&summary.screen, out);
@@ -118,7 +118,7 @@ struct kl_error *kl_summary_print(const char *trace_path, FILE *out)
 	summary.closing = summary.screen;
 
 	const char *first_table = NULL;
-	KL_TRY(kl_import_open(trace_path, true, &summary.trace));
+	KL_TRY(kl_import_open(trace_path, KL_NEEDS_TOTALS, choice, &summary.trace));
 	KL_TRY(fill_sections(&summary, &first_table));
 	KL_TRY(kl_notes_add_headline(&summary.screen, summary.trace));
 	KL_TRY(kl_notes_add_closing(&summary.closing, summary.trace, first_table));

@@ -4,9 +4,10 @@
 
 #include <stdio.h>
 
-#include "base/error.h"
+#include "import/part.h"
 
 // Prints at most 40 lines, no wider than the terminal, or than 100 columns if `out` is none.
-struct kl_error *kl_summary_print(const char *trace_path, FILE *out);
+struct kl_error *kl_summary_print(const char *trace_path, const struct kl_choice *choice,
+				  FILE *out);
 
 #endif

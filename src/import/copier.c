@@ -1,5 +1,8 @@
 #include "import/copier.h"
 
+#include <stdarg.h>
+
+#include "base/cleanup.h"
 #include "import/sources.h"
 
 // Each column has a role:
@@ -55,6 +58,12 @@ enum {
 	API_DOMAIN = 6,
 	API_ARGS = 7,
 	DEVICE_ERROR = 3,
+	SAMPLE_STACK = 3,
+	SAMPLE_STATE,
+	SAMPLE_COUNT,
+	SAMPLE_WEIGHT,
+	STACK_SAMPLES = 5,
+	STACK_TIMES,
 };
 
 struct task {
@@ -67,7 +76,7 @@ static bool is_summed(const struct rule *rule)
 	return rule->is_unified || strchr(rule->roles, '+');
 }
 
-static uint32_t check(struct kl_copier *copier, uint32_t result)
+uint32_t kl_copier_check(struct kl_copier *copier, uint32_t result)
 {
 	if (!result)
 		kl_writer_fail(copier->writer, kl_error_nomem());
@@ -76,7 +85,7 @@ static uint32_t check(struct kl_copier *copier, uint32_t result)
 
 uint32_t kl_copier_text(struct kl_copier *copier, const char *text)
 {
-	return check(copier, kl_strings_intern(&copier->texts, text, strlen(text)));
+	return kl_copier_check(copier, kl_strings_intern(&copier->texts, text, strlen(text)));
 }
 
 uint32_t kl_copier_sum(struct kl_copier *copier, enum kl_table table, const int64_t *row)
@@ -84,7 +93,31 @@ uint32_t kl_copier_sum(struct kl_copier *copier, enum kl_table table, const int6
 	const struct rule *rule = rules;
 	while (rule->table != table)
 		rule++;
-	return check(copier, kl_sums_add(&copier->sums[table], rule->roles, row));
+	return kl_copier_check(copier, kl_sums_add(&copier->sums[table], rule->roles, row));
+}
+
+void kl_copier_span(struct kl_copier *copier, int64_t start_ns, int64_t end_ns)
+{
+	copier->start_ns = copier->has_span ? KL_MIN(copier->start_ns, start_ns) : start_ns;
+	copier->end_ns = KL_MAX(copier->has_span ? copier->end_ns : start_ns, end_ns);
+	copier->has_span = true;
+}
+
+void kl_copier_remark(struct kl_copier *copier, const char *source, int64_t events,
+		      const char *status, const char *format, ...)
+{
+	KL_SCOPED(free) char *detail = NULL;
+	va_list arguments;
+	va_start(arguments, format);
+	if (vasprintf(&detail, format, arguments) < 0)
+		detail = NULL;
+	va_end(arguments);
+	if (kl_copier_check(copier, detail != NULL))
+		kl_copier_sum(copier, KL_TABLE_HEALTH,
+			      (int64_t[KL_SUMS_MAX_COLUMNS]){ kl_copier_text(copier, source),
+							      events, 0,
+							      kl_copier_text(copier, status),
+							      kl_copier_text(copier, detail) });
 }
 
 int64_t kl_copier_id(const struct kl_copier *copier, enum kl_table table, int64_t old_id)
@@ -113,7 +146,7 @@ static void remember(struct kl_copier *copier, enum kl_table table, int64_t old_
 			return;
 		}
 	}
-	check(copier, kl_vec_push(runs, (struct kl_id_run){ old_id, new_id, 1 }));
+	kl_copier_check(copier, kl_vec_push(runs, (struct kl_id_run){ old_id, new_id, 1 }));
 }
 
 static uint32_t copy_string(struct kl_copier *copier, char role, int64_t id)
@@ -126,7 +159,7 @@ static uint32_t copy_string(struct kl_copier *copier, char role, int64_t id)
 	struct kl_value value = kl_trace_text(copier->trace, text);
 	copy = (role == 's' ? kl_writer_string : kl_writer_ustring)(copier->writer, value.bytes,
 								    value.length);
-	check(copier, kl_map_set(known, text, copy));
+	kl_copier_check(copier, kl_map_set(known, text, copy));
 	return copy;
 }
 
@@ -159,7 +192,14 @@ static void copy_device(struct kl_copier *copier, int64_t *row)
 	}
 	if (is_taken && !is_known)
 		row[0] = kl_sum_ns(highest, 1);
-	check(copier, kl_map_set(&copier->devices, (uint64_t)old_id, (uint64_t)row[0] + 1));
+	kl_copier_check(copier,
+			kl_map_set(&copier->devices, (uint64_t)old_id, (uint64_t)row[0] + 1));
+}
+
+// Whether the totals are worked out anew.
+static bool recounts(const struct kl_copier *copier)
+{
+	return copier->part || !copier->trace->is_own;
 }
 
 static int64_t copy_call(struct kl_copier *copier, const int64_t *row)
@@ -171,8 +211,78 @@ static int64_t copy_call(struct kl_copier *copier, const int64_t *row)
 			kl_sources_domain(kl_writer_text(copier->writer, names.name_id));
 		names.domain_id = kl_writer_string(copier->writer, domain, strlen(domain));
 	}
+	if (recounts(copier))
+		return kl_nesting_call(copier, (struct kl_span){ row[0], row[1], row[2], row[3] },
+				       &names);
 	return kl_writer_api(copier->writer, row[0], row[1], row[2], KL_MAX(row[2], row[3]),
 			     &names);
+}
+
+// Takes the row with its ids as they are, and may cut its times.
+static bool is_in_part(const struct kl_copier *copier, enum kl_table table, int64_t id,
+		       int64_t *row)
+{
+	const struct kl_part *part = copier->part;
+	switch (table) {
+	case KL_TABLE_API:
+	case KL_TABLE_STALL:
+		return kl_part_has_span(part, row[0], &row[2], &row[3]);
+	case KL_TABLE_OP:
+		return kl_part_has_device(part, row[0]) && row[3] >= part->start_ns &&
+		       row[3] <= part->end_ns &&
+		       (!kl_part_follows_calls(part) ||
+			kl_map_get(&copier->launched_ops, (uint64_t)id));
+	case KL_TABLE_MONITOR:
+		return kl_part_has_device(part, row[1]) && row[4] >= part->start_ns &&
+		       row[3] <= part->end_ns;
+	case KL_TABLE_MEMORY:
+		return kl_part_has_device(part, row[1]) &&
+		       kl_part_has_span(part, row[0], &row[2], &row[2]);
+	case KL_TABLE_COUNTER:
+	case KL_TABLE_SAMPLE:
+	case KL_TABLE_USAGE:
+		return kl_part_has_span(part, row[0], &row[2], &row[2]);
+	case KL_TABLE_PROCESS:
+	case KL_TABLE_THREAD:
+		return kl_part_has_process(part, row[0]);
+	default:
+		return true;
+	}
+}
+
+// In a part, a stack has the totals of the samples that are kept.
+static void recount_stack(struct kl_copier *copier, enum kl_table table, int64_t *row)
+{
+	if (table == KL_TABLE_STACK)
+		memset(row + STACK_SAMPLES, 0, (1 + KL_SAMPLE_STATE_COUNT) * sizeof(*row));
+	if (table != KL_TABLE_SAMPLE || !row[SAMPLE_STACK] ||
+	    (uint64_t)row[SAMPLE_STATE] >= KL_SAMPLE_STATE_COUNT)
+		return;
+	int64_t *stack = kl_sums_row(&copier->sums[KL_TABLE_STACK], (size_t)row[SAMPLE_STACK]);
+	stack[STACK_SAMPLES] = kl_sum_ns(stack[STACK_SAMPLES], row[SAMPLE_COUNT]);
+	stack[STACK_TIMES + row[SAMPLE_STATE]] =
+		kl_sum_ns(stack[STACK_TIMES + row[SAMPLE_STATE]], row[SAMPLE_WEIGHT]);
+}
+
+static int64_t write_row(struct kl_copier *copier, const struct rule *rule, int64_t id,
+			 int64_t *row, const struct kl_value *values, size_t count)
+{
+	if (rule->table == KL_TABLE_DEVICE)
+		copy_device(copier, row);
+	if (copier->part)
+		recount_stack(copier, rule->table, row);
+	if (is_summed(rule))
+		return kl_copier_sum(copier, rule->table, row);
+	if (rule->table == KL_TABLE_API)
+		return copy_call(copier, row);
+	if (recounts(copier) && rule->table == KL_TABLE_OP)
+		return kl_nesting_op(copier,
+				     &(struct kl_op_row){ row[0], row[1], row[2], row[3], row[4],
+							  (uint32_t)row[5], (uint32_t)row[6] });
+	if (!recounts(copier) || rule->table != KL_TABLE_API_OPS)
+		return kl_writer_row(copier->writer, rule->table, id, values, count);
+	kl_nesting_link(copier, row[0], row[1]);
+	return id;
 }
 
 // A row that is about a call or an op which the file lacks is left out.
@@ -184,6 +294,13 @@ static struct kl_error *copy_row(void *state, const struct kl_cursor *cursor)
 	int64_t id = rule->key == 'n' ? 0 : copy_integer(copier, rule->key, old_id);
 	bool is_whole = rule->key == 'n' || id > kl_writer_last_key(copier->writer, rule->table);
 	struct kl_value values[KL_SUMS_MAX_COLUMNS];
+	bool is_summing = is_summed(rule);
+	for (int i = 0; rule->roles[i]; i++)
+		row[i] = rule->roles[i] == 'v' || rule->roles[i] == 't'
+				 ? 0
+				 : kl_cursor_integer(cursor, i + 1);
+	if (!is_whole || (copier->part && !is_in_part(copier, rule->table, old_id, row)))
+		return NULL;
 	int count = 0;
 	for (char role; (role = rule->roles[count]); count++) {
 		if (role == 'v') {
@@ -192,26 +309,17 @@ static struct kl_error *copy_row(void *state, const struct kl_cursor *cursor)
 				values[count].type = KL_TYPE_TEXT;
 		} else if (role == 't') {
 			values[count] = kl_text(kl_cursor_text(cursor, count + 1));
-			row[count] =
-				is_summed(rule) ? kl_copier_text(copier, values[count].bytes) : 0;
+			row[count] = is_summing ? kl_copier_text(copier, values[count].bytes) : 0;
 		} else {
-			row[count] =
-				copy_integer(copier, role, kl_cursor_integer(cursor, count + 1));
+			row[count] = copy_integer(copier, role, row[count]);
 			values[count] = kl_integer(row[count]);
 			is_whole &= row[count] || (role != 'a' && role != 'o');
 		}
 	}
 	if (!is_whole)
 		return NULL;
-	if (rule->table == KL_TABLE_DEVICE)
-		copy_device(copier, row);
-	if (is_summed(rule))
-		id = kl_copier_sum(copier, rule->table, row);
-	else if (rule->table == KL_TABLE_API)
-		id = copy_call(copier, row);
-	else
-		id = kl_writer_row(copier->writer, rule->table, id, values, (size_t)count);
-	if (is_summed(rule) || rule->table == KL_TABLE_API || rule->table == KL_TABLE_OP)
+	id = write_row(copier, rule, id, row, values, (size_t)count);
+	if (is_summing || rule->table == KL_TABLE_API || rule->table == KL_TABLE_OP)
 		remember(copier, rule->table, old_id, id);
 	return NULL;
 }
@@ -223,20 +331,44 @@ static void forget_input(struct kl_copier *copier)
 	kl_map_deinit(&copier->strings);
 	kl_map_deinit(&copier->ustrings);
 	kl_map_deinit(&copier->devices);
+	kl_map_deinit(&copier->launched_ops);
 }
 
-struct kl_error *kl_copier_add(struct kl_copier *copier, struct kl_trace *trace)
+static struct kl_error *note_launch(void *state, const struct kl_cursor *row)
+{
+	struct kl_copier *copier = state;
+	bool is_kept = kl_copier_id(copier, KL_TABLE_API, kl_cursor_integer(row, 0));
+	return !is_kept || kl_map_set(&copier->launched_ops, (uint64_t)kl_cursor_integer(row, 1),
+				      true)
+		       ? NULL
+		       : kl_error_nomem();
+}
+
+static bool is_total(enum kl_table table)
+{
+	return table == KL_TABLE_SYMBOL || table == KL_TABLE_PATH || table == KL_TABLE_LAUNCH ||
+	       table == KL_TABLE_EVENT || table == KL_TABLE_REGION_EVENT;
+}
+
+struct kl_error *kl_copier_add(struct kl_copier *copier, struct kl_trace *trace,
+			       const struct kl_part *part)
 {
 	forget_input(copier);
 	copier->trace = trace;
+	copier->part = part;
+	copier->nesting.has_threads = trace->is_own;
 	for (const struct rule *rule = rules; rule < rules + KL_COUNT(rules); rule++) {
 		KL_SCOPED(kl_buffer) struct kl_buffer sql = { 0 };
-		KL_TRY(kl_sources_select(trace, rule->table, &sql));
+		if (part && kl_part_follows_calls(part) && rule->table == KL_TABLE_OP)
+			KL_TRY(kl_trace_each(trace, "SELECT api_id, op_id FROM rocpd_api_ops",
+					     note_launch, copier));
+		if (!recounts(copier) || !is_total(rule->table))
+			KL_TRY(kl_sources_select(trace, rule->table, &sql));
 		if (sql.count)
 			KL_TRY(kl_trace_each(trace, kl_buffer_text(&sql), copy_row,
 					     &(struct task){ copier, rule }));
 	}
-	return NULL;
+	return kl_nesting_settle(copier);
 }
 
 void kl_copier_finish(struct kl_copier *copier)
@@ -265,5 +397,6 @@ void kl_copier_deinit(struct kl_copier *copier)
 	for (size_t table = 0; table < KL_TABLE_COUNT; table++)
 		kl_sums_deinit(&copier->sums[table]);
 	kl_strings_deinit(&copier->texts);
+	kl_nesting_deinit(&copier->nesting);
 	kl_writer_close(kl_take(copier->writer));
 }

@@ -4,8 +4,7 @@
 #define KL_IMPORT_COPIER_H
 
 #include "analyze/trace.h"
-#include "import/sums.h"
-#include "store/writer.h"
+#include "import/part.h"
 
 // Consecutive ids of the input, which got consecutive new ones.
 struct kl_id_run {
@@ -17,14 +16,31 @@ struct kl_copier {
 	struct kl_writer *writer;
 	struct kl_sums sums[KL_TABLE_COUNT];
 	struct kl_strings texts; // Those in the sums.
+	bool has_span;
+	int64_t start_ns, end_ns; // Of the rows that went through `nesting`.
 	// The rest is about the latest input.
+	struct kl_nesting nesting;
+	const struct kl_part *part; // Or NULL.
+	struct kl_map launched_ops; // By the calls of the part.
 	struct kl_trace *trace;
 	KL_VEC(struct kl_id_run) runs[KL_TABLE_COUNT];
 	struct kl_map strings, ustrings; // By text of the trace.
 	struct kl_map devices;		 // Each new gpuId plus 1, by the old one.
 };
 
-struct kl_error *kl_copier_add(struct kl_copier *copier, struct kl_trace *trace);
+// With a part, which may be NULL, the trace must be one of our own.
+struct kl_error *kl_copier_add(struct kl_copier *copier, struct kl_trace *trace,
+			       const struct kl_part *part);
+
+// Passes on the result of an allocation. A failure fails the writer.
+uint32_t kl_copier_check(struct kl_copier *copier, uint32_t result);
+
+void kl_copier_span(struct kl_copier *copier, int64_t start_ns, int64_t end_ns);
+
+// Adds a row to kl_health.
+KL_PRINTF(5, 6)
+void kl_copier_remark(struct kl_copier *copier, const char *source, int64_t events,
+		      const char *status, const char *format, ...);
 
 // The new id of a row of the latest input, or 0 if it had no such row.
 int64_t kl_copier_id(const struct kl_copier *copier, enum kl_table table, int64_t old_id);

@@ -1,79 +1,204 @@
 #include "import/import.h"
 
 #include <limits.h>
+#include <sys/stat.h>
 
 #include "base/cleanup.h"
 #include "base/file.h"
-#include "import/copier.h"
-#include "import/metadata.h"
-#include "import/nesting.h"
+#include "import/readers.h"
 
-struct import {
-	struct kl_copier copier;
-	struct kl_metadata metadata;
+// An open input, with one of the three.
+struct source {
+	const char *path;
+	struct kl_trace *trace;
+	struct kl_store *database; // rocprofv3's.
+	struct kl_input *text;
 };
 
-static void import_cleanup(struct import *import)
+static void source_cleanup(struct source *source)
 {
-	kl_copier_deinit(&import->copier);
-	kl_metadata_deinit(&import->metadata);
+	kl_trace_close(source->trace);
+	kl_store_close(source->database);
+	kl_input_close(source->text);
 }
 
-static struct kl_error *add(struct import *import, struct kl_trace *trace)
+// What is no regular file, or is empty, is left for the store to refuse.
+static struct kl_error *source_init(struct source *source, const char *path)
 {
-	KL_TRY(kl_metadata_add(&import->metadata, trace));
-	KL_TRY(kl_copier_add(&import->copier, trace));
-	return trace->is_own ? NULL : kl_nesting_add(&import->copier);
+	static const char magic[] = "SQLite format 3";
+	struct stat file;
+	source->path = path;
+	if (!stat(path, &file) && S_ISREG(file.st_mode)) {
+		struct kl_error *err = kl_input_open(path, &source->text);
+		if (err)
+			return kl_error_wrap(err, "cannot read %s", path);
+		if (memcmp(source->text->bytes, magic,
+			   KL_MIN(source->text->length, sizeof(magic))) != 0)
+			return NULL;
+		kl_input_close(kl_take(source->text));
+	}
+	KL_TRY(kl_store_open_any(path, &source->database));
+	bool is_rocprofs;
+	KL_TRY(kl_store_has_table(source->database, "rocpd_kernel_dispatch", &is_rocprofs));
+	return is_rocprofs ? NULL : kl_trace_adopt(kl_take(source->database), &source->trace);
 }
 
-static struct kl_error *finish(struct import *import)
+static bool is_json(const struct kl_input *text)
 {
-	kl_metadata_write(&import->metadata, import->copier.writer);
-	kl_copier_finish(&import->copier);
-	return kl_writer_finish(import->copier.writer);
+	const char *start = text->bytes + strspn(text->bytes, " \t\r\n");
+	const char *second = start + (*start != 0) + (*start ? strspn(start + 1, " \t\r\n") : 0);
+	return *start == '{' || !strncmp(start, "//", 2) ||
+	       (*start == '[' && strchr("{]", *second));
+}
+
+// The tables of one run of rocprofv3 refer to each other, so they are settled together.
+static struct kl_error *settle_tables(struct kl_feed *feed, bool *has_tables)
+{
+	bool had_tables = *has_tables;
+	*has_tables = false;
+	return had_tables ? kl_feed_settle(feed, "rocprof") : NULL;
+}
+
+static struct kl_error *add(struct kl_feed *feed, struct source *source, int64_t index,
+			    bool *has_tables)
+{
+	struct kl_input *text = source->text;
+	bool is_table = text && !is_json(text),
+	     is_chrome = text && !is_table && !strstr(text->bytes, "\"rocprofiler-sdk-tool\"");
+	if (!is_table)
+		KL_TRY(settle_tables(feed, has_tables));
+	if (source->trace && source->trace->is_own) {
+		KL_TRY(kl_metadata_add(&feed->metadata, source->trace, true));
+		return kl_copier_add(&feed->copier, source->trace, NULL);
+	}
+	KL_TRY(kl_metadata_set(&feed->metadata, "outcome", "recorded by another tool"));
+	if (source->trace) {
+		struct kl_writer *writer = feed->copier.writer;
+		int64_t before = kl_writer_last_key(writer, KL_TABLE_API) +
+				 kl_writer_last_key(writer, KL_TABLE_OP);
+		KL_TRY(kl_metadata_add(&feed->metadata, source->trace, false));
+		KL_TRY(kl_copier_add(&feed->copier, source->trace, NULL));
+		feed->event_count = kl_writer_last_key(writer, KL_TABLE_API) +
+				    kl_writer_last_key(writer, KL_TABLE_OP) - before;
+		return kl_feed_settle(feed, "rpd");
+	}
+	if (!text) {
+		KL_TRY(kl_read_rocprof_database(feed, source->database));
+		return kl_feed_settle(feed, "rocprof");
+	}
+	struct kl_error *err = is_table	   ? kl_read_rocprof_csv(feed, text)
+			       : is_chrome ? kl_read_chrome(feed, text, index)
+					   : kl_read_rocprof_json(feed, text);
+	if (err)
+		return kl_error_wrap(err, "cannot read %s", source->path);
+	*has_tables = is_table;
+	return is_table ? NULL : kl_feed_settle(feed, is_chrome ? "chrome" : "rocprof");
+}
+
+static struct kl_error *finish(struct kl_feed *feed)
+{
+	struct kl_copier *copier = &feed->copier;
+	if (copier->has_span) {
+		KL_TRY(kl_metadata_set_integer(&feed->metadata, "start_ns", copier->start_ns));
+		KL_TRY(kl_metadata_set_integer(&feed->metadata, "end_ns", copier->end_ns));
+	}
+	kl_metadata_write(&feed->metadata, copier->writer);
+	kl_copier_finish(copier);
+	return kl_writer_finish(copier->writer);
 }
 
 struct kl_error *kl_import(const char *const *inputs, size_t count, const char *output)
 {
-	KL_SCOPED(import) struct import import = { 0 };
-	KL_TRY(kl_writer_open(output, &import.copier.writer));
+	KL_SCOPED(kl_feed) struct kl_feed feed = { 0 };
+	KL_TRY(kl_writer_open(output, &feed.copier.writer));
+	bool has_tables = false;
 	for (size_t i = 0; i < count; i++) {
-		KL_SCOPED(kl_trace_close) struct kl_trace *trace = NULL;
-		KL_TRY(kl_trace_open(inputs[i], &trace));
-		KL_TRY(add(&import, trace));
+		KL_SCOPED(source) struct source source = { 0 };
+		KL_TRY(source_init(&source, inputs[i]));
+		KL_TRY(add(&feed, &source, (int64_t)i, &has_tables));
 	}
-	return finish(&import);
+	KL_TRY(settle_tables(&feed, &has_tables));
+	return finish(&feed);
 }
 
-static struct kl_error *convert(struct kl_trace *trace, const char *output, struct kl_trace **ret)
+static struct kl_error *write_part(struct kl_feed *feed, struct kl_trace *trace,
+				   const struct kl_choice *choice)
 {
-	KL_SCOPED(import) struct import import = { 0 };
-	KL_TRY(kl_writer_open(output, &import.copier.writer));
-	KL_TRY(add(&import, trace));
-	KL_TRY(finish(&import));
-	KL_SCOPED(kl_trace_close) struct kl_trace *converted = NULL;
-	KL_TRY(kl_trace_open(output, &converted));
-	KL_TRY(kl_store_rename(converted->store, kl_store_path(trace->store)));
-	*ret = kl_take(converted);
-	return NULL;
+	KL_SCOPED(kl_part) struct kl_part part = { 0 };
+	KL_TRY(kl_part_init(&part, choice, trace));
+	KL_TRY(kl_metadata_add(&feed->metadata, trace, false));
+	KL_TRY(kl_copier_add(&feed->copier, trace, &part));
+	bool has_folded, has_events;
+	KL_TRY(kl_trace_has_rows(trace, "kl_path WHERE folded_calls > 0", &has_folded));
+	KL_TRY(kl_trace_has_rows(trace, "kl_event", &has_events));
+	kl_copier_remark(&feed->copier, "capture", 0, "note",
+			 "this is a part of a trace; the other counts here are those of the whole");
+	if (has_folded)
+		kl_copier_remark(&feed->copier, "capture", 0, "incomplete",
+				 "short calls were kept only in the totals of the whole, so this "
+				 "part lacks them; record with --all-calls");
+	if (has_events)
+		kl_copier_remark(
+			&feed->copier, "capture", 0, "incomplete",
+			"perf events are summed for the whole trace only, so this part lacks them");
+	return finish(feed);
 }
 
-struct kl_error *kl_import_open(const char *path, bool needs_totals, struct kl_trace **ret)
+// With a choice, the source has a trace of our own.
+static struct kl_error *convert(struct source *source, const struct kl_choice *choice,
+				const char *output)
 {
-	KL_SCOPED(kl_trace_close) struct kl_trace *trace = NULL;
-	KL_TRY(kl_trace_open(path, &trace));
-	if (trace->is_own || !(needs_totals || trace->describes_ops)) {
-		*ret = kl_take(trace);
-		return NULL;
-	}
+	KL_SCOPED(kl_feed) struct kl_feed feed = { 0 };
+	KL_TRY(kl_writer_open(output, &feed.copier.writer));
+	if (choice)
+		return write_part(&feed, source->trace, choice);
+	bool has_tables = false;
+	KL_TRY(add(&feed, source, 0, &has_tables));
+	KL_TRY(settle_tables(&feed, &has_tables));
+	return finish(&feed);
+}
+
+static struct kl_error *convert_in_passing(struct source *source, const struct kl_choice *choice)
+{
 	char directory[PATH_MAX], file[PATH_MAX + sizeof("/trace.rpd")];
 	snprintf(directory, sizeof(directory), "%s/kernlight-converted-XXXXXX",
 		 kl_temporary_directory());
 	if (!mkdtemp(directory))
-		return kl_error_errno("cannot convert %s in %s", path, kl_temporary_directory());
+		return kl_error_errno("cannot convert %s in %s", source->path,
+				      kl_temporary_directory());
 	snprintf(file, sizeof(file), "%s/trace.rpd", directory);
-	struct kl_error *err = convert(trace, file, ret);
+	struct kl_error *err = convert(source, choice, file);
+	source_cleanup(source);
+	*source = (struct source){ source->path };
+	if (!err)
+		err = kl_trace_open(file, &source->trace);
 	unlink(file);
 	rmdir(directory);
-	return err;
+	if (!err)
+		source->trace->is_converted = true;
+	return err ? err : kl_store_rename(source->trace->store, source->path);
+}
+
+struct kl_error *kl_import_open(const char *path, enum kl_need_of_reader need,
+				const struct kl_choice *choice, struct kl_trace **ret)
+{
+	KL_SCOPED(source) struct source source = { 0 };
+	KL_TRY(source_init(&source, path));
+	const struct kl_trace *trace = source.trace;
+	need = kl_choice_is_part(choice) ? KL_NEEDS_TOTALS : need;
+	if (!trace || (!trace->is_own && (need == KL_NEEDS_TOTALS ||
+					  (need == KL_NEEDS_ROWS && trace->describes_ops))))
+		KL_TRY(convert_in_passing(&source, NULL));
+	if (kl_choice_is_part(choice))
+		KL_TRY(convert_in_passing(&source, choice));
+	*ret = kl_take(source.trace);
+	return NULL;
+}
+
+struct kl_error *kl_import_part(const char *input, const struct kl_choice *choice,
+				const char *output)
+{
+	KL_SCOPED(source) struct source source = { input };
+	KL_TRY(kl_import_open(input, KL_NEEDS_TOTALS, NULL, &source.trace));
+	return convert(&source, choice, output);
 }

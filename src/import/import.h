@@ -1,15 +1,26 @@
-// Makes one trace of kernlight's format from RPD files of any version and tool.
+// Makes a trace of kernlight's format from any supported inputs, which are known by their content.
 #ifndef KL_IMPORT_IMPORT_H
 #define KL_IMPORT_IMPORT_H
 
-#include "analyze/trace.h"
+#include "import/part.h"
 
-// Joins the inputs, whose times and process ids stay as they are. `output` may be one of them; a
-// file that is there becomes OUTPUT.old.
+// Joins the inputs, whose times stay as they are. `output` may be one of them; a file that is there
+// becomes OUTPUT.old.
 struct kl_error *kl_import(const char *const *inputs, size_t count, const char *output);
 
-// As kl_trace_open. Another tool's file is first converted, in the temporary directory, if it has
-// version 1 or the reader `needs_totals`.
-struct kl_error *kl_import_open(const char *path, bool needs_totals, struct kl_trace **ret);
+// Writes the chosen part of an input.
+struct kl_error *kl_import_part(const char *input, const struct kl_choice *choice,
+				const char *output);
+
+enum kl_need_of_reader {
+	KL_NEEDS_DATABASE, // Any RPD file is read as it is.
+	KL_NEEDS_ROWS,	   // One of version 2 or 3 is.
+	KL_NEEDS_TOTALS,
+};
+
+// As kl_trace_open. What the reader cannot use is first converted, in the temporary directory; so
+// is a part. `choice` may be NULL.
+struct kl_error *kl_import_open(const char *path, enum kl_need_of_reader need,
+				const struct kl_choice *choice, struct kl_trace **ret);
 
 #endif

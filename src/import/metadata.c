@@ -31,10 +31,8 @@ static enum blend blend_of(const char *tag)
 	return LATEST;
 }
 
-static struct kl_error *add_tag(void *state, const struct kl_cursor *row)
+struct kl_error *kl_metadata_set(struct kl_metadata *metadata, const char *tag, const char *value)
 {
-	struct kl_metadata *metadata = state;
-	const char *tag = kl_cursor_text(row, 0), *value = kl_cursor_text(row, 1);
 	enum blend blend = blend_of(tag);
 	if (blend == DROP || !*value)
 		return NULL;
@@ -55,17 +53,26 @@ static struct kl_error *add_tag(void *state, const struct kl_cursor *row)
 	return *place ? NULL : kl_error_nomem();
 }
 
-struct kl_error *kl_metadata_add(struct kl_metadata *metadata, struct kl_trace *trace)
+struct kl_error *kl_metadata_set_integer(struct kl_metadata *metadata, const char *tag,
+					 int64_t value)
 {
-	KL_TRY(kl_trace_each(trace, "SELECT tag, value FROM rocpd_metadata", add_tag, metadata));
-	if (trace->is_own)
-		return NULL;
+	char digits[24];
+	snprintf(digits, sizeof(digits), "%" PRId64, value);
+	return kl_metadata_set(metadata, tag, digits);
+}
+
+static struct kl_error *add_tag(void *state, const struct kl_cursor *row)
+{
+	return kl_metadata_set(state, kl_cursor_text(row, 0), kl_cursor_text(row, 1));
+}
+
+struct kl_error *kl_metadata_add(struct kl_metadata *metadata, struct kl_trace *trace,
+				 bool is_whole)
+{
 	return kl_trace_each(trace,
-			     "SELECT 'start_ns', min(start) FROM rocpd_api UNION ALL"
-			     " SELECT 'start_ns', min(start) FROM rocpd_op UNION ALL"
-			     " SELECT 'end_ns', max(\"end\") FROM rocpd_api UNION ALL"
-			     " SELECT 'end_ns', max(\"end\") FROM rocpd_op UNION ALL"
-			     " SELECT 'outcome', 'recorded by another tool'",
+			     is_whole ? "SELECT tag, value FROM rocpd_metadata"
+				      : "SELECT tag, value FROM rocpd_metadata WHERE tag NOT IN "
+					"('start_ns', 'end_ns', 'overhead_ns')",
 			     add_tag, metadata);
 }
 

@@ -11,7 +11,14 @@ struct kl_metadata {
 	KL_VEC(char *) values; // In the order of the tags.
 };
 
-struct kl_error *kl_metadata_add(struct kl_metadata *metadata, struct kl_trace *trace);
+// A tag that is set again gets the later value, or else the widest span or the sum.
+struct kl_error *kl_metadata_set(struct kl_metadata *metadata, const char *tag, const char *value);
+struct kl_error *kl_metadata_set_integer(struct kl_metadata *metadata, const char *tag,
+					 int64_t value);
+
+// Unless it `is_whole`, what the trace says of its span is left out.
+struct kl_error *kl_metadata_add(struct kl_metadata *metadata, struct kl_trace *trace,
+				 bool is_whole);
 void kl_metadata_write(const struct kl_metadata *metadata, struct kl_writer *writer);
 void kl_metadata_deinit(struct kl_metadata *metadata);
 

@@ -1,27 +1,11 @@
 #include "import/nesting.h"
 
-#include "analyze/ops.h"
-#include "import/sources.h"
+#include "base/hash.h"
+#include "import/copier.h"
 
-// Of two rows with the same times, the later one is the outer one.
-#define CALLS(domain)                                                                              \
-	"SELECT pid, tid, start, \"end\", a.id, apiName_id, " domain                               \
-	", args_id, gpu_ns FROM rocpd_api a"                                                       \
-	" LEFT JOIN (SELECT api_id, sum(max(\"end\" - start, 0)) AS gpu_ns FROM rocpd_api_ops"     \
-	" CROSS JOIN rocpd_op o ON o.id = op_id WHERE opType_id NOT IN (SELECT "                   \
-	"id " KL_BARRIER_TYPES ")"                                                                 \
-	" GROUP BY api_id) ON api_id = a.id ORDER BY 1, 2, 3, 4 DESC, 5 DESC"
-
-enum column {
-	PID,
-	TID,
-	START,
-	END,
-	ID,
-	NAME,
-	DOMAIN,
-	ARGS,
-	GPU_NS
+// Each depth is a call path, so a file of calls that all overlap would otherwise take much memory.
+enum {
+	MAX_DEPTH = 1000000
 };
 
 enum kind {
@@ -31,182 +15,300 @@ enum kind {
 	KIND_COUNT
 };
 
-struct open_call {
+// The columns of kl_symbol and kl_path.
+enum {
+	SYMBOL_CALLS = 4,
+	SYMBOL_TOTAL,
+	SYMBOL_SELF,
+	SYMBOL_GPU
+};
+enum {
+	PATH_CALLS = 3,
+	PATH_TOTAL = 5,
+	PATH_SELF,
+	PATH_GPU
+};
+
+struct call {
+	struct kl_span span;
+	int64_t id, gpu_ns; // That is -1 if it launched nothing.
+	uint32_t symbol;    // 0 for a mark.
 	enum kind kind;
-	int64_t symbol, path, end_ns, duration_ns;
-	int64_t key[4];		    // The first columns of its symbol.
+};
+
+struct open_call {
+	struct call call;
+	uint32_t path;
 	size_t nearest[KIND_COUNT]; // The depth plus 1 of the innermost of each kind, itself
 				    // included.
 	int64_t children_ns,
 		peers_ns; // Of the calls directly in it, and of the nearest of its kind.
-	int64_t gpu_ns;
 };
 
 struct launch {
-	int64_t api_id, path, region;
+	int64_t api_id;
+	uint32_t path, region;
 };
 
-struct nesting {
+struct walk {
 	struct kl_copier *copier;
-	int64_t pid, tid;
 	KL_VEC(struct open_call) open;
-	struct kl_map open_counts; // By symbol.
-	KL_VEC(struct launch) launches;
+	struct kl_map open_counts, path_by_parent_and_symbol;
+	struct kl_spill launches;
 };
 
-static void nesting_cleanup(struct nesting *nesting)
+static void walk_cleanup(struct walk *walk)
 {
-	kl_vec_deinit(&nesting->open);
-	kl_vec_deinit(&nesting->launches);
-	kl_map_deinit(&nesting->open_counts);
+	kl_vec_deinit(&walk->open);
+	kl_map_deinit(&walk->open_counts);
+	kl_map_deinit(&walk->path_by_parent_and_symbol);
+	kl_spill_cleanup(&walk->launches);
 }
 
-static void close_call(struct nesting *nesting)
+size_t kl_nesting_measure_label(const char *label)
 {
-	struct open_call call = nesting->open.items[--nesting->open.count];
-	struct open_call *parent = nesting->open.count ? &kl_vec_last(&nesting->open) : NULL;
-	uint64_t outer_count = kl_map_get(&nesting->open_counts, (uint64_t)call.symbol) - 1;
-	kl_map_set(&nesting->open_counts, (uint64_t)call.symbol, outer_count);
-	int64_t self_ns = kl_span_ns(call.children_ns, call.duration_ns);
-	kl_copier_sum(nesting->copier, KL_TABLE_PATH,
-		      (int64_t[]){ parent ? parent->path : 0, (int64_t)nesting->open.count,
-				   call.symbol, 1, 0, call.duration_ns, self_ns, call.gpu_ns });
-	kl_copier_sum(nesting->copier, KL_TABLE_SYMBOL,
-		      (int64_t[]){ call.key[0], call.key[1], call.key[2], call.key[3], 1,
-				   outer_count ? 0 : call.duration_ns,
-				   call.kind == RUNTIME
-					   ? self_ns
-					   : kl_span_ns(call.peers_ns, call.duration_ns),
-				   outer_count ? 0 : call.gpu_ns });
-	if (!parent)
-		return;
-	parent->children_ns = kl_sum_ns(parent->children_ns, call.duration_ns);
-	parent->gpu_ns = kl_sum_ns(parent->gpu_ns, call.gpu_ns);
-	if (parent->nearest[call.kind]) {
-		struct open_call *peer = &nesting->open.items[parent->nearest[call.kind] - 1];
-		peer->peers_ns = kl_sum_ns(peer->peers_ns, call.duration_ns);
-	}
-}
-
-// PyTorch adds numbers to the name of an operator, which differ in each call.
-static size_t measure_label(const char *label)
-{
-	const char *sequence = strstr(label, ", seq = "), *op = strstr(label, ", op_id = ");
-	const char *end = sequence ? sequence : op;
+	static const char step[] = "ProfilerStep#";
+	const char *sequence = strstr(label, ", seq = "),
+		   *end = sequence ? sequence : strstr(label, ", op_id = ");
+	if (!strncmp(label, step, strlen(step)))
+		return strlen(step) - 1;
 	return end ? (size_t)(end - label) : strlen(label);
 }
 
-// Returns false for a mark.
-static bool identify(struct kl_copier *copier, const struct kl_cursor *row, struct open_call *ret)
+// Returns the symbol above the kind.
+static uint64_t study(struct kl_copier *copier, const struct kl_api_names *names)
 {
-	struct kl_trace *trace = copier->trace;
-	struct kl_value name =
-		kl_trace_text(trace, kl_trace_string(trace, kl_cursor_integer(row, NAME)));
-	const char *domain =
-		kl_trace_text(trace, kl_trace_string(trace, kl_cursor_integer(row, DOMAIN))).bytes;
-	struct kl_value file = kl_text("");
-	if (!*domain)
-		domain = kl_sources_domain(name.bytes);
-	if (!strcmp(name.bytes, KL_DOMAIN_MARKER)) {
-		name = kl_trace_text(trace, kl_trace_ustring(trace, kl_cursor_integer(row, ARGS)));
-		name.length = measure_label(name.bytes);
-		ret->kind = REGION;
+	struct kl_writer *writer = copier->writer;
+	const char *name = kl_writer_text(writer, names->name_id),
+		   *domain = kl_writer_text(writer, names->domain_id),
+		   *args = kl_writer_utext(writer, names->args_id);
+	int64_t row[KL_SUMS_MAX_COLUMNS] = { 0, names->name_id, KL_EMPTY_STRING };
+	enum kind kind = RUNTIME;
+	if (!strcmp(name, KL_DOMAIN_MARKER)) {
+		row[1] = kl_writer_string(writer, args, kl_nesting_measure_label(args));
+		kind = REGION;
 		domain = "region";
-	} else if (!strcmp(domain, KL_DOMAIN_PYTHON)) {
-		file = kl_trace_text(trace, kl_trace_ustring(trace, kl_cursor_integer(row, ARGS)));
-		const char *colon = strrchr(file.bytes, ':');
-		file.length = colon ? (size_t)(colon - file.bytes) : file.length;
-		ret->key[3] = colon ? strtoll(colon + 1, NULL, 10) : 0;
-		ret->kind = FUNCTION;
+	} else if (!strcmp(domain, KL_DOMAIN_PYTHON) || !strcmp(domain, KL_DOMAIN_NATIVE)) {
+		const char *colon = strrchr(args, ':');
+		row[2] = kl_writer_string(writer, args,
+					  colon ? (size_t)(colon - args) : strlen(args));
+		row[3] = colon ? strtoll(colon + 1, NULL, 10) : 0;
+		kind = FUNCTION;
+		domain = strcmp(args, "<built-in>:0") ? domain : "builtin";
 	}
-	if (ret->kind == REGION && !ret->duration_ns)
-		return false;
-	ret->key[0] = kl_copier_text(copier, domain);
-	ret->key[1] = kl_writer_string(copier->writer, name.bytes, name.length);
-	ret->key[2] = kl_writer_string(copier->writer, file.bytes, file.length);
-	return true;
+	row[0] = kl_copier_text(copier, domain);
+	return kl_map_key(kl_copier_sum(copier, KL_TABLE_SYMBOL, row), kind);
 }
 
-static struct kl_error *open_call(void *state, const struct kl_cursor *row)
+static void keep(struct kl_copier *copier, struct kl_spill *spill, size_t item_bytes,
+		 const void *item)
 {
-	struct nesting *nesting = state;
-	struct kl_copier *copier = nesting->copier;
-	int64_t start_ns = kl_cursor_integer(row, START);
-	struct open_call call = { .end_ns = KL_MAX(kl_cursor_integer(row, END), start_ns),
-				  .gpu_ns = kl_cursor_integer(row, GPU_NS) };
-	call.duration_ns = kl_span_ns(start_ns, call.end_ns);
-	if (!identify(copier, row, &call))
-		return NULL;
-	bool is_new_thread = nesting->pid != kl_cursor_integer(row, PID) ||
-			     nesting->tid != kl_cursor_integer(row, TID);
-	nesting->pid = kl_cursor_integer(row, PID);
-	nesting->tid = kl_cursor_integer(row, TID);
-	while (nesting->open.count &&
-	       (is_new_thread || kl_vec_last(&nesting->open).end_ns < call.end_ns ||
-		kl_vec_last(&nesting->open).end_ns <= start_ns))
-		close_call(nesting);
+	spill->item_bytes = item_bytes;
+	struct kl_error *err = kl_writer_failed(copier->writer) ? NULL : kl_spill_add(spill, item);
+	if (err)
+		kl_writer_fail(copier->writer, err);
+}
 
-	size_t depth = nesting->open.count;
-	const struct open_call *parent =
-		depth ? &kl_vec_last(&nesting->open) : &(struct open_call){ 0 };
-	call.symbol = kl_copier_sum(copier, KL_TABLE_SYMBOL,
-				    (int64_t[KL_SUMS_MAX_COLUMNS]){ call.key[0], call.key[1],
-								    call.key[2], call.key[3] });
-	call.path = kl_copier_sum(
-		copier, KL_TABLE_PATH,
-		(int64_t[KL_SUMS_MAX_COLUMNS]){ parent->path, (int64_t)depth, call.symbol });
-	memcpy(call.nearest, parent->nearest, sizeof(call.nearest));
-	call.nearest[call.kind] = depth + 1;
-	uint64_t count = kl_map_get(&nesting->open_counts, (uint64_t)call.symbol);
-	if (!kl_vec_push(&nesting->open, call) ||
-	    !kl_map_set(&nesting->open_counts, (uint64_t)call.symbol, count + 1))
+int64_t kl_nesting_call(struct kl_copier *copier, struct kl_span span,
+			const struct kl_api_names *names)
+{
+	struct kl_nesting *nesting = &copier->nesting;
+	span.end_ns = KL_MAX(span.end_ns, span.start_ns);
+	struct call call = { span,
+			     kl_writer_api(copier->writer, span.pid, span.tid, span.start_ns,
+					   span.end_ns, names),
+			     -1 };
+	if (span.end_ns > span.start_ns ||
+	    strcmp(kl_writer_text(copier->writer, names->name_id), KL_DOMAIN_MARKER) != 0) {
+		uint64_t key =
+			kl_hash_word(kl_map_key(names->name_id, names->args_id)) + names->domain_id;
+		uint64_t known = kl_map_get(&nesting->symbol_by_names, key);
+		if (!known)
+			kl_copier_check(copier, kl_map_set(&nesting->symbol_by_names, key,
+							   known = study(copier, names)));
+		call.symbol = (uint32_t)(known >> 32);
+		call.kind = (uint32_t)known;
+	}
+	nesting->first_call = nesting->calls.count ? nesting->first_call : call.id;
+	keep(copier, &nesting->calls, sizeof(call), &call);
+	kl_copier_span(copier, span.start_ns, span.end_ns);
+	return call.id;
+}
+
+int64_t kl_nesting_op(struct kl_copier *copier, const struct kl_op_row *op)
+{
+	struct kl_nesting *nesting = &copier->nesting;
+	int64_t id = KL_WRITE_INTEGERS(copier->writer, KL_TABLE_OP, 0, op->device, op->queue,
+				       op->sequence, op->start_ns, KL_MAX(op->start_ns, op->end_ns),
+				       op->name_id, op->type_id);
+	const char *type = kl_writer_text(copier->writer, op->type_id);
+	bool is_barrier = !strcmp(type, KL_OP_BARRIER) || !strcmp(type, "Marker") ||
+			  !strcmp(type, "InternalMarker");
+	nesting->first_op = nesting->busy_times.count ? nesting->first_op : id;
+	keep(copier, &nesting->busy_times, sizeof(int64_t),
+	     &(int64_t){ is_barrier ? 0 : kl_span_ns(op->start_ns, op->end_ns) });
+	kl_copier_span(copier, op->start_ns, op->end_ns);
+	return id;
+}
+
+void kl_nesting_link(struct kl_copier *copier, int64_t api_id, int64_t op_id)
+{
+	struct kl_nesting *nesting = &copier->nesting;
+	if (kl_writer_failed(copier->writer))
+		return;
+	KL_WRITE_INTEGERS(copier->writer, KL_TABLE_API_OPS, op_id, api_id, op_id);
+	struct call *call = kl_spill_at(&nesting->calls, (size_t)(api_id - nesting->first_call));
+	call->gpu_ns = kl_sum_ns(
+		KL_MAX(call->gpu_ns, 0),
+		*(int64_t *)kl_spill_at(&nesting->busy_times, (size_t)(op_id - nesting->first_op)));
+}
+
+static void add_to(int64_t *sum, int64_t part)
+{
+	*sum = kl_sum_ns(*sum, part);
+}
+
+static void close_call(struct walk *walk)
+{
+	const struct open_call *open = &walk->open.items[--walk->open.count];
+	const struct call *call = &open->call;
+	uint64_t outer_count = kl_map_get(&walk->open_counts, call->symbol) - 1;
+	kl_map_set(&walk->open_counts, call->symbol, outer_count);
+	int64_t duration_ns = kl_span_ns(call->span.start_ns, call->span.end_ns),
+		self_ns = kl_span_ns(open->children_ns, duration_ns);
+	int64_t *path = kl_sums_row(&walk->copier->sums[KL_TABLE_PATH], open->path),
+		*symbol = kl_sums_row(&walk->copier->sums[KL_TABLE_SYMBOL], call->symbol);
+	add_to(&path[PATH_CALLS], 1);
+	add_to(&path[PATH_TOTAL], duration_ns);
+	add_to(&path[PATH_SELF], self_ns);
+	add_to(&path[PATH_GPU], call->gpu_ns);
+	add_to(&symbol[SYMBOL_CALLS], 1);
+	add_to(&symbol[SYMBOL_TOTAL], outer_count ? 0 : duration_ns);
+	add_to(&symbol[SYMBOL_SELF],
+	       call->kind == RUNTIME ? self_ns : kl_span_ns(open->peers_ns, duration_ns));
+	add_to(&symbol[SYMBOL_GPU], outer_count ? 0 : call->gpu_ns);
+	if (!walk->open.count)
+		return;
+	struct open_call *parent = &kl_vec_last(&walk->open);
+	add_to(&parent->children_ns, duration_ns);
+	add_to(&parent->call.gpu_ns, call->gpu_ns);
+	if (parent->nearest[call->kind])
+		add_to(&walk->open.items[parent->nearest[call->kind] - 1].peers_ns, duration_ns);
+}
+
+static struct kl_error *open_call(struct walk *walk, const struct call *call)
+{
+	while (walk->open.count &&
+	       (walk->open.count == MAX_DEPTH ||
+		kl_vec_last(&walk->open).call.span.end_ns < call->span.end_ns ||
+		kl_vec_last(&walk->open).call.span.end_ns <= call->span.start_ns))
+		close_call(walk);
+	size_t depth = walk->open.count;
+	struct open_call open = depth ? kl_vec_last(&walk->open) : (struct open_call){ 0 };
+	uint64_t key = kl_map_key(open.path, call->symbol),
+		 path = kl_map_get(&walk->path_by_parent_and_symbol, key);
+	if (!path)
+		path = kl_copier_sum(
+			walk->copier, KL_TABLE_PATH,
+			(int64_t[KL_SUMS_MAX_COLUMNS]){ open.path, (int64_t)depth, call->symbol });
+	open.call = *call;
+	open.call.gpu_ns = KL_MAX(call->gpu_ns, 0);
+	open.path = (uint32_t)path;
+	open.children_ns = open.peers_ns = 0;
+	open.nearest[call->kind] = depth + 1;
+	if (!path || !kl_map_set(&walk->path_by_parent_and_symbol, key, path) ||
+	    !kl_vec_push(&walk->open, open) ||
+	    !kl_map_set(&walk->open_counts, call->symbol,
+			kl_map_get(&walk->open_counts, call->symbol) + 1))
 		return kl_error_nomem();
-	if (kl_cursor_value(row, GPU_NS).type == KL_TYPE_NULL)
-		return NULL;
-	struct launch launch = {
-		kl_copier_id(copier, KL_TABLE_API, kl_cursor_integer(row, ID)), call.path,
-		call.nearest[REGION] ? nesting->open.items[call.nearest[REGION] - 1].symbol : 0
-	};
-	return kl_vec_push(&nesting->launches, launch) ? NULL : kl_error_nomem();
+	uint32_t region =
+		open.nearest[REGION] ? walk->open.items[open.nearest[REGION] - 1].call.symbol : 0;
+	return call->gpu_ns < 0 ? NULL
+				: kl_spill_add(&walk->launches,
+					       &(struct launch){ call->id, open.path, region });
 }
 
-static int by_call(const void *first, const void *second)
+// Of two rows with the same times, a runtime call is the inner one; or else the earlier row is.
+static bool is_before(const void *first, const void *second)
 {
-	const struct launch *a = first, *b = second;
-	return (a->api_id > b->api_id) - (a->api_id < b->api_id);
+	const struct call *a = first, *b = second;
+	if (a->span.pid != b->span.pid)
+		return a->span.pid < b->span.pid;
+	if (a->span.tid != b->span.tid)
+		return a->span.tid < b->span.tid;
+	if (a->span.start_ns != b->span.start_ns)
+		return a->span.start_ns < b->span.start_ns;
+	if (a->span.end_ns != b->span.end_ns)
+		return a->span.end_ns > b->span.end_ns;
+	return (a->kind == RUNTIME) != (b->kind == RUNTIME) ? b->kind == RUNTIME : a->id > b->id;
 }
 
-static struct kl_error *add_health(void *state, const struct kl_cursor *row)
+static bool is_launched_before(const void *first, const void *second)
 {
-	struct kl_copier *copier = state;
-	kl_copier_sum(
-		copier, KL_TABLE_HEALTH,
-		(int64_t[]){
-			kl_copier_text(copier, "rpd"), kl_cursor_integer(row, 0), 0,
-			kl_copier_text(copier, "ok"),
-			kl_copier_text(
-				copier,
-				"another tool recorded these, and does not say what it lost") });
+	return ((const struct launch *)first)->api_id < ((const struct launch *)second)->api_id;
+}
+
+static struct kl_value name_of(struct kl_copier *copier, const struct kl_map *names, uint64_t key)
+{
+	uint64_t text = kl_map_get(names, key);
+	return kl_text(text ? kl_strings_get(&copier->texts, text)->text : "");
+}
+
+// `process` spans the calls of its process so far.
+static void end_thread(struct walk *walk, const struct kl_span *thread,
+		       const struct kl_span *process, bool ends_process)
+{
+	struct kl_copier *copier = walk->copier;
+	while (walk->open.count)
+		close_call(walk);
+	if (copier->nesting.has_threads)
+		return;
+	KL_WRITE_ROW(copier->writer, KL_TABLE_THREAD, 0, kl_integer(thread->pid),
+		     kl_integer(thread->tid),
+		     name_of(copier, &copier->nesting.thread_names,
+			     kl_map_key((uint32_t)thread->pid, (uint32_t)thread->tid)));
+	if (ends_process)
+		KL_WRITE_ROW(copier->writer, KL_TABLE_PROCESS, 0, kl_integer(thread->pid),
+			     kl_integer(0), kl_integer(process->start_ns),
+			     kl_integer(process->end_ns),
+			     name_of(copier, &copier->nesting.process_names, (uint64_t)thread->pid),
+			     kl_text(""), kl_text("unknown"));
+}
+
+struct kl_error *kl_nesting_settle(struct kl_copier *copier)
+{
+	struct kl_spill *calls = &copier->nesting.calls;
+	KL_SCOPED(walk) struct walk walk = { copier, .launches = { sizeof(struct launch) } };
+	KL_TRY(kl_spill_sort(calls, is_before));
+	struct kl_span process = { .start_ns = INT64_MAX, .end_ns = INT64_MIN };
+	for (size_t i = 0; i < calls->count && !kl_writer_failed(copier->writer); i++) {
+		const struct call *call = kl_spill_at(calls, i);
+		process.start_ns = KL_MIN(process.start_ns, call->span.start_ns);
+		process.end_ns = KL_MAX(process.end_ns, call->span.end_ns);
+		if (call->symbol)
+			KL_TRY(open_call(&walk, call));
+		bool ends_process = i + 1 == calls->count || call[1].span.pid != call->span.pid;
+		if (ends_process || call[1].span.tid != call->span.tid)
+			end_thread(&walk, &call->span, &process, ends_process);
+		if (ends_process)
+			process = (struct kl_span){ .start_ns = INT64_MAX, .end_ns = INT64_MIN };
+	}
+	KL_TRY(kl_spill_sort(&walk.launches, is_launched_before));
+	for (size_t i = 0; i < walk.launches.count; i++) {
+		const struct launch *launch = kl_spill_at(&walk.launches, i);
+		KL_WRITE_INTEGERS(copier->writer, KL_TABLE_LAUNCH, launch->api_id, launch->path,
+				  launch->region);
+	}
+	kl_nesting_deinit(&copier->nesting);
 	return NULL;
 }
 
-struct kl_error *kl_nesting_add(struct kl_copier *copier)
+void kl_nesting_deinit(struct kl_nesting *nesting)
 {
-	KL_SCOPED(nesting) struct nesting nesting = { copier };
-	KL_TRY(kl_trace_each(copier->trace,
-			     copier->trace->has_domains ? CALLS("domain_id") : CALLS("NULL"),
-			     open_call, &nesting));
-	while (nesting.open.count)
-		close_call(&nesting);
-	if (nesting.launches.count)
-		qsort(nesting.launches.items, nesting.launches.count, sizeof(struct launch),
-		      by_call);
-	kl_vec_each (launch, &nesting.launches)
-		if (launch->api_id > kl_writer_last_key(copier->writer, KL_TABLE_LAUNCH))
-			KL_WRITE_INTEGERS(copier->writer, KL_TABLE_LAUNCH, launch->api_id,
-					  launch->path, launch->region);
-	return kl_trace_each(
-		copier->trace,
-		"SELECT (SELECT count(*) FROM rocpd_api) + (SELECT count(*) FROM rocpd_op)",
-		add_health, copier);
+	kl_spill_cleanup(&nesting->calls);
+	kl_spill_cleanup(&nesting->busy_times);
+	kl_map_deinit(&nesting->symbol_by_names);
+	kl_map_deinit(&nesting->thread_names);
+	kl_map_deinit(&nesting->process_names);
+	*nesting = (struct kl_nesting){ 0 };
 }

@@ -2,9 +2,6 @@
 
 #include "base/cleanup.h"
 
-#define THREADS                                                                                    \
-	"(SELECT pid, tid, min(start) AS start, max(\"end\") AS \"end\" FROM rocpd_api GROUP BY "  \
-	"1, 2)"
 #define FIRST_LINKS                                                                                \
 	"(SELECT op_id AS id, min(api_id) AS api_id, op_id FROM rocpd_api_ops GROUP BY op_id)"
 // In version 1 these details hang off the op. A call gets those of one of its ops.
@@ -20,10 +17,6 @@ static const struct substitute {
 	{ KL_TABLE_API_OPS, "rocpd_api_ops", FIRST_LINKS },
 	{ KL_TABLE_KERNELAPI, "rocpd_kernelop", OF_CALLS("rocpd_kernelop") },
 	{ KL_TABLE_COPYAPI, "rocpd_copyop", OF_CALLS("rocpd_copyop") },
-	{ KL_TABLE_THREAD, "rocpd_api", "(SELECT tid AS id, pid, tid FROM " THREADS ")" },
-	{ KL_TABLE_PROCESS, "rocpd_api",
-	  "(SELECT pid AS id, pid, min(start) AS start, max(\"end\") AS \"end\", 'unknown' AS "
-	  "ending FROM rocpd_api GROUP BY pid)" },
 };
 
 // Old spellings.

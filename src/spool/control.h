@@ -111,7 +111,8 @@ struct kl_settings {
 	int32_t perf_failure;	      // The errno that keeps the launcher from using it, or 0.
 	int64_t seccomp_filters;      // How many the launcher has.
 	uint32_t frameworks, event_count;
-	uint64_t starts_muted;	   // See record/muting.h.
+	uint32_t starts_muted;	   // See record/muting.h.
+	uint32_t confines_scopes;  // A program that is started within `profile` is not within it.
 	int64_t usage_interval_ns; // 0 for none.
 	int64_t min_duration_ns, max_bytes;
 	int64_t delay_ns, duration_ns; // 0 for none.

@@ -145,7 +145,7 @@ static struct kl_error *connect_store(struct kl_store *store, int fd)
 	return connect_to(store, store->path, fd);
 }
 
-struct kl_error *kl_store_open(const char *path, struct kl_store **ret)
+struct kl_error *kl_store_open_any(const char *path, struct kl_store **ret)
 {
 	KL_SCOPED(kl_store_close) struct kl_store *store = calloc(1, sizeof(*store));
 	if (!store)
@@ -162,18 +162,23 @@ struct kl_error *kl_store_open(const char *path, struct kl_store **ret)
 	close(fd);
 	if (err)
 		return kl_error_wrap(err, "cannot read %s", path);
+	*ret = kl_take(store);
+	return NULL;
+}
 
+struct kl_error *kl_store_require_rpd(struct kl_store *store)
+{
 	int64_t tables;
 	KL_TRY(kl_store_integers(store,
 				 "SELECT count(*) FROM sqlite_master WHERE name IN"
 				 " ('rocpd_metadata', 'rocpd_api', 'rocpd_op', 'rocpd_string')",
 				 1, &tables));
-	if (tables != 4)
-		return kl_error_new(KL_ERR_FORMAT,
-				    "cannot read %s: it is a database, but not a trace" NOT_A_TRACE,
-				    path);
-	*ret = kl_take(store);
-	return NULL;
+	return tables == 4
+		       ? NULL
+		       : kl_error_new(
+				 KL_ERR_FORMAT,
+				 "cannot read %s: it is a database, but not a trace" NOT_A_TRACE,
+				 store->path);
 }
 
 struct kl_error *kl_store_require_format(struct kl_store *store)

@@ -7,8 +7,11 @@
 
 struct kl_store;
 
-// Opens an RPD file, gzipped or not, of any tool. The caller closes *ret.
-struct kl_error *kl_store_open(const char *path, struct kl_store **ret);
+// Opens a database, gzipped or not. The caller closes *ret.
+struct kl_error *kl_store_open_any(const char *path, struct kl_store **ret);
+
+// Fails unless it is an RPD file, of any tool.
+struct kl_error *kl_store_require_rpd(struct kl_store *store);
 
 // Fails unless the file has the kl_* tables, in a version that this build reads.
 struct kl_error *kl_store_require_format(struct kl_store *store);

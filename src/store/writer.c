@@ -250,6 +250,12 @@ const char *kl_writer_text(const struct kl_writer *writer, uint32_t id)
 						     : "";
 }
 
+const char *kl_writer_utext(const struct kl_writer *writer, uint32_t id)
+{
+	return id && id <= writer->ustrings.all.count ? kl_strings_get(&writer->ustrings, id)->text
+						      : "";
+}
+
 uint32_t kl_writer_ustring(struct kl_writer *writer, const char *text, size_t length)
 {
 	return intern(writer, KL_TABLE_USTRING, &writer->ustrings, text, length);

@@ -19,8 +19,9 @@ struct kl_error *kl_writer_open(const char *path, struct kl_writer **ret);
 uint32_t kl_writer_string(struct kl_writer *writer, const char *text, size_t length);
 uint32_t kl_writer_ustring(struct kl_writer *writer, const char *text, size_t length);
 
-// The text with this id in rocpd_string.
+// The text with this id in rocpd_string or rocpd_ustring.
 const char *kl_writer_text(const struct kl_writer *writer, uint32_t id);
+const char *kl_writer_utext(const struct kl_writer *writer, uint32_t id);
 
 struct kl_api_names {
 	uint32_t name_id, domain_id, args_id;

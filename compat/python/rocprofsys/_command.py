@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import atexit
 import builtins
 import importlib.machinery
 import importlib.util
@@ -13,9 +14,10 @@ import types
 
 import _kernlight_compat as compat
 import kernlight
+from kernlight._backend import native
 
 from ._config import config, is_own_recording
-from .profiler import FakeProfiler, Profiler, profiler_pause
+from .profiler import FakeProfiler, Profiler, profiler_pause, profiler_resume
 
 _SWITCHES = (
     ("full_filepath", ("-F", "--full-filepath"), "label calls with the whole path of their file"),
@@ -113,23 +115,41 @@ def _load(words: list[str], module: types.ModuleType) -> types.CodeType:
     return code
 
 
+def _forget_shadowed() -> None:
+    """A module beside the script must beat one of that name which this launcher has imported."""
+    names = list(sys.modules)
+    for name in names[names.index("site") + 1 if "site" in names else 0 :]:
+        top = name.partition(".")[0]
+        stem = os.path.join(sys.path[0], top)
+        is_shadowed = os.path.isfile(f"{stem}.py") or os.path.isfile(f"{stem}/__init__.py")
+        if is_shadowed and top in sys.stdlib_module_names and top not in sys.builtin_module_names:
+            del sys.modules[name]
+
+
+def _leave_scope() -> None:
+    native.change_scopes(-1)
+    profiler_resume()
+
+
 def _run(options: argparse.Namespace, words: list[str]) -> None:
     profile, noprofile = Profiler(), FakeProfiler()
     vars(builtins).update(profile=profile, trace=profile, noprofile=noprofile, notrace=noprofile)
     module = types.ModuleType("__main__")
     code = _load(words, module)
+    _forget_shadowed()
     sys.modules["__main__"] = module
     if options.setup:
         with noprofile:
             exec(_compile(_find(options.setup)), vars(module))
     if not options.builtin:
-        Profiler().start()
+        native.change_scopes(1)
     try:
         exec(code, vars(module))
     finally:
-        # Other threads are recorded to their ends, but the interpreter's exit is not.
+        # The scope stays for the other threads, whose ends come before the exit handlers.
         if not options.builtin:
             profiler_pause()
+            atexit.register(_leave_scope)
 
 
 def main() -> None:
@@ -154,4 +174,12 @@ def main() -> None:
         compat.become("rocprofsys-launch", str(script_index), sys.executable, *sys.orig_argv[1:])
     if not all(name in files for name in options.config):
         parser.error("the recording has begun; give --config to the command that began it")
-    _run(options, words)
+    try:
+        _run(options, words)
+    except Exception as error:
+        # The traceback begins in the script, as it does under plain Python.
+        frames = error.__traceback__
+        while frames and frames.tb_frame.f_code.co_filename == __file__:
+            frames = frames.tb_next
+        sys.excepthook(type(error), error.with_traceback(frames), frames)
+        sys.exit(1)

@@ -46,6 +46,9 @@ def initialize(argv: str | Iterable[str] | None = None) -> None:
         if not os.environ.get("KERNLIGHT_SPOOL"):
             words = [argv] if isinstance(argv, str) else sys.argv if argv is None else argv
             _State.spool = compat.begin("rocprofsys-collect", str(os.getppid()), *words)
+        elif not _config.is_own_recording():
+            message = "rocprofsys writes no files here; it is part of the recording under way"
+            print(f"kernlight: {message}", file=sys.stderr)
         _config.apply()
         # Hooking takes milliseconds the first time, which must not fall within a region.
         native.change_scopes(1)

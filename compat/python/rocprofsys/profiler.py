@@ -35,6 +35,13 @@ class Decorator:
             return self
         with kernlight.noprofile:
             from kernlight._decorators import decorate
+        if isinstance(function, type):
+            # As upstream, a class becomes a function that makes its instances.
+            def create(*arguments: Any, **keywords: Any) -> Any:
+                return function(*arguments, **keywords)
+
+            create.__name__, create.__qualname__ = function.__name__, function.__qualname__
+            return decorate(self, create)
         return decorate(self, function)
 
     def runcall(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:

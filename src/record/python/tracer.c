@@ -301,7 +301,7 @@ void kl_tracer_change_scopes(int change)
 void kl_tracer_inherit_scope(void)
 {
 	if (kl_control->settings.python_mode != KL_PYTHON_SCOPED ||
-	    kl_control->profiling_count <= 0)
+	    kl_control->profiling_count <= 0 || kl_control->settings.confines_scopes)
 		return;
 	kl_python_thread.scopes = 1;
 	tracer.open_scopes = 1;

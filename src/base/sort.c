@@ -1,0 +1,23 @@
+#include "base/sort.h"
+
+#include <string.h>
+
+void kl_sort(void *items, size_t count, size_t item_bytes, kl_precedes *precedes, void *spare)
+{
+	if (count < 2)
+		return;
+	char *out = items, *right = out + count / 2 * item_bytes, *end = out + count * item_bytes;
+	kl_sort(out, count / 2, item_bytes, precedes, spare);
+	kl_sort(right, count - count / 2, item_bytes, precedes, spare);
+	if (!precedes(right, right - item_bytes))
+		return;
+	while (!precedes(right, out))
+		out += item_bytes;
+	char *left = spare, *left_end = mempcpy(spare, out, (size_t)(right - out));
+	for (; left < left_end && right < end; out += item_bytes) {
+		char **next = precedes(right, left) ? &right : &left;
+		memcpy(out, *next, item_bytes);
+		*next += item_bytes;
+	}
+	memcpy(out, left, (size_t)(left_end - left));
+}

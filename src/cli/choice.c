@@ -1,0 +1,44 @@
+#include "cli/choice.h"
+
+#include "cli/quantity.h"
+
+const struct kl_option kl_choice_options[] = {
+	{ "start", 0, "TIME",
+	  "Only from TIME on: 1.5s or 25% into the trace, or\n-2s before its end" },
+	{ "end", 0, "TIME", "Only until TIME" },
+	{ "region", 0, "PATTERN", "Only what was done or launched within such a region" },
+	{ "device", 0, "IDS", "Only the work of these devices" },
+	{ "pid", 0, "PIDS", "Only these processes, with their GPU work" },
+	{ 0 },
+};
+
+static struct kl_error *read_moment(const struct kl_arguments *arguments,
+				    const struct kl_option *option, struct kl_moment *ret)
+{
+	const char *text = kl_arguments_value(arguments, option->name, NULL);
+	if (!text)
+		return NULL;
+	char *rest;
+	ret->percent = strtod(text, &rest);
+	ret->unit = *rest == '%' ? KL_MOMENT_PERCENT : KL_MOMENT_NS;
+	if (ret->unit == KL_MOMENT_PERCENT)
+		return rest > text && !rest[1] && ret->percent >= 0 && ret->percent <= 100
+			       ? NULL
+			       : kl_error_new(KL_ERR_USAGE,
+					      "--%s is '%s'; give a percentage from 0%% to 100%%",
+					      option->name, text);
+	struct kl_given_option given = { option, text + (*text == '-') };
+	KL_TRY(kl_quantity_duration(&(struct kl_arguments){ .options = { &given, 1 } },
+				    option->name, false, &ret->ns));
+	ret->ns = *text == '-' ? -ret->ns : ret->ns;
+	return NULL;
+}
+
+struct kl_error *kl_choice_read(const struct kl_arguments *arguments, struct kl_choice *ret)
+{
+	*ret = (struct kl_choice){ .region = kl_arguments_value(arguments, "region", NULL),
+				   .devices = kl_arguments_value(arguments, "device", NULL),
+				   .pids = kl_arguments_value(arguments, "pid", NULL) };
+	KL_TRY(read_moment(arguments, &kl_choice_options[0], &ret->start));
+	return read_moment(arguments, &kl_choice_options[1], &ret->end);
+}

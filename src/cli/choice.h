@@ -1,0 +1,12 @@
+// The options that choose a part of a trace.
+#ifndef KL_CLI_CHOICE_H
+#define KL_CLI_CHOICE_H
+
+#include "cli/command.h"
+#include "import/import.h"
+
+extern const struct kl_option kl_choice_options[];
+
+struct kl_error *kl_choice_read(const struct kl_arguments *arguments, struct kl_choice *ret);
+
+#endif

@@ -1,0 +1,108 @@
+// kernlight import, merge and trim: the commands that write a new trace from others.
+#include <signal.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/choice.h"
+#include "cli/notes.h"
+
+static struct kl_error *choose_output(const struct kl_arguments *arguments, const char **ret)
+{
+	const char *output = kl_arguments_value(arguments, "output", NULL);
+	if (!output)
+		return kl_error_new(KL_ERR_USAGE, "no output is named; add -o FILE.rpd");
+	KL_SCOPED(kl_buffer) struct kl_buffer old = { 0 };
+	kl_buffer_printf(&old, "%s.old", output);
+	// What is there becomes FILE.old, and replaces that.
+	const char *written[] = { output, access(output, F_OK) ? output : kl_buffer_text(&old) };
+	kl_vec_each (input, &arguments->operands)
+		for (size_t i = 0; i < KL_COUNT(written); i++) {
+			struct stat from, to;
+			if (!stat(*input, &from) && !stat(written[i], &to) &&
+			    from.st_dev == to.st_dev && from.st_ino == to.st_ino)
+				return kl_error_new(KL_ERR_IO,
+						    "cannot write %s: that would change the input "
+						    "%s; name another file",
+						    output, *input);
+		}
+	signal(SIGXFSZ, SIG_IGN);
+	*ret = output;
+	return NULL;
+}
+
+static struct kl_error *conclude(const char *output)
+{
+	KL_SCOPED(kl_trace_close) struct kl_trace *trace = NULL;
+	KL_TRY(kl_trace_open(output, &trace));
+	return kl_notes_print_losses(trace);
+}
+
+static struct kl_error *import(const struct kl_arguments *arguments, int *exit_status KL_UNUSED)
+{
+	const char *output = NULL;
+	KL_TRY(choose_output(arguments, &output));
+	KL_TRY(kl_import((const char *const *)arguments->operands.items, arguments->operands.count,
+			 output));
+	return conclude(output);
+}
+
+static struct kl_error *trim(const struct kl_arguments *arguments, int *exit_status KL_UNUSED)
+{
+	const char *output = NULL;
+	struct kl_choice choice;
+	KL_TRY(choose_output(arguments, &output));
+	KL_TRY(kl_choice_read(arguments, &choice));
+	if (!kl_choice_is_part(&choice))
+		return kl_error_new(
+			KL_ERR_USAGE,
+			"no part is chosen; add --start, --end, --region, --device or --pid");
+	KL_TRY(kl_import_part(arguments->operands.items[0], &choice, output));
+	return conclude(output);
+}
+
+static const struct kl_option options[] = {
+	{ "output", 'o', "FILE", "The trace to write; an existing FILE becomes FILE.old" },
+	{ 0 },
+};
+
+const struct kl_command kl_command_import = {
+	.name = "import",
+	.summary = "Convert the traces of other tools",
+	.usage = "IN... -o FILE",
+	.description = "Reads PyTorch profiler or Chrome JSON, the CSV, JSON or SQLite results of "
+		       "rocprof, and\n"
+		       "RPD files, gzipped or not. Every other command reads them too, but "
+		       "converts them each\ntime.",
+	.examples = "  kernlight import step.pt.trace.json.gz -o step.rpd\n"
+		    "  kernlight import 1234_kernel_trace.csv 1234_hip_api_trace.csv -o run.rpd\n",
+	.options = { options },
+	.min_operands = 1,
+	.max_operands = SIZE_MAX,
+	.run = import,
+};
+
+const struct kl_command kl_command_merge = {
+	.name = "merge",
+	.summary = "Join traces into one",
+	.usage = "IN... -o FILE",
+	.description = "Writes one trace with the events and totals of all the inputs. Times stay "
+		       "as they are.",
+	.examples = "  kernlight merge server.rpd worker.rpd -o both.rpd\n",
+	.options = { options },
+	.min_operands = 1,
+	.max_operands = SIZE_MAX,
+	.run = import,
+};
+
+const struct kl_command kl_command_trim = {
+	.name = "trim",
+	.summary = "Write a part of a trace",
+	.usage = "IN -o FILE [options]",
+	.description = "Writes the chosen part as a trace of its own, with totals of its own.",
+	.examples = "  kernlight trim trace.rpd -o steady.rpd --start 20% --end -1s\n"
+		    "  kernlight trim trace.rpd -o forward.rpd --region forward\n",
+	.options = { options, kl_choice_options },
+	.min_operands = 1,
+	.max_operands = 1,
+	.run = trim,
+};

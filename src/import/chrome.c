@@ -1,0 +1,408 @@
+#include <inttypes.h>
+
+#include "base/hash.h"
+#include "import/json.h"
+#include "import/readers.h"
+#include "import/sources.h"
+
+// Above any real pid or tid.
+#define FIRST_MADE_UP_ID 4200000
+
+enum field {
+	EVENT,
+	PHASE,
+	CATEGORY,
+	NAME,
+	PID,
+	TID,
+	TIME,
+	DURATION,
+	ID,
+	GIVEN_NAME,
+	DEVICE,
+	STREAM,
+	CORRELATION,
+	BYTES,
+	SIZE,
+	GRID,
+	BLOCK,
+	SHARED,
+	SHAPES,
+	SOURCE,
+	DESCRIPTION,
+	KERNEL_NAME,
+	BEGIN_NS,
+	END_NS,
+	VALUES,
+	PROPERTIES,
+	DEVICE_ID,
+	DEVICE_NAME,
+	RANK,
+	BASE_TIME,
+	FIELD_COUNT
+};
+
+// A slice whose end is yet to come.
+struct begun {
+	struct kl_span span;
+	uint32_t category, name; // Numbers in `words`.
+	size_t outer;		 // The one that it hides in `latest`, or the next that is free.
+	bool is_open;
+};
+
+struct reader {
+	struct kl_json json;
+	struct kl_feed *feed;
+	int64_t node, last_ns, skipped_count;
+	struct kl_strings words;
+	KL_VEC(struct begun) begun; // Numbered from 1.
+	size_t first_free;
+	struct kl_map latest; // By thread, or by the id of an asynchronous slice.
+	struct kl_buffer name, args;
+};
+
+static void reader_cleanup(struct reader *reader)
+{
+	kl_json_cleanup(&reader->json);
+	kl_strings_deinit(&reader->words);
+	kl_vec_deinit(&reader->begun);
+	kl_map_deinit(&reader->latest);
+	kl_buffer_cleanup(&reader->name);
+	kl_buffer_cleanup(&reader->args);
+}
+
+static const char *text_of(struct reader *reader, enum field field)
+{
+	return kl_json_text(&reader->json, field);
+}
+
+static uint32_t add_word(struct reader *reader, const char *text)
+{
+	return kl_copier_check(&reader->feed->copier,
+			       kl_strings_intern(&reader->words, text, strlen(text)));
+}
+
+// An id may be a word, which then is its name too.
+static int64_t read_id(struct reader *reader, enum field field, int64_t pid)
+{
+	const char *text = text_of(reader, field);
+	int64_t id = 0;
+	if (!*text || kl_input_number(text, 0, &id))
+		return id;
+	id = FIRST_MADE_UP_ID + add_word(reader, text);
+	kl_feed_name(reader->feed, field == PID ? id : pid, field == PID ? -1 : id, text);
+	return id;
+}
+
+static void read_triple(const char *text, int64_t ret[3])
+{
+	for (int i = 0; i < 3 && *text; i++) {
+		char *rest;
+		ret[i] = strtoll(text + 1, &rest, 10);
+		text = rest;
+	}
+}
+
+static struct kl_op_shape read_shape(struct reader *reader)
+{
+	struct kl_json *json = &reader->json;
+	struct kl_op_shape shape = { kl_json_integer(json, BYTES) ?: kl_json_integer(json, SIZE),
+				     .shared_bytes = kl_json_integer(json, SHARED) };
+	read_triple(text_of(reader, GRID), shape.grid);
+	read_triple(text_of(reader, BLOCK), shape.workgroup);
+	// These two launches count work items already.
+	for (int i = 0; i < 3 && *shape.grid && !strstr(text_of(reader, NAME), "ExtModuleLaunch") &&
+			!strstr(text_of(reader, NAME), "HccModuleLaunch");
+	     i++)
+		shape.grid[i] = (int64_t)((uint64_t)shape.grid[i] *
+					  (uint64_t)KL_MAX(shape.workgroup[i], 1));
+	return shape;
+}
+
+// Our opType for the event, or NULL if it is the host's.
+static const char *find_op_type(struct reader *reader, const char *category, const char *name)
+{
+	if (!strcasecmp(category, "kernel") || *text_of(reader, KERNEL_NAME))
+		return KL_OP_KERNEL;
+	if (!strcmp(category, "gpu_memcpy") || !strcmp(category, "Memcpy"))
+		return kl_feed_copy_type(name);
+	if (!strcmp(category, "gpu_memset") || !strcmp(category, "Memset"))
+		return "FillBuffer";
+	// As kernlight and rpd2tracing write them.
+	const char *type = *category ? category : text_of(reader, DESCRIPTION);
+	if (!strcmp(type, KL_OP_KERNEL) || !strcmp(type, "Task"))
+		return KL_OP_KERNEL;
+	if (!strcmp(type, "FillBuffer") || !strcmp(type, KL_OP_BARRIER))
+		return type;
+	return !strncmp(type, "Copy", 4) && !strcmp(kl_feed_copy_type(type), type) ? type : NULL;
+}
+
+// PyTorch has "file(line): name", and "<built-in method name of Type object at 0x...>".
+static void add_python_call(struct reader *reader, struct kl_span span, const char *text)
+{
+	struct kl_buffer *name = &reader->name, *place = &reader->args;
+	name->count = place->count = 0;
+	const char *close = strstr(text, "): "),
+		   *open = close ? memrchr(text, '(', (size_t)(close - text)) : NULL;
+	const char *address = strstr(text, " at 0x");
+	if (open) {
+		kl_buffer_add_text(name, close + strlen("): "));
+		kl_buffer_add(place, text, (size_t)(open - text));
+		kl_buffer_add_byte(place, ':');
+		kl_buffer_add(place, open + 1, (size_t)(close - open - 1));
+	} else {
+		kl_buffer_add(name, text, address ? (size_t)(address - text) : strlen(text));
+		kl_buffer_add_text(name, address ? ">" : "");
+		kl_buffer_add_text(place, *text == '<' ? "<built-in>:0" : ":0");
+	}
+	kl_feed_call(reader->feed, span, KL_DOMAIN_PYTHON, kl_buffer_text(name),
+		     kl_buffer_text(place), (struct kl_tie){ 0 }, NULL);
+}
+
+static bool is_one_of(const char *word, const char *const *list)
+{
+	while (*list && strcmp(word, *list) != 0)
+		list++;
+	return *list;
+}
+
+// Returns the id of its row in rocpd_api, or 0.
+static int64_t add_slice(struct reader *reader, struct kl_span span, const char *category,
+			 const char *name)
+{
+	struct kl_feed *feed = reader->feed;
+	struct kl_json *json = &reader->json;
+	if (!strcmp(category, "python_function")) {
+		add_python_call(reader, span, name);
+		return 0;
+	}
+	// These only repeat what other events say.
+	if (is_one_of(category,
+		      (const char *[]){ "gpu_user_annotation", "Trace", "cuda_sync", NULL }) ||
+	    !strncmp(text_of(reader, DESCRIPTION), KL_DOMAIN_MARKER " frame",
+		     strlen(KL_DOMAIN_MARKER " frame")))
+		return 0;
+	struct kl_tie tie = { kl_json_integer(json, CORRELATION) };
+	struct kl_op_shape shape = read_shape(reader);
+	const char *type = find_op_type(reader, category, name);
+	if (type) {
+		span.pid = *text_of(reader, DEVICE) ? kl_json_integer(json, DEVICE) : span.pid;
+		span.tid = *text_of(reader, STREAM) ? kl_json_integer(json, STREAM) : span.tid;
+		name = *text_of(reader, KERNEL_NAME) ? text_of(reader, KERNEL_NAME) : name;
+		kl_feed_op(feed, span, type, strcmp(type, KL_OP_KERNEL) ? "" : name, tie, &shape);
+		return 0;
+	}
+	if (*text_of(reader, SOURCE) &&
+	    (!strcmp(category, KL_DOMAIN_PYTHON) || !strcmp(category, KL_DOMAIN_NATIVE)))
+		return kl_feed_call(feed, span, category, name, text_of(reader, SOURCE), tie, NULL);
+	if (is_one_of(category, (const char *[]){ "hip", "cuda", "opencl", NULL }))
+		return kl_feed_call(feed, span, category, name, "", tie, &shape);
+	const char *domain = kl_sources_domain(name);
+	if (is_one_of(category,
+		      (const char *[]){ "cuda_runtime", "cuda_driver", "Runtime", NULL }) ||
+	    (!*category && !strcmp(domain, "hip")))
+		return kl_feed_call(feed, span, strcmp(domain, "hip") ? "cuda" : domain, name, "",
+				    tie, &shape);
+	int64_t id = kl_feed_region(feed, span, name);
+	if (*text_of(reader, SHAPES))
+		KL_WRITE_ROW(feed->copier.writer, KL_TABLE_ARGUMENTS, id,
+			     kl_text(text_of(reader, SHAPES)));
+	return id;
+}
+
+static uint64_t key_of(struct reader *reader, struct kl_span span, bool is_asynchronous)
+{
+	uint64_t key =
+		kl_hash_word((uint64_t)span.pid) + (is_asynchronous ? 0 : (uint64_t)span.tid);
+	const enum field parts[] = { ID, CATEGORY, NAME };
+	for (size_t i = 0; is_asynchronous && i < KL_COUNT(parts); i++)
+		key = kl_hash_bytes(text_of(reader, parts[i]), strlen(text_of(reader, parts[i])),
+				    key);
+	return key;
+}
+
+static bool begin(struct reader *reader, uint64_t key, struct kl_span span)
+{
+	struct begun begun = { span, add_word(reader, text_of(reader, CATEGORY)),
+			       add_word(reader, text_of(reader, NAME)),
+			       kl_map_get(&reader->latest, key), true };
+	size_t number = reader->first_free;
+	if (!begun.category || !begun.name || (!number && !kl_vec_push(&reader->begun, begun)))
+		return false;
+	if (number) {
+		reader->first_free = reader->begun.items[number - 1].outer;
+		reader->begun.items[number - 1] = begun;
+	}
+	return kl_map_set(&reader->latest, key, number ? number : reader->begun.count);
+}
+
+static int64_t end(struct reader *reader, size_t number, int64_t end_ns)
+{
+	struct begun *begun = &reader->begun.items[number - 1];
+	begun->span.end_ns = end_ns;
+	begun->is_open = false;
+	begun->outer = reader->first_free;
+	reader->first_free = number;
+	return add_slice(reader, begun->span, kl_strings_get(&reader->words, begun->category)->text,
+			 kl_strings_get(&reader->words, begun->name)->text);
+}
+
+static void add_counters(struct reader *reader, struct kl_span span)
+{
+	for (const char *line = text_of(reader, VALUES), *tab; (tab = strchr(line, '\t'));) {
+		char *rest;
+		double value = strtod(tab + 1, &rest);
+		reader->name.count = 0;
+		kl_buffer_add_text(&reader->name, text_of(reader, NAME));
+		if (strncmp(line, "value\t", strlen("value\t")) != 0)
+			kl_buffer_printf(&reader->name, " %.*s", (int)(tab - line), line);
+		kl_feed_counter(reader->feed, span, kl_buffer_text(&reader->name), value);
+		line = rest + (*rest != 0);
+	}
+}
+
+static struct kl_error *read_time(struct reader *reader, enum field field, int64_t *ret_ns)
+{
+	bool is_exact = field == BEGIN_NS || field == END_NS;
+	if (kl_input_number(text_of(reader, field), is_exact ? 0 : 3, ret_ns))
+		return NULL;
+	return kl_error_new(
+		KL_ERR_FORMAT,
+		"the event '%.80s' has the %s '%.40s'; that must be a number of microseconds",
+		text_of(reader, NAME), field == DURATION ? "duration" : "time",
+		text_of(reader, field));
+}
+
+static struct kl_error *add_timed(struct reader *reader, char phase, struct kl_span span)
+{
+	// rocprof has exact times beside its rounded ones.
+	bool is_exact = *text_of(reader, BEGIN_NS) && *text_of(reader, END_NS);
+	int64_t duration_ns = 0;
+	KL_TRY(read_time(reader, is_exact ? BEGIN_NS : TIME, &span.start_ns));
+	if (phase == 'X' && !is_exact && *text_of(reader, DURATION))
+		KL_TRY(read_time(reader, DURATION, &duration_ns));
+	if (is_exact)
+		KL_TRY(read_time(reader, END_NS, &span.end_ns));
+	else if (__builtin_add_overflow(span.start_ns, KL_MAX(duration_ns, 0), &span.end_ns))
+		span.end_ns = INT64_MAX;
+	reader->last_ns = KL_MAX(reader->last_ns, span.end_ns);
+	uint64_t key = strchr("BEbe", phase) ? key_of(reader, span, phase >= 'a') : 0;
+	size_t number = strchr("Ee", phase) ? kl_map_get(&reader->latest, key) : 0;
+	if (strchr("Bb", phase))
+		return begin(reader, key, span) ? NULL : kl_error_nomem();
+	if (number) {
+		kl_map_set(&reader->latest, key, reader->begun.items[number - 1].outer);
+		end(reader, number, span.start_ns);
+	} else if (strchr("Ee", phase)) {
+		reader->skipped_count++;
+	} else if (phase == 'C') {
+		add_counters(reader, span);
+	} else {
+		add_slice(reader, span, text_of(reader, CATEGORY), text_of(reader, NAME));
+	}
+	return NULL;
+}
+
+static struct kl_error *add_event(struct kl_json *json, size_t field KL_UNUSED)
+{
+	struct reader *reader = json->state;
+	char phase = *text_of(reader, PHASE);
+	if (!phase || strchr("stf", phase))
+		return NULL;
+	if (*text_of(reader, RANK) && !reader->feed->event_count)
+		reader->feed->node = reader->node;
+	struct kl_span span = { read_id(reader, PID, 0) };
+	span.tid = read_id(reader, TID, span.pid);
+	const char *name = text_of(reader, NAME);
+	if (phase == 'M' && (!strcmp(name, "process_name") || !strcmp(name, "thread_name")))
+		kl_feed_name(reader->feed, span.pid, *name == 'p' ? -1 : span.tid,
+			     text_of(reader, GIVEN_NAME));
+	// The profiler's own marks, on tracks of their own, lie outside what it recorded.
+	bool is_window = phase == 'i' && (!strcmp(name, "Record Window End") ||
+					  !strcmp(name, "Iteration Start: PyTorch Profiler"));
+	if (strchr("XBEbeiIRnC", phase) && !is_window)
+		KL_TRY(add_timed(reader, phase, span));
+	else
+		reader->skipped_count += phase != 'M' && !is_window;
+	return reader->name.failed || reader->args.failed ? kl_error_nomem() : NULL;
+}
+
+static struct kl_error *add_device(struct kl_json *json, size_t field KL_UNUSED)
+{
+	kl_feed_name_device(((struct reader *)json->state)->feed, kl_json_integer(json, DEVICE_ID),
+			    kl_json_text(json, DEVICE_NAME));
+	return NULL;
+}
+
+#define OF_EVENT(key)                                                                              \
+	{                                                                                          \
+		"traceEvents." key                                                                 \
+	}
+#define OF_ARGS(key) OF_EVENT("args." key)
+
+static const struct kl_json_field fields[FIELD_COUNT] = {
+	[EVENT] = { "traceEvents", add_event },
+	[PHASE] = OF_EVENT("ph"),
+	[CATEGORY] = OF_EVENT("cat"),
+	[NAME] = OF_EVENT("name"),
+	[PID] = OF_EVENT("pid"),
+	[TID] = OF_EVENT("tid"),
+	[TIME] = OF_EVENT("ts"),
+	[DURATION] = OF_EVENT("dur"),
+	[ID] = OF_EVENT("id"),
+	[GIVEN_NAME] = OF_ARGS("name"),
+	[DEVICE] = OF_ARGS("device"),
+	[STREAM] = OF_ARGS("stream"),
+	[CORRELATION] = OF_ARGS("correlation"),
+	[BYTES] = OF_ARGS("bytes"),
+	[SIZE] = OF_ARGS("size"),
+	[GRID] = OF_ARGS("grid"),
+	[BLOCK] = OF_ARGS("block"),
+	[SHARED] = OF_ARGS("shared memory"),
+	[SHAPES] = OF_ARGS("Input Dims"),
+	[SOURCE] = OF_ARGS("source"),
+	[DESCRIPTION] = OF_ARGS("desc"),
+	[KERNEL_NAME] = OF_ARGS("KernelName"),
+	[BEGIN_NS] = OF_ARGS("BeginNs"),
+	[END_NS] = OF_ARGS("EndNs"),
+	[VALUES] = OF_ARGS("*"),
+	[PROPERTIES] = { "deviceProperties", add_device },
+	[DEVICE_ID] = { "deviceProperties.id" },
+	[DEVICE_NAME] = { "deviceProperties.name" },
+	[RANK] = { "distributedInfo.rank" },
+	[BASE_TIME] = { "baseTimeNanoseconds" },
+};
+
+struct kl_error *kl_read_chrome(struct kl_feed *feed, struct kl_input *input, int64_t node)
+{
+	KL_SCOPED(reader)
+	struct reader reader = {
+		{ fields, FIELD_COUNT, "traceEvents", &reader }, feed, node, INT64_MIN
+	};
+	KL_TRY(kl_json_read(&reader.json, input));
+	for (size_t field = PHASE; field <= VALUES; field++)
+		reader.json.values[field].count = 0;
+	for (size_t number = reader.begun.count; number; number--) {
+		int64_t id = reader.begun.items[number - 1].is_open
+				     ? end(&reader, number, reader.last_ns)
+				     : 0;
+		if (id)
+			KL_WRITE_ROW(feed->copier.writer, KL_TABLE_UNFINISHED, id,
+				     kl_text("unknown"));
+	}
+	if (!feed->event_count)
+		return kl_error_new(KL_ERR_FORMAT,
+				    "%s; give a Chrome trace, or the results of rocprofv3",
+				    reader.json.is_cut ? "its JSON ends before the first event"
+						       : "it is JSON with no events");
+	if (reader.json.is_cut)
+		kl_copier_remark(&feed->copier, "chrome", 0, "incomplete",
+				 "the file is cut off; the events before that are kept");
+	if (reader.skipped_count)
+		kl_copier_remark(&feed->copier, "chrome", 0, "note",
+				 "%" PRId64 " events are left out: ends with no beginning, or "
+				 "samples, objects or memory dumps",
+				 reader.skipped_count);
+	KL_TRY(kl_metadata_set(&feed->metadata, "rank", text_of(&reader, RANK)));
+	return kl_metadata_set(&feed->metadata, "realtime_offset_ns", text_of(&reader, BASE_TIME));
+}

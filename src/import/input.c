@@ -1,0 +1,91 @@
+#include "import/input.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <zlib.h>
+
+struct kl_error *kl_input_next(struct kl_input *input)
+{
+	int size = gzread(input->file, input->room, KL_INPUT_BLOCK_BYTES), status;
+	gzerror(input->file, &status);
+	if (status == Z_ERRNO)
+		return kl_error_errno("reading failed");
+	if (status != Z_OK && status != Z_BUF_ERROR)
+		return kl_error_new(KL_ERR_FORMAT,
+				    "its gzip data is damaged; copy or record it again");
+	input->is_cut |= status == Z_BUF_ERROR;
+	input->offset += input->length;
+	input->bytes = input->room;
+	input->length = (size_t)KL_MAX(size, 0);
+	input->room[input->length] = 0;
+	return NULL;
+}
+
+static struct kl_error *start(struct kl_input *input)
+{
+	input->offset = input->length = 0;
+	KL_TRY(kl_input_next(input));
+	if (!strncmp(input->bytes, "\xff\xfe", 2) || !strncmp(input->bytes, "\xfe\xff", 2))
+		return kl_error_new(KL_ERR_FORMAT, "it is UTF-16; save it as UTF-8");
+	size_t mark_bytes = strncmp(input->bytes, "\xef\xbb\xbf", 3) ? 0 : 3;
+	input->bytes += mark_bytes;
+	input->length -= mark_bytes;
+	input->offset = mark_bytes;
+	return NULL;
+}
+
+struct kl_error *kl_input_rewind(struct kl_input *input)
+{
+	return gzrewind(input->file) ? kl_error_errno("reading it a second time failed")
+				     : start(input);
+}
+
+struct kl_error *kl_input_open(const char *path, struct kl_input **ret)
+{
+	KL_SCOPED(kl_input_close) struct kl_input *input = calloc(1, sizeof(*input));
+	if (!input || !(input->file = gzopen(path, "rbe")))
+		return kl_error_errno("reading failed");
+	gzbuffer(input->file, KL_INPUT_BLOCK_BYTES / 4);
+	KL_TRY(start(input));
+	*ret = kl_take(input);
+	return NULL;
+}
+
+void kl_input_close(struct kl_input *input)
+{
+	if (input && input->file)
+		gzclose(input->file);
+	free(input);
+}
+
+static bool is_digit(char c)
+{
+	return c >= '0' && c <= '9';
+}
+
+bool kl_input_number(const char *text, int scale, int64_t *ret)
+{
+	bool is_negative = *text == '-';
+	const char *digits = text + (is_negative || *text == '+'), *end = digits;
+	while (is_digit(*end))
+		end++;
+	long whole_count = end - digits, count = whole_count;
+	for (end += *end == '.'; is_digit(*end); end++)
+		count++;
+	char *rest = (char *)end;
+	long exponent = (*end | 0x20) == 'e' && end[1] ? strtol(end + 1, &rest, 10) : 0;
+	if (!count || *rest || labs(exponent / 2) > 200)
+		return false;
+	// The digits before this place make the result, and the one at it rounds that.
+	long place = whole_count + exponent + scale;
+	int64_t value = 0;
+	for (long i = 0; i <= place; i++) {
+		int digit = i < count ? digits[i + (i >= whole_count)] - '0' : 0;
+		if (i == place ? __builtin_add_overflow(value, digit >= 5, &value)
+			       : __builtin_mul_overflow(value, 10, &value) ||
+					 __builtin_add_overflow(value, digit, &value))
+			return false;
+	}
+	*ret = is_negative ? -value : value;
+	return true;
+}

@@ -1,0 +1,126 @@
+#include "import/part.h"
+
+#include <fnmatch.h>
+
+static struct kl_error *read_numbers(const char *option, const char *list, struct kl_map *ret)
+{
+	for (const char *at = list; at && *at;) {
+		char *rest;
+		int64_t number = strtoll(at, &rest, 10);
+		if (rest == at || (*rest && *rest != ','))
+			return kl_error_new(KL_ERR_USAGE,
+					    "--%s is '%s'; give numbers between commas", option,
+					    list);
+		if (!kl_map_set(ret, (uint64_t)number, true))
+			return kl_error_nomem();
+		at = rest + (*rest != 0);
+	}
+	return NULL;
+}
+
+static int64_t place(struct kl_moment moment, const int64_t *span, int64_t fallback_ns)
+{
+	int64_t length_ns = kl_span_ns(span[0], span[1]), time_ns;
+	if (moment.unit == KL_MOMENT_PERCENT)
+		moment.ns = (int64_t)((long double)length_ns * moment.percent / 100);
+	if (!moment.unit || __builtin_add_overflow(span[moment.ns < 0], moment.ns, &time_ns))
+		return fallback_ns;
+	return time_ns;
+}
+
+struct search {
+	struct kl_part *part;
+	struct kl_trace *trace;
+};
+
+// Rows come in order of process and start.
+static struct kl_error *add_region(void *state, const struct kl_cursor *row)
+{
+	const struct search *search = state;
+	struct kl_part *part = search->part;
+	const char *label =
+		kl_trace_text(search->trace,
+			      kl_trace_ustring(search->trace, kl_cursor_integer(row, 3)))
+			.bytes;
+	KL_SCOPED(kl_buffer) struct kl_buffer name = { 0 };
+	kl_buffer_add(&name, label, kl_nesting_measure_label(label));
+	if (strcmp(part->choice->region, kl_buffer_text(&name)) != 0 &&
+	    fnmatch(part->choice->region, label, 0) &&
+	    fnmatch(part->choice->region, kl_buffer_text(&name), 0))
+		return name.failed ? kl_error_nomem() : NULL;
+	struct kl_span span = { kl_cursor_integer(row, 0), 0, kl_cursor_integer(row, 1),
+				kl_cursor_integer(row, 2) };
+	if (!part->regions.count || kl_vec_last(&part->regions).pid != span.pid ||
+	    kl_vec_last(&part->regions).end_ns < span.start_ns)
+		return kl_vec_push(&part->regions, span) ? NULL : kl_error_nomem();
+	kl_vec_last(&part->regions).end_ns =
+		KL_MAX(kl_vec_last(&part->regions).end_ns, span.end_ns);
+	return NULL;
+}
+
+struct kl_error *kl_part_init(struct kl_part *part, const struct kl_choice *choice,
+			      struct kl_trace *trace)
+{
+	part->choice = choice;
+	KL_TRY(read_numbers("device", choice->devices, &part->devices));
+	KL_TRY(read_numbers("pid", choice->pids, &part->pids));
+	int64_t span[2];
+	KL_TRY(kl_trace_span(trace, span));
+	part->start_ns = place(choice->start, span, INT64_MIN);
+	part->end_ns = place(choice->end, span, INT64_MAX);
+	if (part->end_ns < part->start_ns)
+		return kl_error_new(
+			KL_ERR_USAGE,
+			"--end is before --start; both count from the start of the recording");
+	if (!choice->region)
+		return NULL;
+	KL_TRY(kl_trace_each(trace,
+			     "SELECT pid, start, \"end\", args_id FROM rocpd_api WHERE apiName_id "
+			     "IN (SELECT id FROM rocpd_string"
+			     " WHERE string = '" KL_DOMAIN_MARKER "') ORDER BY 1, 2",
+			     add_region, &(struct search){ part, trace }));
+	return part->regions.count
+		       ? NULL
+		       : kl_error_new(KL_ERR_FORMAT,
+				      "%s has no region like '%s'; `--table regions` lists them",
+				      kl_store_path(trace->store), choice->region);
+}
+
+void kl_part_cleanup(struct kl_part *part)
+{
+	kl_map_deinit(&part->devices);
+	kl_map_deinit(&part->pids);
+	kl_vec_deinit(&part->regions);
+}
+
+bool kl_part_has_process(const struct kl_part *part, int64_t pid)
+{
+	return !part->choice->pids || kl_map_get(&part->pids, (uint64_t)pid);
+}
+
+bool kl_part_has_device(const struct kl_part *part, int64_t device)
+{
+	return !part->choice->devices || kl_map_get(&part->devices, (uint64_t)device);
+}
+
+bool kl_part_has_span(const struct kl_part *part, int64_t pid, int64_t *start_ns, int64_t *end_ns)
+{
+	const struct kl_span *regions = part->regions.items;
+	size_t low = 0, high = part->regions.count;
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+		if (regions[middle].pid < pid ||
+		    (regions[middle].pid == pid && regions[middle].start_ns <= *start_ns))
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	if (*end_ns < part->start_ns || *start_ns > part->end_ns ||
+	    !kl_part_has_process(part, pid) ||
+	    (part->choice->region &&
+	     (!low || regions[low - 1].pid != pid || regions[low - 1].end_ns < *end_ns)))
+		return false;
+	*start_ns = KL_MAX(*start_ns, part->start_ns);
+	*end_ns = KL_MIN(*end_ns, part->end_ns);
+	return true;
+}

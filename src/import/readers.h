@@ -1,0 +1,22 @@
+// The readers of other tools' formats. Each gives what one file has to the feed.
+#ifndef KL_IMPORT_READERS_H
+#define KL_IMPORT_READERS_H
+
+#include "import/feed.h"
+#include "import/input.h"
+
+// Chrome's Trace Event Format, as the PyTorch profiler and many others write it. A file that names
+// its rank goes on this node.
+struct kl_error *kl_read_chrome(struct kl_feed *feed, struct kl_input *input, int64_t node);
+
+struct kl_error *kl_read_rocprof_json(struct kl_feed *feed, struct kl_input *input);
+
+// One table of rocprofv3, or the results of rocprof 1 or 2.
+struct kl_error *kl_read_rocprof_csv(struct kl_feed *feed, struct kl_input *input);
+
+struct kl_error *kl_read_rocprof_database(struct kl_feed *feed, struct kl_store *store);
+
+// Our domain for one of rocprofiler's, such as HIP_RUNTIME_API.
+const char *kl_rocprof_domain(const char *kind);
+
+#endif

@@ -1,0 +1,224 @@
+#include <ctype.h>
+
+#include "import/csv.h"
+#include "import/readers.h"
+
+enum column {
+	START,
+	END,
+	KERNEL,
+	FUNCTION,
+	DIRECTION,
+	DOMAIN,
+	PID,
+	TID,
+	CORRELATION,
+	DEVICE,
+	ORIGIN,
+	QUEUE,
+	DISPATCH,
+	COUNTER,
+	BYTES,
+	GRID,
+	WORKGROUP = GRID + 3,
+	SHARED = WORKGROUP + 3,
+	PRIVATE,
+	COLUMN_COUNT
+};
+
+// In lower case, with only their letters and digits. Each has a space on both sides.
+static const char *const headings[COLUMN_COUNT] = {
+	[START] = " starttimestamp beginns ",
+	[END] = " endtimestamp endns ",
+	[KERNEL] = " kernelname ",
+	[FUNCTION] = " function ",
+	[DIRECTION] = " direction ",
+	[DOMAIN] = " domain ",
+	[PID] = " processid pid ",
+	[TID] = " threadid tid ",
+	[CORRELATION] = " correlationid ",
+	[DEVICE] = " agentid gpuid destinationagentid ",
+	[ORIGIN] = " sourceagentid ",
+	[QUEUE] = " queueid ",
+	[DISPATCH] = " dispatchid ",
+	[COUNTER] = " countername ",
+	[BYTES] = " bytes size ",
+	[GRID] = " gridsizex gridsize grd ",
+	" gridsizey ",
+	" gridsizez ",
+	" workgroupsizex workgroupsize wgr ",
+	" workgroupsizey ",
+	" workgroupsizez ",
+	[SHARED] = " ldsblocksize groupsegmentsize ldsperworkgroup lds ",
+	[PRIVATE] = " scratchsize privatesegmentsize scratchperworkitem scr ",
+};
+
+enum {
+	MAX_TITLE_ROWS = 50
+};
+
+struct reader {
+	struct kl_csv csv;
+	struct kl_feed *feed;
+	size_t places[COLUMN_COUNT]; // Plus 1; 0 for a column that the file lacks.
+	size_t width;
+	struct kl_map dispatches; // Those seen, in a table that has a row for each counter.
+};
+
+static void reader_cleanup(struct reader *reader)
+{
+	kl_csv_cleanup(&reader->csv);
+	kl_map_deinit(&reader->dispatches);
+}
+
+static enum column find_column(const char *heading)
+{
+	char word[48] = " ";
+	size_t length = 1;
+	for (; *heading && length < sizeof(word) - 2; heading++)
+		if (isalnum((unsigned char)*heading))
+			word[length++] = (char)tolower(*heading);
+	word[length] = ' ';
+	enum column column = 0;
+	while (column < COLUMN_COUNT && !strstr(headings[column], word))
+		column++;
+	return column;
+}
+
+static bool read_headings(struct reader *reader)
+{
+	size_t *places = reader->places;
+	memset(places, 0, sizeof(reader->places));
+	for (size_t i = reader->csv.cells.count; i--;) {
+		enum column column = find_column(kl_csv_cell(&reader->csv, i));
+		if (column < COLUMN_COUNT)
+			places[column] = i + 1;
+	}
+	reader->width = reader->csv.cells.count;
+	return places[START] && places[END] &&
+	       (places[KERNEL] || places[FUNCTION] || places[DIRECTION]);
+}
+
+static struct kl_error *find_headings(struct reader *reader, struct kl_input *input)
+{
+	for (const char *separator = ",;\t|"; *separator; separator++) {
+		kl_csv_cleanup(&reader->csv);
+		reader->csv = (struct kl_csv){ input, *separator };
+		struct kl_error *err = NULL;
+		for (int row = 0; row < MAX_TITLE_ROWS && !(err = kl_csv_next(&reader->csv)); row++)
+			if (read_headings(reader))
+				return NULL;
+		if (err && err->code != KL_ERR_FORMAT)
+			return err;
+		kl_error_destroy(err);
+		KL_TRY(kl_input_rewind(input));
+	}
+	return kl_error_new(
+		KL_ERR_FORMAT,
+		"it is not a trace; give a .rpd file, Chrome or PyTorch JSON, or rocprof's "
+		"results, which as CSV "
+		"have the columns Start_Timestamp and End_Timestamp, or BeginNs and EndNs");
+}
+
+static const char *cell(const struct reader *reader, enum column column)
+{
+	return reader->places[column] ? kl_csv_cell(&reader->csv, reader->places[column] - 1) : "";
+}
+
+static struct kl_error *read_numbers(const struct reader *reader, int64_t *ret)
+{
+	for (enum column column = 0; column < COLUMN_COUNT; column++) {
+		const char *text = cell(reader, column);
+		text += strncasecmp(text, "Agent ", strlen("Agent ")) ? 0 : strlen("Agent ");
+		if ((column >= KERNEL && column <= DOMAIN) || column == COUNTER ||
+		    (!*text && column > END))
+			continue;
+		// A spreadsheet that shows a time as 3.42E+14 has lost its last digits.
+		const char *rest = text + strspn(text, "0123456789");
+		if (rest == text || (*rest && strcmp(rest, ".0") != 0) ||
+		    !kl_input_number(text, 0, &ret[column]))
+			return kl_error_new(KL_ERR_FORMAT,
+					    "line %zu has '%.40s' in column %zu, which must be a "
+					    "whole number with all its digits; "
+					    "give the file as rocprof wrote it",
+					    reader->csv.line, text, reader->places[column]);
+	}
+	return NULL;
+}
+
+const char *kl_rocprof_domain(const char *kind)
+{
+	if (strcasestr(kind, "marker"))
+		return KL_DOMAIN_MARKER;
+	return strcasestr(kind, "hsa")		   ? "hsa"
+	       : strcasestr(kind, "rccl")	   ? "rccl"
+	       : strcasestr(kind, "hip") || !*kind ? "hip"
+						   : "rocm";
+}
+
+static struct kl_error *add_row(struct reader *reader)
+{
+	const struct kl_csv *csv = &reader->csv;
+	size_t count = csv->cells.count;
+	while (count > reader->width && !*kl_csv_cell(csv, count - 1))
+		count--;
+	bool is_short = false;
+	for (size_t i = 0; i < COLUMN_COUNT; i++)
+		is_short |= reader->places[i] > count;
+	if (is_short || count > reader->width)
+		return kl_error_new(KL_ERR_FORMAT,
+				    "line %zu has %zu cells, and the heading has %zu%s", csv->line,
+				    count, reader->width,
+				    csv->is_ended ? "" : "; the file may be cut off");
+	int64_t numbers[COLUMN_COUNT] = { 0 };
+	KL_TRY(read_numbers(reader, numbers));
+	if (numbers[END] < numbers[START])
+		return kl_error_new(KL_ERR_FORMAT, "line %zu ends before it starts%s", csv->line,
+				    csv->is_ended ? "" : "; the file may be cut off");
+	struct kl_span span = { numbers[PID], numbers[TID], numbers[START], numbers[END] };
+	struct kl_tie tie = { numbers[CORRELATION], numbers[TID] };
+	if (!reader->places[KERNEL] && !reader->places[DIRECTION]) {
+		const char *domain = kl_rocprof_domain(cell(reader, DOMAIN));
+		if (!strcmp(domain, KL_DOMAIN_MARKER))
+			kl_feed_region(reader->feed, span, cell(reader, FUNCTION));
+		else
+			kl_feed_call(reader->feed, span, domain, cell(reader, FUNCTION), "", tie,
+				     NULL);
+		return NULL;
+	}
+	uint64_t dispatch = kl_map_key((uint32_t)numbers[PID], (uint32_t)numbers[DISPATCH]);
+	if (reader->places[COUNTER] && kl_map_get(&reader->dispatches, dispatch))
+		return NULL;
+	if (reader->places[COUNTER] && !kl_map_set(&reader->dispatches, dispatch, true))
+		return kl_error_nomem();
+	struct kl_op_shape shape = { numbers[BYTES], .shared_bytes = numbers[SHARED],
+				     numbers[PRIVATE] };
+	for (size_t i = 0; i < 3 && numbers[GRID]; i++) {
+		shape.grid[i] = KL_MAX(numbers[GRID + i], 1);
+		shape.workgroup[i] = KL_MAX(numbers[WORKGROUP + i], i > 0);
+	}
+	const char *type =
+		reader->places[KERNEL] ? KL_OP_KERNEL : kl_feed_copy_type(cell(reader, DIRECTION));
+	span.pid = numbers[strcmp(type, "CopyDeviceToHost") ? DEVICE : ORIGIN];
+	span.tid = numbers[QUEUE];
+	kl_feed_op(reader->feed, span, type, cell(reader, KERNEL), tie, &shape);
+	return NULL;
+}
+
+struct kl_error *kl_read_rocprof_csv(struct kl_feed *feed, struct kl_input *input)
+{
+	KL_SCOPED(reader) struct reader reader = { .feed = feed };
+	KL_TRY(find_headings(&reader, input));
+	for (;;) {
+		KL_TRY(kl_csv_next(&reader.csv));
+		if (input->is_cut)
+			return kl_error_new(KL_ERR_FORMAT,
+					    "its gzip data is truncated; copy or record it again");
+		if (!reader.csv.cells.count || kl_feed_failed(feed))
+			return NULL;
+		// Files that were joined repeat their heading.
+		const char *start = cell(&reader, START);
+		if (isdigit((unsigned char)*start) || find_column(start) != START)
+			KL_TRY(add_row(&reader));
+	}
+}
