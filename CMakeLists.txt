@@ -43,6 +43,18 @@ find_library(IBERTY_LIBRARY iberty REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(DW REQUIRED IMPORTED_TARGET libdw libelf)
 pkg_check_modules(YAJL REQUIRED IMPORTED_TARGET yajl)
+pkg_check_modules(PCRE REQUIRED IMPORTED_TARGET libpcre2-8)
+
+# Writes NAME.inc, with the bytes of a file as the contents of a C array.
+function(embed file)
+  get_filename_component(name ${file} NAME)
+  file(READ ${file} bytes HEX)
+  string(REGEX REPLACE ".." "0x\\0," bytes ${bytes})
+  file(CONFIGURE OUTPUT embedded/${name}.inc CONTENT "${bytes}0\n")
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+endfunction()
+include_directories(${PROJECT_BINARY_DIR}/embedded)
+embed(data/categories.json)
 
 # Everything that runs outside the traced program.
 file(GLOB core_sources CONFIGURE_DEPENDS
@@ -50,7 +62,7 @@ file(GLOB core_sources CONFIGURE_DEPENDS
      src/collect/*.c src/analyze/*.c src/import/*.c src/export/*.c)
 add_library(core STATIC ${core_sources})
 target_link_libraries(core PUBLIC SQLite::SQLite3 ZLIB::ZLIB Threads::Threads PkgConfig::DW
-                      PkgConfig::YAJL ${IBERTY_LIBRARY} m)
+                      PkgConfig::YAJL PkgConfig::PCRE ${IBERTY_LIBRARY} m)
 target_include_directories(core SYSTEM PRIVATE ${IBERTY_HEADERS})
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)

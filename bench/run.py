@@ -27,6 +27,7 @@ from measure import (
     wall_seconds,
 )
 from scale import compare_all
+from tables import compare_sizes
 
 BENCH = Path(__file__).resolve().parent
 ROOT = BENCH.parent
@@ -35,6 +36,7 @@ sys.path.append(str(ROOT / "tests"))
 import interpreters  # noqa: E402
 import vendors  # noqa: E402
 
+DATA = Path(os.environ.get("KERNLIGHT_TEST_DATA", ROOT.parent / "shared" / "data"))
 KERNLIGHT = ROOT / "build/release/bin/kernlight"
 RUN = [KERNLIGHT, "run", "--quiet"]
 FIB = BENCH / "fib.py"
@@ -193,8 +195,7 @@ def export() -> None:
 
 def imports() -> None:
     """The PyTorch profiler's JSON, from a ResNet on an MI300X"""
-    data = Path(os.environ.get("KERNLIGHT_TEST_DATA", ROOT.parent / "shared" / "data"))
-    packed = data / "kineto/mi300x_resnet_train.json.gz"
+    packed = DATA / "kineto/mi300x_resnet_train.json.gz"
     if not packed.exists():
         print(f"  there is no {packed.name} in KERNLIGHT_TEST_DATA")
         return
@@ -218,6 +219,28 @@ def imports() -> None:
             peak_anonymous_bytes(command) / 1e6,
             "MB",
         )
+
+
+def summary() -> None:
+    """The summary of an RPD file from vLLM, beside raptor's start-up"""
+    packed = DATA / "rpd/mytrace.rpd.gz"
+    if not packed.exists():
+        print(f"  there is no {packed.name} in KERNLIGHT_TEST_DATA")
+        return
+    Path("mytrace.rpd").write_bytes(gzip.decompress(packed.read_bytes()))
+    commands: dict[str, Command] = {
+        "import pandas": [sys.executable, "-c", "import pandas"],
+        "kernlight report": [KERNLIGHT, "report", "mytrace.rpd"],
+    }
+    seconds = compare(wall_seconds, commands, 21)
+    for name, value in seconds.items():
+        show(name, value * 1e3, "ms")
+    judge("kernlight / pandas", seconds["kernlight report"] / seconds["import pandas"], 0.1)
+
+
+def tables() -> None:
+    """Each table, from 1 to 10 million ops"""
+    compare_sizes(KERNLIGHT)
 
 
 def regions() -> None:
@@ -416,6 +439,8 @@ BENCHMARKS: list[Callable[[], None]] = [
     compat,
     export,
     imports,
+    summary,
+    tables,
     regions,
     functions,
     samples,

@@ -18,7 +18,7 @@ set_target_properties(compat PROPERTIES OUTPUT_NAME kernlight-compat RUNTIME_OUT
 
 set(commands rocprof-sys-run rocprof-sys-sample rocprof-sys-python rocprof-sys-avail
     rocprof-sys-instrument rocprof-sys-causal runTracer.sh loadTracer.sh rpdRemote rpd2tracing.py
-    rpd_trim.py rpd2table.py)
+    raptor.py rpd_trim.py rpd2table.py)
 foreach(command IN LISTS commands)
   if(command MATCHES "\\.py$")
     configure_file(compat/bin/command.py bin/${command} COPYONLY)

@@ -24,11 +24,12 @@ static const struct tool {
 	{ "loadTracer.sh", kl_tool_rpd_run },
 	{ "rpdRemote", kl_tool_rpd_remote },
 	{ "rpd2tracing.py", kl_tool_rpd2tracing },
+	{ "raptor.py", kl_tool_raptor },
 	{ "rpd_trim.py", NULL,
 	  "kernlight does not change a trace in place; use `kernlight trim FILE -o OUT --start T "
 	  "--end T`" },
 	{ "rpd2table.py", NULL,
-	  "use `kernlight report FILE --table kernels --region NAME --format csv`" },
+	  "use `kernlight report FILE --table region_kernels --name MARKER -o OUT.csv`" },
 	// For the Python modules and the libraries.
 	{ "rocprofsys-launch", kl_tool_rocprofsys_launch },
 	{ "rocprofsys-collect", kl_tool_rocprofsys_collect },

@@ -88,6 +88,11 @@ class Crafted:
             self.add("rocpd_api_ops", call, op)
         return op
 
+    def launched(self, name, call_span, op_span, function="hipLaunchKernel", **options):
+        """An op with its call."""
+        call = self.call(function, *call_span, "", "hip", options.pop("thread", (10, 10)))
+        return self.op(name, *op_span, call=call, **options)
+
     def copy_call(self, size, start=0):
         call = self.call("clEnqueueWriteBuffer", start, start + 1, args="", domain="opencl")
         self.add("rocpd_copyapi", "0x0", size, 0, 0, 1, "", "", 0, 0, 0, 0, key=call)

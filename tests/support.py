@@ -26,6 +26,10 @@ def kernlight(*arguments, **options):
     return execute(KERNLIGHT, *arguments, **options)
 
 
+def table(path, name, *flags):
+    return json.loads(kernlight("report", path, "--table", name, "--format=json", *flags).stdout)
+
+
 class Trace:
     def __init__(self, path):
         self.path = Path(path)
@@ -42,8 +46,8 @@ class Trace:
         [value] = self.column(statement, *parameters)
         return value
 
-    def table(self, name):
-        return json.loads(kernlight("report", self.path, "--table", name, "--format=json").stdout)
+    def table(self, name, *flags):
+        return table(self.path, name, *flags)
 
     def calls(self, name):
         """The exact count of a function, region or runtime call."""

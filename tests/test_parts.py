@@ -1,7 +1,5 @@
 """A part of a trace, in kernlight report and kernlight trim."""
 
-import json
-
 import pytest
 
 from crafted import Crafted, pick, refusal
@@ -21,33 +19,28 @@ def trace():
     return crafted.save()
 
 
-def table(trace, name, *flags):
-    return json.loads(
-        kernlight("report", trace.path, "--table", name, "--format=json", *flags).stdout
-    )
-
-
 @pytest.mark.parametrize(
     ("flags", "kernels"),
     [
         (["--start=251ns"], "bc"),
         (["--start=25%", "--end=55%"], "ab"),
         (["--start", "-200ns"], "c"),
+        (["--start=@step b", "--end=@step c"], "b"),
         (["--region=step [ac]"], "ac"),
         (["--device=1,5"], "b"),
         (["--pid=10", "--device=0"], "a"),
     ],
 )
 def test_ways_to_choose(trace, flags, kernels):
-    assert "".join(row["name"] for row in table(trace, "kernels", *flags)) == kernels
+    assert "".join(row["name"] for row in trace.table("kernels", *flags)) == kernels
     kernlight("trim", trace.path, "-o", "part.rpd", *flags)
-    assert Trace("part.rpd").table("calltree") == table(trace, "calltree", *flags)
+    assert Trace("part.rpd").table("calltree") == trace.table("calltree", *flags)
     assert "this is a part of a trace" in kernlight("report", trace.path, *flags).stdout
 
 
 def test_calls_are_cut_to_the_window(trace):
     assert pick(
-        table(trace, "calltree", "--start=405ns", "--end=600ns"), "name total_ns self_ns gpu_ns"
+        trace.table("calltree", "--start=405ns", "--end=600ns"), "name total_ns self_ns gpu_ns"
     ) == [
         ("main", 195, 100, 100),
         ("step b", 95, 85, 100),
@@ -61,7 +54,7 @@ def test_samples_are_counted_anew():
     for name, time in (("early", 10**8), ("late", 9 * 10**8)):
         crafted.sample(crafted.stack("main", name), 3, time)
     assert pick(
-        table(crafted.save(), "samples", "--start=50%"), "name self_samples total_samples"
+        crafted.save().table("samples", "--start=50%"), "name self_samples total_samples"
     ) == [("late", 3, 3), ("main", 0, 3)]
 
 
@@ -75,6 +68,7 @@ def test_a_part_says_that_it_lacks_folded_calls(record_python):
     [
         ("--start=200%", "percentage"),
         ("--start=2 --end=1", "before --start"),
+        ("--start=@never", "no mark or region 'never'"),
         ("--device=x", "numbers"),
         ("--region=none", "no region like"),
         ("", "no part"),

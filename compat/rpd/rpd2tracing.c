@@ -59,9 +59,7 @@ static struct kl_error *choose_output(const struct kl_arguments *arguments, stru
 	const char *dot = output ? NULL : strrchr(basename(kl_buffer_text(ret)), '.');
 	ret->count -= dot ? strlen(dot) : 0;
 	kl_buffer_add_text(ret, output ? "" : ".json");
-	struct stat from, to;
-	if (!stat(input, &from) && !stat(kl_buffer_text(ret), &to) && from.st_dev == to.st_dev &&
-	    from.st_ino == to.st_ino)
+	if (kl_is_same_file(input, kl_buffer_text(ret)))
 		return kl_error_new(KL_ERR_IO,
 				    "cannot write %s: it is the input; name another file", input);
 	return ret->failed ? kl_error_nomem() : NULL;

@@ -19,7 +19,7 @@ if TYPE_CHECKING or "t" not in getattr(sys, "abiflags", ""):
 else:
     from . import _inert as native
 
-__all__ = ["command", "native", "run"]
+__all__ = ["attempt", "command", "native", "run"]
 
 
 def command() -> str:
@@ -32,6 +32,14 @@ def command() -> str:
 
 def run(*arguments: str, unset: tuple[str, ...] = ()) -> bytes:
     """Runs the command outside any recording, and returns its output."""
+    output, message = attempt(*arguments, unset=unset)
+    if message:
+        raise Error(message)
+    return output
+
+
+def attempt(*arguments: str, unset: tuple[str, ...] = ()) -> tuple[bytes, str]:
+    """The same, with the last message of a command that did not plainly fail."""
     native.change_mutes(1)
     try:
         import subprocess
@@ -47,9 +55,9 @@ def run(*arguments: str, unset: tuple[str, ...] = ()) -> bytes:
         native.change_mutes(-1)
     # With SIGCHLD ignored, the exit status is lost.
     message = result.stderr.decode(errors="replace").rpartition("kernlight: ")
-    if result.returncode or message[1]:
+    if result.returncode:
         raise Error(message[2].strip() or f"kernlight ended with status {result.returncode}")
-    return result.stdout
+    return result.stdout, message[2].strip() if message[1] else ""
 
 
 def _add_gpu_hooks() -> None:

@@ -1,26 +1,70 @@
 #include "analyze/analysis.h"
 
+#include <fnmatch.h>
+
 #include "base/cleanup.h"
 
-static const struct kl_analysis *const analyses[] = {
-	&kl_analysis_functions, &kl_analysis_calltree, &kl_analysis_regions, &kl_analysis_calls,
-	&kl_analysis_kernels,	&kl_analysis_copies,   &kl_analysis_gpu,     &kl_analysis_launches,
-	&kl_analysis_memory,	&kl_analysis_samples,  &kl_analysis_topdown, &kl_analysis_bottomup,
-	&kl_analysis_lines,	&kl_analysis_sites,    &kl_analysis_events,  &kl_analysis_health,
+// clang-format off
+const struct kl_analysis *const kl_analyses[] = {
+	&kl_analysis_advice, &kl_analysis_functions, &kl_analysis_calltree, &kl_analysis_regions,
+	&kl_analysis_calls, &kl_analysis_loop, &kl_analysis_steps, &kl_analysis_gpu,
+	&kl_analysis_split, &kl_analysis_idle, &kl_analysis_idle_gaps, &kl_analysis_gaps,
+	&kl_analysis_delays, &kl_analysis_kernels, &kl_analysis_categories, &kl_analysis_sequences,
+	&kl_analysis_variability, &kl_analysis_outliers, &kl_analysis_durations, &kl_analysis_ops,
+	&kl_analysis_copies, &kl_analysis_launches, &kl_analysis_region_kernels,
+	&kl_analysis_operators, &kl_analysis_graphs, &kl_analysis_graph_kernels,
+	&kl_analysis_graph_launches, &kl_analysis_memory, &kl_analysis_samples,
+	&kl_analysis_topdown, &kl_analysis_bottomup, &kl_analysis_lines, &kl_analysis_sites,
+	&kl_analysis_events, &kl_analysis_health, NULL,
 };
+// clang-format on
 
 struct kl_error *kl_analysis_find(const char *name, const struct kl_analysis **ret)
 {
 	KL_SCOPED(kl_buffer) struct kl_buffer names = { 0 };
-	for (size_t i = 0; i < KL_COUNT(analyses); i++) {
-		if (!strcmp(name, analyses[i]->name)) {
-			*ret = analyses[i];
+	for (size_t i = 0; kl_analyses[i]; i++) {
+		if (!strcmp(name, kl_analyses[i]->name)) {
+			*ret = kl_analyses[i];
 			return NULL;
 		}
-		kl_buffer_printf(&names, "%s%s", i ? ", " : "", analyses[i]->name);
+		kl_buffer_printf(&names, "%s%s", i ? ", " : "", kl_analyses[i]->name);
 	}
 	return kl_error_new(KL_ERR_USAGE, "unknown table %s; choose from %s", name,
 			    kl_buffer_text(&names));
+}
+
+bool kl_name_matches(const char *pattern, const char *text)
+{
+	return !pattern || strcasestr(text, pattern) || !fnmatch(pattern, text, 0);
+}
+
+// Passes on the rows in which a column of names has the wanted one.
+struct filter {
+	struct kl_sink sink, *next;
+	const struct kl_column *columns;
+	const char *pattern;
+	struct kl_buffer text;
+};
+
+static void filter_cleanup(struct filter *filter)
+{
+	kl_buffer_cleanup(&filter->text);
+}
+
+static struct kl_error *add_if_named(struct kl_sink *sink, const struct kl_value *row)
+{
+	struct filter *filter = (struct filter *)sink;
+	for (size_t i = 0; filter->columns[i].name; i++) {
+		enum kl_unit unit = filter->columns[i].unit;
+		bool is_name = unit == KL_UNIT_NAME || unit == KL_UNIT_PATH || !i;
+		if (!is_name || row[i].type != KL_TYPE_TEXT)
+			continue;
+		filter->text.count = 0;
+		kl_buffer_add(&filter->text, row[i].bytes, row[i].length);
+		if (kl_name_matches(filter->pattern, kl_buffer_text(&filter->text)))
+			return filter->next->add(filter->next, row);
+	}
+	return kl_error_unless(!filter->text.failed);
 }
 
 struct kl_error *kl_analysis_has_input(const struct kl_analysis *analysis, struct kl_trace *trace,
@@ -39,6 +83,9 @@ struct kl_error *kl_analysis_run(const struct kl_analysis *analysis, struct kl_t
 	KL_TRY(kl_analysis_has_input(analysis, trace, &has_input));
 	if (!has_input)
 		return NULL;
+	KL_SCOPED(filter)
+	struct filter filter = { { add_if_named }, sink, analysis->columns, trace->tuning->name };
+	sink = filter.pattern && !analysis->chooses_ops ? &filter.sink : sink;
 	if (analysis->compute)
 		return analysis->compute(trace, sink);
 

@@ -6,22 +6,24 @@
 #include "analyze/trace.h"
 
 enum {
-	KL_ANALYSIS_MAX_COLUMNS = 13
+	KL_ANALYSIS_MAX_COLUMNS = 24
 };
 
 // What a trace has only if it was recorded with an option.
 struct kl_need {
-	const char *rows; // What follows FROM, to find them.
-	const char *noun, *option;
+	const char *rows;	   // What follows FROM, to find them.
+	const char *noun, *option; // NULL if the lack is not worth a word.
 };
 
 extern const struct kl_need kl_need_samples;
 
 struct kl_analysis {
 	const char *name;
+	const char *summary; // For help.
 	struct kl_column columns[KL_ANALYSIS_MAX_COLUMNS + 1];
 	const char *layout; // The columns for people, in order. Long texts go last.
 	bool reads_any_rpd; // It needs no kl_* table, so another tool's file need not be converted.
+	bool chooses_ops;   // The tuning's name chooses the ops that it counts, and not its rows.
 	const struct kl_need *need; // If not NULL, the table is empty without it.
 	// One of these gives the rows.
 	const char *sql;
@@ -32,7 +34,14 @@ extern const struct kl_analysis kl_analysis_functions, kl_analysis_calltree, kl_
 	kl_analysis_calls, kl_analysis_kernels, kl_analysis_copies, kl_analysis_gpu,
 	kl_analysis_launches, kl_analysis_memory, kl_analysis_health, kl_analysis_samples,
 	kl_analysis_topdown, kl_analysis_bottomup, kl_analysis_lines, kl_analysis_sites,
-	kl_analysis_events;
+	kl_analysis_events, kl_analysis_categories, kl_analysis_sequences, kl_analysis_variability,
+	kl_analysis_outliers, kl_analysis_ops, kl_analysis_gaps, kl_analysis_durations,
+	kl_analysis_delays, kl_analysis_region_kernels, kl_analysis_operators, kl_analysis_graphs,
+	kl_analysis_graph_kernels, kl_analysis_graph_launches, kl_analysis_split, kl_analysis_idle,
+	kl_analysis_idle_gaps, kl_analysis_steps, kl_analysis_loop, kl_analysis_advice;
+
+// NULL ends the list.
+extern const struct kl_analysis *const kl_analyses[];
 
 struct kl_error *kl_analysis_find(const char *name, const struct kl_analysis **ret);
 

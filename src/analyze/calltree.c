@@ -24,13 +24,15 @@ static struct kl_error *compute(struct kl_trace *trace, struct kl_sink *sink)
 				  kl_integer(node->calls), kl_integer(node->total_ns),
 				  kl_integer(node->self_ns), kl_integer(node->gpu_ns),
 				  kl_trace_text(trace, node->kind),
-				  kl_trace_text(trace, node->file), kl_integer(node->line)));
+				  kl_trace_text(trace, node->file), kl_integer(node->line),
+				  kl_integer(kl_tree_self_gpu_ns(&tree, at))));
 	}
 	return NULL;
 }
 
 const struct kl_analysis kl_analysis_calltree = {
 	.name = "calltree",
+	.summary = "call paths, depth first",
 	.columns = { { "name", KL_UNIT_TREE_NAME },
 		     { "depth", KL_UNIT_PLAIN },
 		     { "calls", KL_UNIT_COUNT },
@@ -39,7 +41,8 @@ const struct kl_analysis kl_analysis_calltree = {
 		     { "gpu_ns", KL_UNIT_NS },
 		     { "kind", KL_UNIT_PLAIN },
 		     { "file", KL_UNIT_FILE },
-		     { "line", KL_UNIT_PLAIN }, },
-	.layout = "total_ns self_ns gpu_ns calls name file",
+		     { "line", KL_UNIT_PLAIN },
+		     { "self_gpu_ns", KL_UNIT_NS }, },
+	.layout = "total_ns self_ns gpu_ns self_gpu_ns calls name file",
 	.compute = compute,
 };

@@ -24,6 +24,7 @@
 
 const struct kl_analysis kl_analysis_copies = {
 	.name = "copies",
+	.summary = "copies and fills, with bandwidth",
 	.columns = { { "name", KL_UNIT_NAME },
 		     { "calls", KL_UNIT_COUNT },
 		     { "total_ns", KL_UNIT_NS },

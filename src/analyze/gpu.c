@@ -135,6 +135,7 @@ static struct kl_error *compute(struct kl_trace *trace, struct kl_sink *sink)
 
 const struct kl_analysis kl_analysis_gpu = {
 	.name = "gpu",
+	.summary = "busy and idle time of each device",
 	.columns = { { "device", KL_UNIT_PLAIN },
 		     { "busy_ns", KL_UNIT_NS },
 		     { "idle_ns", KL_UNIT_NS },

@@ -75,6 +75,7 @@ static struct kl_error *compute(struct kl_trace *trace, struct kl_sink *sink)
 
 const struct kl_analysis kl_analysis_kernels = {
 	.name = "kernels",
+	.summary = "kernels, by total time",
 	.columns = { { "name", KL_UNIT_NAME },
 		     { "calls", KL_UNIT_COUNT },
 		     { "total_ns", KL_UNIT_NS },

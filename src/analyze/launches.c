@@ -7,15 +7,6 @@ struct site {
 	int64_t gpu_ns;
 };
 
-static int64_t launched_here_ns(const struct kl_node *nodes, uint32_t at)
-{
-	int64_t below_ns = 0;
-	for (uint32_t child = nodes[at].first_child; child; child = nodes[child].next_sibling)
-		if (!nodes[child].is_runtime_call)
-			below_ns = kl_sum_ns(below_ns, nodes[child].gpu_ns);
-	return nodes[at].is_runtime_call ? 0 : kl_span_ns(below_ns, nodes[at].gpu_ns);
-}
-
 static int by_gpu_time(const void *first, const void *second)
 {
 	const struct site *a = first, *b = second;
@@ -45,7 +36,7 @@ static struct kl_error *compute(struct kl_trace *trace, struct kl_sink *sink)
 	KL_SCOPED(kl_vec) KL_VEC(struct site) sites = { 0 };
 	int64_t all_ns = 0;
 	for (uint32_t at = 1; at < tree.nodes.count; at++) {
-		struct site site = { at, launched_here_ns(tree.nodes.items, at) };
+		struct site site = { at, kl_tree_self_gpu_ns(&tree, at) };
 		if (site.gpu_ns && !kl_vec_push(&sites, site))
 			return kl_error_nomem();
 		if (!tree.nodes.items[at].parent)
@@ -60,6 +51,7 @@ static struct kl_error *compute(struct kl_trace *trace, struct kl_sink *sink)
 
 const struct kl_analysis kl_analysis_launches = {
 	.name = "launches",
+	.summary = "GPU time by the path that launched it",
 	.columns = { { "path", KL_UNIT_PATH },
 		     { "gpu_ns", KL_UNIT_NS },
 		     { "percent", KL_UNIT_PERCENT },

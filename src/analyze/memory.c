@@ -41,6 +41,7 @@ static struct kl_error *compute(struct kl_trace *trace, struct kl_sink *sink)
 
 const struct kl_analysis kl_analysis_memory = {
 	.name = "memory",
+	.summary = "peak device memory, and what allocated it",
 	.columns = { { "device", KL_UNIT_PLAIN },
 		     { "pid", KL_UNIT_PLAIN },
 		     { "peak_bytes", KL_UNIT_BYTES },

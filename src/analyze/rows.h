@@ -13,12 +13,20 @@ enum kl_unit {
 	KL_UNIT_PATH,	   // Its end matters most.
 	KL_UNIT_FILE,	   // A path; the next column is a line in it, or 0.
 	KL_UNIT_SOURCE,	   // As a file; if it is empty, the column before is shown in its place.
+	KL_UNIT_PROSE,	   // Long, and no name of its row.
 	KL_UNIT_COUNT,
 	KL_UNIT_NS,
+	KL_UNIT_MOMENT, // Nanoseconds since the start of the trace.
 	KL_UNIT_BYTES,
 	KL_UNIT_BYTES_PER_S,
 	KL_UNIT_PERCENT,
 };
+
+// Such a text may be shortened to fit.
+static inline bool kl_unit_is_long(enum kl_unit unit)
+{
+	return unit >= KL_UNIT_NAME && unit <= KL_UNIT_PROSE;
+}
 
 struct kl_column {
 	const char *name; // NULL ends a list.

@@ -88,6 +88,7 @@ static struct kl_error *compute_bottomup(struct kl_trace *trace, struct kl_sink 
 
 const struct kl_analysis kl_analysis_topdown = {
 	.name = "topdown",
+	.summary = "sampled stacks, from callers to callees",
 	.columns = { { "name", KL_UNIT_TREE_NAME },
 		     { "depth", KL_UNIT_PLAIN },
 		     { "self_samples", KL_UNIT_COUNT },
@@ -103,6 +104,7 @@ const struct kl_analysis kl_analysis_topdown = {
 
 const struct kl_analysis kl_analysis_bottomup = {
 	.name = "bottomup",
+	.summary = "sampled self time, back to its callers",
 	.columns = { { "name", KL_UNIT_TREE_NAME },
 		     { "depth", KL_UNIT_PLAIN },
 		     { "self_samples", KL_UNIT_COUNT },

@@ -97,6 +97,7 @@ const struct kl_need kl_need_samples = { KL_SAMPLED_STACKS, "samples", "--sample
 
 const struct kl_analysis kl_analysis_samples = {
 	.name = "samples",
+	.summary = "sampled functions, by self time",
 	.columns = { { "name", KL_UNIT_NAME },
 		     { "self_samples", KL_UNIT_COUNT },
 		     { "total_samples", KL_UNIT_COUNT },
@@ -114,6 +115,7 @@ const struct kl_analysis kl_analysis_samples = {
 
 const struct kl_analysis kl_analysis_lines = {
 	.name = "lines",
+	.summary = "sampled source lines, by self time",
 	.columns = { { "file", KL_UNIT_FILE },
 		     { "line", KL_UNIT_PLAIN },
 		     { "function", KL_UNIT_NAME },

@@ -144,6 +144,7 @@ static struct kl_error *compute(struct kl_trace *trace, struct kl_sink *sink)
 
 const struct kl_analysis kl_analysis_sites = {
 	.name = "sites",
+	.summary = "the lines that launched each kernel",
 	.columns = { { "kernel", KL_UNIT_NAME },
 		     { "calls", KL_UNIT_COUNT },
 		     { "gpu_ns", KL_UNIT_NS },

@@ -4,6 +4,7 @@
 
 const struct kl_analysis kl_analysis_functions = {
 	.name = "functions",
+	.summary = "traced functions, by self time",
 	.columns = { { "name", KL_UNIT_NAME },
 		     { "file", KL_UNIT_FILE },
 		     { "line", KL_UNIT_PLAIN },
@@ -19,6 +20,7 @@ const struct kl_analysis kl_analysis_functions = {
 
 const struct kl_analysis kl_analysis_regions = {
 	.name = "regions",
+	.summary = "named regions, with their GPU time",
 	.columns = { { "name", KL_UNIT_NAME },
 		     { "calls", KL_UNIT_COUNT },
 		     { "total_ns", KL_UNIT_NS },
@@ -31,20 +33,23 @@ const struct kl_analysis kl_analysis_regions = {
 
 const struct kl_analysis kl_analysis_calls = {
 	.name = "calls",
+	.summary = "calls into the GPU runtime",
 	.columns = { { "name", KL_UNIT_NAME },
 		     { "domain", KL_UNIT_PLAIN },
 		     { "calls", KL_UNIT_COUNT },
 		     { "total_ns", KL_UNIT_NS },
 		     { "mean_ns", KL_UNIT_NS },
-		     { "gpu_ns", KL_UNIT_NS }, },
-	.layout = "total_ns mean_ns gpu_ns calls domain name",
-	.sql = "SELECT name, kind, calls, total_ns, total_ns / calls, gpu_ns FROM symbol"
+		     { "gpu_ns", KL_UNIT_NS },
+		     { "self_ns", KL_UNIT_NS }, },
+	.layout = "total_ns self_ns mean_ns gpu_ns calls domain name",
+	.sql = "SELECT name, kind, calls, total_ns, total_ns / calls, gpu_ns, self_ns FROM symbol"
 	       " WHERE kind NOT IN (" KL_FUNCTION_SYMBOLS ", 'region') ORDER BY total_ns DESC, id",
 };
 
 // An event that no region has a count of still gets a row, to tell why.
 const struct kl_analysis kl_analysis_events = {
 	.name = "events",
+	.summary = "perf events of each region",
 	.columns = { { "region", KL_UNIT_NAME },
 		     { "event", KL_UNIT_NAME },
 		     { "count", KL_UNIT_COUNT },
@@ -61,6 +66,7 @@ const struct kl_analysis kl_analysis_events = {
 
 const struct kl_analysis kl_analysis_health = {
 	.name = "health",
+	.summary = "what is missing or doubtful, and why",
 	.columns = { { "source", KL_UNIT_PLAIN },
 		     { "events", KL_UNIT_COUNT },
 		     { "dropped", KL_UNIT_COUNT },

@@ -3,7 +3,10 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "analyze/work.h"
 #include "base/text.h"
+
+const struct kl_tuning kl_default_tuning = { .sequence_length = 2 };
 
 // The tables that other tools, or old versions of RPD, leave out, with the columns that we read.
 static const struct {
@@ -12,7 +15,7 @@ static const struct {
 	{ "rocpd_api_ops", "0 id, 0 api_id, 0 op_id" },
 	{ "rocpd_kernelapi", "0 api_ptr_id, 0 gridX, 0 gridY, 0 gridZ, 0 workgroupX, 0 workgroupY,"
 			     " 0 workgroupZ" },
-	{ "rocpd_copyapi", "0 api_ptr_id, 0 size" },
+	{ "rocpd_copyapi", "0 api_ptr_id, 0 size, 0 sync" },
 	{ "rocpd_monitor", "0 deviceType, 0 deviceId, 0 monitorType, 0 start, 0 \"end\", 0 value" },
 	{ "kl_process", "0 id, 0 pid, 0 name" },
 	{ "kl_thread", "0 id, 0 pid, 0 tid, 0 name" },
@@ -20,12 +23,14 @@ static const struct {
 	{ "kl_shape", "0 op_id, 0 size, 0 gridX, 0 gridY, 0 gridZ, 0 workgroupX, 0 workgroupY,"
 		      " 0 workgroupZ" },
 	{ "kl_memory", "0 id, 0 pid, 0 gpuId, 0 time, 0 change_bytes, 0 used_bytes, 0 path_id" },
+	{ "kl_stall", "0 pid, 0 tid, 0 start, 0 \"end\"" },
+	{ "kl_break", "0 pid, 0 time" },
 	{ "kl_arguments", "0 api_id, 0 arguments" },
 	{ "kl_track", "0 api_id, 0 track" },
 	{ "kl_unfinished", "0 api_id, 0 reason" },
 	{ "kl_counter", "0 pid, 0 time, 0 name_id, 0 value" },
 	{ "kl_symbol", "0 id, 0 kind, 0 name_id, 0 file_id, 0 line" },
-	{ "kl_path", "0 id, 0 parent_id, 0 symbol_id, 0 self_ns, 0 gpu_ns" },
+	{ "kl_path", "0 id, 0 parent_id, 0 symbol_id, 0 folded_calls, 0 self_ns, 0 gpu_ns" },
 	{ "kl_launch", "0 api_id, 0 path_id" },
 	{ "kl_function", "0 id, 0 kind, 0 name_id, 0 module_id, 0 file_id, 0 line" },
 	{ "kl_stack", "0 id, 0 parent_id, 0 function_id, 0 file_id, 0 line, 0 is_inlined,"
@@ -67,6 +72,7 @@ struct kl_error *kl_trace_adopt(struct kl_store *store, struct kl_trace **ret)
 		return kl_error_nomem();
 	}
 	trace->store = store;
+	trace->tuning = &kl_default_tuning;
 	trace->empty_text = kl_strings_intern(&trace->texts, "", 0);
 	if (!trace->empty_text)
 		return kl_error_nomem();
@@ -74,8 +80,12 @@ struct kl_error *kl_trace_adopt(struct kl_store *store, struct kl_trace **ret)
 	KL_TRY(kl_store_has_table(trace->store, "kl_symbol", &trace->is_own));
 	KL_TRY(kl_store_has_table(trace->store, "rocpd_ustring", &trace->has_domains));
 	KL_TRY(kl_store_has_table(trace->store, "rocpd_kernelop", &trace->describes_ops));
-	if (trace->is_own)
+	if (trace->is_own) {
+		int64_t span_ns[2];
 		KL_TRY(kl_store_require_format(trace->store));
+		KL_TRY(kl_trace_span(trace, span_ns));
+		trace->origin_ns = span_ns[0];
+	}
 	KL_TRY(prepare_stand_ins(trace));
 	*ret = kl_take(trace);
 	return NULL;
@@ -85,6 +95,7 @@ void kl_trace_close(struct kl_trace *trace)
 {
 	if (!trace)
 		return;
+	kl_work_destroy(trace->work);
 	kl_store_close(trace->store);
 	kl_vec_deinit(&trace->stand_ins);
 	kl_strings_deinit(&trace->texts);
@@ -140,29 +151,41 @@ static uint32_t fail(struct kl_trace *trace, struct kl_error *err)
 	return trace->empty_text;
 }
 
+uint32_t kl_trace_keep(struct kl_trace *trace, struct kl_value text)
+{
+	KL_SCOPED(kl_buffer) struct kl_buffer valid = { 0 };
+	kl_text_add_valid(&valid, text.bytes, text.length);
+	uint32_t number = kl_strings_intern(&trace->texts, kl_buffer_text(&valid), valid.count);
+	return number && !valid.failed ? number : fail(trace, kl_error_nomem());
+}
+
 uint32_t kl_trace_intern(struct kl_trace *trace, const struct kl_cursor *row, int column)
 {
 	struct kl_value value = kl_cursor_value(row, column);
-	if (value.type != KL_TYPE_TEXT)
-		value = kl_text(kl_cursor_text(row, column));
-	KL_SCOPED(kl_buffer) struct kl_buffer valid = { 0 };
-	kl_text_add_valid(&valid, value.bytes, value.length);
-	uint32_t text = kl_strings_intern(&trace->texts, kl_buffer_text(&valid), valid.count);
-	return text && !valid.failed ? text : fail(trace, kl_error_nomem());
+	return kl_trace_keep(
+		trace, value.type == KL_TYPE_TEXT ? value : kl_text(kl_cursor_text(row, column)));
 }
 
+// Texts are mostly wanted in order, and a statement costs as much as ten rows. So after a run of
+// ids, the next ones are read as well.
 static KL_NOINLINE uint32_t fetch(struct kl_trace *trace, const char *table, struct kl_map *known,
 				  int64_t id)
 {
-	char sql[96];
-	snprintf(sql, sizeof(sql), "SELECT string FROM %s WHERE id = %" PRId64, table, id);
+	bool is_run = kl_map_get(known, (uint64_t)id - 1) && kl_map_get(known, (uint64_t)id - 2);
+	char sql[128];
+	snprintf(sql, sizeof(sql),
+		 "SELECT id, string FROM %s WHERE id %s %" PRId64 " ORDER BY id LIMIT 16", table,
+		 is_run ? ">=" : "=", id);
 	KL_SCOPED(kl_cursor_close) struct kl_cursor *cursor = NULL;
 	struct kl_error *err = kl_cursor_open(trace->store, sql, &cursor);
 	if (err)
 		return fail(trace, err);
-	uint32_t text = kl_cursor_next(cursor) ? kl_trace_intern(trace, cursor, 0)
-					       : fail(trace, kl_cursor_error(cursor));
-	return kl_map_set(known, (uint64_t)id, text) ? text : fail(trace, kl_error_nomem());
+	bool has_memory = kl_map_set(known, (uint64_t)id, trace->empty_text);
+	while (has_memory && kl_cursor_next(cursor))
+		has_memory = kl_map_set(known, (uint64_t)kl_cursor_integer(cursor, 0),
+					kl_trace_intern(trace, cursor, 1));
+	fail(trace, has_memory ? kl_cursor_error(cursor) : kl_error_nomem());
+	return has_memory ? (uint32_t)kl_map_get(known, (uint64_t)id) : trace->empty_text;
 }
 
 KL_INLINE uint32_t look_up(struct kl_trace *trace, const char *table, struct kl_map *known,

@@ -3,6 +3,7 @@
 #ifndef KL_ANALYZE_TRACE_H
 #define KL_ANALYZE_TRACE_H
 
+#include "analyze/tuning.h"
 #include "base/buffer.h"
 #include "base/strings.h"
 #include "store/reader.h"
@@ -13,6 +14,9 @@ struct kl_trace {
 	bool has_domains;   // RPD version 3.
 	bool describes_ops; // Version 1, whose details are not where we read them.
 	bool is_converted;  // It was made just now, so no summary has told what it lacks.
+	int64_t origin_ns;  // Tables count times from it. A part keeps that of the whole.
+	const struct kl_tuning *tuning; // Borrowed. Set it before the first analysis.
+	struct kl_work *work;		// Loaded by the first analysis that needs it.
 	struct kl_buffer stand_ins;
 	struct kl_strings texts;
 	struct kl_map text_by_string, text_by_ustring;
@@ -46,6 +50,7 @@ struct kl_error *kl_trace_span(struct kl_trace *trace, int64_t ret_ns[static 2])
 uint32_t kl_trace_string(struct kl_trace *trace, int64_t string_id);
 uint32_t kl_trace_ustring(struct kl_trace *trace, int64_t ustring_id);
 uint32_t kl_trace_intern(struct kl_trace *trace, const struct kl_cursor *row, int column);
+uint32_t kl_trace_keep(struct kl_trace *trace, struct kl_value text);
 
 static inline struct kl_value kl_trace_text(const struct kl_trace *trace, uint32_t text)
 {
@@ -66,6 +71,17 @@ static inline int64_t kl_span_ns(int64_t start_ns, int64_t end_ns)
 	if (end_ns <= start_ns)
 		return 0;
 	return __builtin_sub_overflow(end_ns, start_ns, &span_ns) ? INT64_MAX : span_ns;
+}
+
+static inline int64_t kl_difference_ns(int64_t a_ns, int64_t b_ns)
+{
+	return kl_span_ns(b_ns, a_ns) - kl_span_ns(a_ns, b_ns);
+}
+
+// A time of the trace, as tables give it.
+static inline struct kl_value kl_trace_time(const struct kl_trace *trace, int64_t time_ns)
+{
+	return kl_integer(kl_difference_ns(time_ns, trace->origin_ns));
 }
 
 #endif

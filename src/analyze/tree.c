@@ -79,6 +79,16 @@ struct kl_error *kl_tree_load_path(struct kl_tree *tree, struct kl_trace *trace,
 	return NULL;
 }
 
+int64_t kl_tree_self_gpu_ns(const struct kl_tree *tree, uint32_t node)
+{
+	const struct kl_node *nodes = tree->nodes.items;
+	int64_t below_ns = 0;
+	for (uint32_t child = nodes[node].first_child; child; child = nodes[child].next_sibling)
+		if (!nodes[child].is_runtime_call)
+			below_ns = kl_sum_ns(below_ns, nodes[child].gpu_ns);
+	return nodes[node].is_runtime_call ? 0 : kl_span_ns(below_ns, nodes[node].gpu_ns);
+}
+
 void kl_tree_add_path(struct kl_buffer *out, const struct kl_tree *tree, uint32_t node)
 {
 	uint32_t names[KL_PATH_MAX_FRAMES];

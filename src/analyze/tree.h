@@ -33,6 +33,9 @@ struct kl_error *kl_tree_load(struct kl_tree *tree, struct kl_trace *trace, bool
 struct kl_error *kl_tree_load_path(struct kl_tree *tree, struct kl_trace *trace, int64_t id,
 				   uint32_t *ret_node);
 
+// The GPU time that was launched in a function or region, and in no other within it.
+int64_t kl_tree_self_gpu_ns(const struct kl_tree *tree, uint32_t node);
+
 // Appends the names from the root down to the node. Of a deep path, the start is left out.
 void kl_tree_add_path(struct kl_buffer *out, const struct kl_tree *tree, uint32_t node);
 

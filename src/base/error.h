@@ -26,6 +26,12 @@ KL_NONNULL KL_PRINTF(1, 2) struct kl_error *kl_error_errno(const char *format, .
 
 KL_NONNULL struct kl_error *kl_error_nomem(void);
 
+// Passes on the result of an allocation.
+static inline struct kl_error *kl_error_unless(bool has_memory)
+{
+	return has_memory ? NULL : kl_error_nomem();
+}
+
 // Consumes err, and returns it with the formatted text in front.
 KL_NONNULL KL_PRINTF(2, 3) struct kl_error *kl_error_wrap(struct kl_error *err, const char *format,
 							  ...);

@@ -225,3 +225,9 @@ void kl_output_close(struct kl_output *output)
 		close(output->fd);
 	free(output);
 }
+
+bool kl_is_same_file(const char *path, const char *other)
+{
+	struct stat a, b;
+	return !stat(path, &a) && !stat(other, &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}

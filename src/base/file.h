@@ -11,6 +11,8 @@
 bool kl_write_all(int fd, const void *bytes, size_t length, off_t offset);
 bool kl_read_all(int fd, void *bytes, size_t length, off_t offset);
 
+bool kl_is_same_file(const char *path, const char *other);
+
 // $TMPDIR, or /tmp.
 const char *kl_temporary_directory(void);
 

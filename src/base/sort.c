@@ -1,5 +1,6 @@
 #include "base/sort.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 void kl_sort(void *items, size_t count, size_t item_bytes, kl_precedes *precedes, void *spare)
@@ -20,4 +21,19 @@ void kl_sort(void *items, size_t count, size_t item_bytes, kl_precedes *precedes
 		*next += item_bytes;
 	}
 	memcpy(out, left, (size_t)(left_end - left));
+}
+
+bool kl_sort_array(void *items, size_t count, size_t item_bytes, kl_precedes *precedes)
+{
+	void *spare = malloc((count / 2 + 1) * item_bytes);
+	if (!spare)
+		return false;
+	kl_sort(items, count, item_bytes, precedes, spare);
+	free(spare);
+	return true;
+}
+
+bool kl_is_less(const void *first, const void *second)
+{
+	return *(const int64_t *)first < *(const int64_t *)second;
 }

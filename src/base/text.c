@@ -1,6 +1,7 @@
 #include "base/text.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 
 size_t kl_utf8_decode(const char *text, size_t length, uint32_t *ret)
@@ -162,4 +163,17 @@ void kl_text_add_count(struct kl_buffer *out, int64_t count)
 			kl_buffer_add_byte(out, ',');
 		kl_buffer_add_byte(out, digits[i]);
 	}
+}
+
+void kl_text_add_exact(struct kl_buffer *out, const struct kl_value *value)
+{
+	if (value->type == KL_TYPE_INTEGER)
+		kl_buffer_add_integer(out, value->integer);
+	else if (value->type == KL_TYPE_REAL && isfinite(value->real))
+		kl_text_add_real(out, value->real);
+	else if (value->type == KL_TYPE_REAL)
+		kl_buffer_printf(out, "%g", value->real);
+	else if (value->type == KL_TYPE_BLOB)
+		for (size_t i = 0; i < value->length; i++)
+			kl_buffer_printf(out, "%02x", (unsigned char)value->bytes[i]);
 }

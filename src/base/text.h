@@ -3,6 +3,7 @@
 #define KL_BASE_TEXT_H
 
 #include "base/buffer.h"
+#include "base/value.h"
 
 // Decodes one UTF-8 character and returns its length, or 0 if the bytes are not valid.
 size_t kl_utf8_decode(const char *text, size_t length, uint32_t *ret);
@@ -21,6 +22,9 @@ void kl_text_add_shell(struct kl_buffer *out, const char *word);
 
 // Appends the shortest decimal form that reads back as the same finite value.
 void kl_text_add_real(struct kl_buffer *out, double value);
+
+// Appends a number in full, or a blob in hexadecimal. Text and NULL add nothing.
+void kl_text_add_exact(struct kl_buffer *out, const struct kl_value *value);
 
 // Appends all the digits. A double would lose nanoseconds after 104 days of uptime.
 void kl_text_add_microseconds(struct kl_buffer *out, int64_t time_ns);

@@ -31,6 +31,21 @@ bool kl_vec_grow(void *items, size_t *capacity, size_t wanted, size_t item_bytes
 	for (__auto_type item = (vec)->items; (item) && (item) < (vec)->items + (vec)->count;      \
 	     (item)++)
 
+// How many items meet a condition that holds for the first ones only. It is a binary search.
+#define kl_vec_count_while(item, vec, ...)                                                         \
+	({                                                                                         \
+		size_t low_ = 0, high_ = (vec)->count;                                             \
+		while (low_ < high_) {                                                             \
+			size_t middle_ = low_ + (high_ - low_) / 2;                                \
+			__auto_type item = (vec)->items + middle_;                                 \
+			if (__VA_ARGS__)                                                           \
+				low_ = middle_ + 1;                                                \
+			else                                                                       \
+				high_ = middle_;                                                   \
+		}                                                                                  \
+		low_;                                                                              \
+	})
+
 #define kl_vec_remove(vec, index)                                                                  \
 	((vec)->count--, memmove((vec)->items + (index), (vec)->items + (index) + 1,               \
 				 ((vec)->count - (index)) * sizeof(__typeof__(*(vec)->items))))

@@ -11,19 +11,6 @@ enum {
 	MAX_INDENT_LEVELS = 20
 };
 
-void kl_cell_add_exact(struct kl_buffer *out, const struct kl_value *value)
-{
-	if (value->type == KL_TYPE_INTEGER)
-		kl_buffer_add_integer(out, value->integer);
-	else if (value->type == KL_TYPE_REAL && isfinite(value->real))
-		kl_text_add_real(out, value->real);
-	else if (value->type == KL_TYPE_REAL)
-		kl_buffer_printf(out, "%g", value->real);
-	else if (value->type == KL_TYPE_BLOB)
-		for (size_t i = 0; i < value->length; i++)
-			kl_buffer_printf(out, "%02x", (unsigned char)value->bytes[i]);
-}
-
 static void add_text(struct kl_buffer *out, const struct kl_value *value, enum kl_unit unit)
 {
 	if (unit == KL_UNIT_SOURCE && !value->length) {
@@ -48,6 +35,8 @@ static void add_integer(struct kl_buffer *out, int64_t value, enum kl_unit unit)
 		kl_buffer_add_byte(out, '-');
 	else if (unit == KL_UNIT_NS)
 		kl_text_add_duration(out, value);
+	else if (unit == KL_UNIT_MOMENT)
+		kl_buffer_printf(out, "%.6f s", (double)value / 1e9);
 	else if (unit == KL_UNIT_BYTES || unit == KL_UNIT_BYTES_PER_S)
 		kl_text_add_size(out, value);
 	else
@@ -76,13 +65,7 @@ void kl_cell_add(struct kl_buffer *out, const struct kl_value *value, enum kl_un
 	else if (value->type == KL_TYPE_REAL && unit == KL_UNIT_COUNT)
 		add_mean(out, value->real);
 	else
-		kl_cell_add_exact(out, value);
-}
-
-bool kl_cell_can_shrink(enum kl_unit unit)
-{
-	return unit == KL_UNIT_NAME || unit == KL_UNIT_TREE_NAME || unit == KL_UNIT_PATH ||
-	       kl_cell_is_file(unit);
+		kl_text_add_exact(out, value);
 }
 
 // Keeps the end of a path, from the start of a component if one begins there.
@@ -103,6 +86,11 @@ void kl_cell_add_shrunk(struct kl_buffer *out, const char *text, size_t length, 
 {
 	if (unit == KL_UNIT_PATH || kl_cell_is_file(unit)) {
 		add_end(out, text, length, kl_cell_is_file(unit) ? "/" : " > ", width);
+		return;
+	}
+	if (unit == KL_UNIT_PROSE) {
+		kl_buffer_add(out, text, kl_screen_fit(text, length, width > 3 ? width - 3 : 0));
+		kl_buffer_add(out, "...", KL_MIN(width, 3));
 		return;
 	}
 	size_t indent = 0;

@@ -5,9 +5,6 @@
 #include "analyze/rows.h"
 #include "base/buffer.h"
 
-// Appends a number in full, or a blob in hexadecimal. Text and NULL add nothing.
-void kl_cell_add_exact(struct kl_buffer *out, const struct kl_value *value);
-
 // Appends printable text. `value` points into a row, as some units read a column beside it.
 void kl_cell_add(struct kl_buffer *out, const struct kl_value *value, enum kl_unit unit);
 
@@ -15,8 +12,6 @@ static inline bool kl_cell_is_file(enum kl_unit unit)
 {
 	return unit == KL_UNIT_FILE || unit == KL_UNIT_SOURCE;
 }
-
-bool kl_cell_can_shrink(enum kl_unit unit);
 
 // Appends what kl_cell_add gave, in at most `width` columns.
 void kl_cell_add_shrunk(struct kl_buffer *out, const char *text, size_t length, enum kl_unit unit,

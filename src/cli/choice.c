@@ -4,7 +4,8 @@
 
 const struct kl_option kl_choice_options[] = {
 	{ "start", 0, "TIME",
-	  "Only from TIME on: 1.5s or 25% into the trace, or\n-2s before its end" },
+	  "Only from TIME on: 1.5s or 25% into the trace,\n-2s before its end, or @NAME of a "
+	  "mark" },
 	{ "end", 0, "TIME", "Only until TIME" },
 	{ "region", 0, "PATTERN", "Only what was done or launched within such a region" },
 	{ "device", 0, "IDS", "Only the work of these devices" },
@@ -12,12 +13,14 @@ const struct kl_option kl_choice_options[] = {
 	{ 0 },
 };
 
-static struct kl_error *read_moment(const struct kl_arguments *arguments,
-				    const struct kl_option *option, struct kl_moment *ret)
+struct kl_error *kl_choice_read_moment(const char *option, const char *text, struct kl_moment *ret)
 {
-	const char *text = kl_arguments_value(arguments, option->name, NULL);
 	if (!text)
 		return NULL;
+	if (*text == '@') {
+		*ret = (struct kl_moment){ KL_MOMENT_MARK, .mark = text + 1 };
+		return NULL;
+	}
 	char *rest;
 	ret->percent = strtod(text, &rest);
 	ret->unit = *rest == '%' ? KL_MOMENT_PERCENT : KL_MOMENT_NS;
@@ -26,10 +29,8 @@ static struct kl_error *read_moment(const struct kl_arguments *arguments,
 			       ? NULL
 			       : kl_error_new(KL_ERR_USAGE,
 					      "--%s is '%s'; give a percentage from 0%% to 100%%",
-					      option->name, text);
-	struct kl_given_option given = { option, text + (*text == '-') };
-	KL_TRY(kl_quantity_duration(&(struct kl_arguments){ .options = { &given, 1 } },
-				    option->name, false, &ret->ns));
+					      option, text);
+	KL_TRY(kl_quantity_read_duration(option, text + (*text == '-'), false, &ret->ns));
 	ret->ns = *text == '-' ? -ret->ns : ret->ns;
 	return NULL;
 }
@@ -39,6 +40,7 @@ struct kl_error *kl_choice_read(const struct kl_arguments *arguments, struct kl_
 	*ret = (struct kl_choice){ .region = kl_arguments_value(arguments, "region", NULL),
 				   .devices = kl_arguments_value(arguments, "device", NULL),
 				   .pids = kl_arguments_value(arguments, "pid", NULL) };
-	KL_TRY(read_moment(arguments, &kl_choice_options[0], &ret->start));
-	return read_moment(arguments, &kl_choice_options[1], &ret->end);
+	KL_TRY(kl_choice_read_moment("start", kl_arguments_value(arguments, "start", NULL),
+				     &ret->start));
+	return kl_choice_read_moment("end", kl_arguments_value(arguments, "end", NULL), &ret->end);
 }

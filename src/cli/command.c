@@ -5,12 +5,17 @@
 
 #include "base/text.h"
 
-#define SEE_HELP "; see `kernlight %s --help`"
+#define SEE_HELP "; see `%s%s --help`"
 
 enum {
 	HELP_COLUMN = 33,
 	NAME_BYTES = 64,
 };
+
+static const char *program_of(const struct kl_command *command)
+{
+	return command->is_standalone ? "" : "kernlight ";
+}
 
 // The command's option at `index`, counting through all its lists, or NULL past the last.
 static const struct kl_option *option_at(const struct kl_command *command, size_t index)
@@ -63,10 +68,10 @@ static struct kl_error *parse_option(const struct kl_command *command, char ***w
 	const struct kl_option *option = find_option(command, word, &value);
 	if (!option)
 		return kl_error_new(KL_ERR_USAGE, "unknown option %s" SEE_HELP, word,
-				    command->summary ? command->name : "run");
+				    program_of(command), command->summary ? command->name : "run");
 	if (!option->argument && value)
 		return kl_error_new(KL_ERR_USAGE, "--%s takes no value" SEE_HELP, option->name,
-				    command->name);
+				    program_of(command), command->name);
 	if (!option->argument)
 		return add_option(arguments, option, "1");
 	if (is_optional(option))
@@ -110,13 +115,12 @@ static struct kl_error *check_operands(const struct kl_command *command,
 {
 	size_t count = arguments->operands.count;
 	if (count < command->min_operands)
-		return kl_error_new(KL_ERR_USAGE, "too few arguments; write `kernlight %s %s`",
-				    command->name, command->usage);
+		return kl_error_new(KL_ERR_USAGE, "too few arguments; write `%s%s %s`",
+				    program_of(command), command->name, command->usage);
 	if (count > command->max_operands)
-		return kl_error_new(KL_ERR_USAGE,
-				    "unexpected argument '%s'; write `kernlight %s %s`",
-				    arguments->operands.items[command->max_operands], command->name,
-				    command->usage);
+		return kl_error_new(KL_ERR_USAGE, "unexpected argument '%s'; write `%s%s %s`",
+				    arguments->operands.items[command->max_operands],
+				    program_of(command), command->name, command->usage);
 	return NULL;
 }
 
@@ -179,13 +183,15 @@ static void print_option(const struct kl_option *option, FILE *out)
 
 void kl_command_print_help(const struct kl_command *command, FILE *out)
 {
-	fprintf(out, "Usage: kernlight %s %s\n\n%s\n\nOptions:\n", command->name, command->usage,
-		command->description);
+	fprintf(out, "Usage: %s%s %s\n\n%s\n\nOptions:\n", program_of(command), command->name,
+		command->usage, command->description);
 	const struct kl_option *option;
 	for (size_t i = 0; (option = option_at(command, i)); i++)
 		print_option(option, out);
 	print_option(&(struct kl_option){ .name = "help", .letter = 'h', .help = "Show this text" },
 		     out);
+	if (command->print_more_help)
+		command->print_more_help(out);
 	if (command->examples)
 		fprintf(out, "\nExamples:\n%s", command->examples);
 }

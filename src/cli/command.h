@@ -33,8 +33,10 @@ struct kl_command {
 	const char *usage;   // What follows the name.
 	const char *description;
 	const char *examples;
-	const struct kl_option *options[4];
+	const struct kl_option *options[6];
+	void (*print_more_help)(FILE *out); // Or NULL.
 	size_t min_operands, max_operands;
+	bool is_standalone;    // Its name is that of a program, and not a word after `kernlight`.
 	bool stops_at_operand; // The first operand ends the options, as for a program to run.
 	// *exit_status starts at 0. With an error, 0 becomes 2 for bad usage and 1 otherwise.
 	struct kl_error *(*run)(const struct kl_arguments *arguments, int *exit_status);
@@ -43,7 +45,7 @@ struct kl_command {
 extern const struct kl_command kl_command_run, kl_command_report, kl_command_query,
 	kl_command_export, kl_command_config, kl_command_collect, kl_command_ctl,
 	kl_command_recover, kl_command_doctor, kl_command_probe, kl_command_import,
-	kl_command_merge, kl_command_trim;
+	kl_command_merge, kl_command_trim, kl_command_diff;
 
 // `words` ends with NULL. The caller deinitialises *ret, after a failure too.
 struct kl_error *kl_arguments_parse(const struct kl_command *command, char **words,

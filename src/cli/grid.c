@@ -32,14 +32,15 @@ static bool add_column(struct kl_grid *grid, const struct kl_column *columns, si
 	enum kl_unit unit = columns[source].unit;
 	const char *heading = unit == KL_UNIT_BYTES_PER_S ? "rate" : columns[source].name;
 	// The cells show the unit.
-	const char *suffix =
-		unit == KL_UNIT_NS || unit == KL_UNIT_BYTES ? strrchr(heading, '_') : NULL;
+	const char *suffix = unit == KL_UNIT_NS || unit == KL_UNIT_MOMENT || unit == KL_UNIT_BYTES
+				     ? strrchr(heading, '_')
+				     : NULL;
 	struct kl_grid_column column = {
 		.source = source,
 		.unit = unit,
 		.heading = heading,
 		.heading_length = suffix ? (size_t)(suffix - heading) : strlen(heading),
-		.has_numbers = unit != KL_UNIT_PLAIN && !kl_cell_can_shrink(unit),
+		.has_numbers = unit != KL_UNIT_PLAIN && !kl_unit_is_long(unit),
 	};
 	return kl_vec_push(&grid->columns, column);
 }
@@ -62,7 +63,7 @@ struct kl_error *kl_grid_init(struct kl_grid *grid, const struct kl_column *colu
 	return NULL;
 }
 
-void kl_grid_deinit(struct kl_grid *grid)
+void kl_grid_cleanup(struct kl_grid *grid)
 {
 	kl_vec_deinit(&grid->columns);
 	kl_vec_deinit(&grid->text);
@@ -88,7 +89,7 @@ static size_t measure(struct kl_grid *grid, size_t rows, size_t screen_width)
 			size_t cell_width = kl_text_width(cell.bytes, cell.length);
 			width = KL_MAX(width, cell_width);
 		}
-		bool will_fit = kl_cell_can_shrink(column->unit) && screen_width != SIZE_MAX;
+		bool will_fit = kl_unit_is_long(column->unit) && screen_width != SIZE_MAX;
 		column->width = KL_MIN(width, will_fit ? screen_width : MAX_PADDED_WIDTH);
 		total += column->width + (i ? GAP : 0);
 	}
@@ -102,7 +103,7 @@ static struct kl_grid_column *widest(struct kl_grid *grid)
 	size_t most = 0;
 	kl_vec_each (column, &grid->columns) {
 		size_t weight = column->width * (kl_cell_is_file(column->unit) ? 3 : 2);
-		if (kl_cell_can_shrink(column->unit) && column->width > MIN_SHRUNK_WIDTH &&
+		if (kl_unit_is_long(column->unit) && column->width > MIN_SHRUNK_WIDTH &&
 		    weight > most) {
 			found = column;
 			most = weight;
@@ -120,7 +121,7 @@ static void add_cell(struct kl_buffer *line, const struct kl_grid_column *column
 		width = column->width;
 	}
 	size_t start = line->count;
-	if (width > column->width && may_shrink && kl_cell_can_shrink(column->unit)) {
+	if (width > column->width && may_shrink && kl_unit_is_long(column->unit)) {
 		kl_cell_add_shrunk(line, cell.bytes, cell.length, column->unit, column->width);
 		width = kl_text_width(kl_buffer_text(line) + start, line->count - start);
 	} else {

@@ -27,7 +27,7 @@ struct kl_grid {
 // names. The caller deinitialises the grid, after a failure too.
 struct kl_error *kl_grid_init(struct kl_grid *grid, const struct kl_column *columns,
 			      const char *layout, size_t max_rows);
-void kl_grid_deinit(struct kl_grid *grid);
+void kl_grid_cleanup(struct kl_grid *grid);
 
 // Adds the headings and the first `rows` rows, with names and paths shortened to fit the screen.
 // A title replaces the first heading, and indents the rows; the lines then never pass the edge.

@@ -1,8 +1,8 @@
 // kernlight import, merge and trim: the commands that write a new trace from others.
 #include <signal.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "cli/choice.h"
 #include "cli/notes.h"
 
@@ -14,17 +14,13 @@ static struct kl_error *choose_output(const struct kl_arguments *arguments, cons
 	KL_SCOPED(kl_buffer) struct kl_buffer old = { 0 };
 	kl_buffer_printf(&old, "%s.old", output);
 	// What is there becomes FILE.old, and replaces that.
-	const char *written[] = { output, access(output, F_OK) ? output : kl_buffer_text(&old) };
+	const char *replaced = access(output, F_OK) ? output : kl_buffer_text(&old);
 	kl_vec_each (input, &arguments->operands)
-		for (size_t i = 0; i < KL_COUNT(written); i++) {
-			struct stat from, to;
-			if (!stat(*input, &from) && !stat(written[i], &to) &&
-			    from.st_dev == to.st_dev && from.st_ino == to.st_ino)
-				return kl_error_new(KL_ERR_IO,
-						    "cannot write %s: that would change the input "
-						    "%s; name another file",
-						    output, *input);
-		}
+		if (kl_is_same_file(*input, output) || kl_is_same_file(*input, replaced))
+			return kl_error_new(KL_ERR_IO,
+					    "cannot write %s: that would change the input %s; name "
+					    "another file",
+					    output, *input);
 	signal(SIGXFSZ, SIG_IGN);
 	*ret = output;
 	return NULL;

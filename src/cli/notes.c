@@ -12,28 +12,6 @@ enum {
 	MAX_PARAGRAPH_LINES = 4,
 };
 
-// Breaks printable text at spaces, and indents the later lines. Returns false if it was cut.
-static bool add_paragraph(struct kl_screen *screen, const char *style, const char *text,
-			  size_t max_lines)
-{
-	KL_SCOPED(kl_buffer) struct kl_buffer line = { 0 };
-	for (size_t number = 1; *text && number <= max_lines; number++) {
-		kl_buffer_add_text(&line, number > 1 ? "  " : "");
-		size_t room = screen->width - KL_MIN(line.count, screen->width),
-		       rest = strlen(text);
-		bool is_cut = number == max_lines && kl_screen_fit(text, rest, room) < rest;
-		size_t length = kl_screen_fit(text, rest, is_cut && room > 3 ? room - 3 : room);
-		const char *space = length < rest ? memrchr(text, ' ', length + 1) : NULL;
-		if (space && (size_t)(space - text) > length / 2)
-			length = (size_t)(space - text);
-		kl_buffer_add(&line, text, length);
-		kl_buffer_add_text(&line, is_cut ? "..." : "");
-		kl_screen_add_line(screen, style, &line, screen->width);
-		text += length + strspn(text + length, " ");
-	}
-	return !*text;
-}
-
 static void add_printable(struct kl_buffer *out, const char *text)
 {
 	kl_text_add_printable(out, text, strlen(text));
@@ -65,7 +43,7 @@ struct kl_error *kl_notes_add_headline(struct kl_screen *screen, struct kl_trace
 	KL_SCOPED(kl_buffer) struct kl_buffer line = { 0 };
 	const char *command = kl_cursor_text(row, 0), *outcome = kl_cursor_text(row, 2);
 	add_printable(&line, *command ? command : kl_store_path(trace->store));
-	add_paragraph(screen, KL_STYLE_BOLD, kl_buffer_text(&line), 1);
+	kl_screen_add_paragraph(screen, KL_STYLE_BOLD, "", 2, kl_buffer_text(&line), 1);
 
 	line.count = 0;
 	kl_text_add_duration(&line, kl_cursor_integer(row, 1));
@@ -78,7 +56,7 @@ struct kl_error *kl_notes_add_headline(struct kl_screen *screen, struct kl_trace
 		kl_buffer_add_text(&line, "; recording added about ");
 		kl_text_add_duration(&line, kl_cursor_integer(row, 5));
 	}
-	add_paragraph(screen, KL_STYLE_PLAIN, kl_buffer_text(&line), 1);
+	kl_screen_add_paragraph(screen, KL_STYLE_PLAIN, "", 2, kl_buffer_text(&line), 1);
 	return line.failed ? kl_error_nomem() : NULL;
 }
 
@@ -113,13 +91,14 @@ static struct kl_error *add_warnings(struct kl_screen *screen, struct kl_trace *
 	for (size_t i = 0; i < shown && kl_cursor_next(row); i++, text.count = 0) {
 		describe_warning(&text, row);
 		const char *style = kl_cursor_integer(row, 4) ? KL_STYLE_PLAIN : KL_STYLE_WARNING;
-		is_whole &= add_paragraph(screen, style, kl_buffer_text(&text), lines_each);
+		is_whole &= kl_screen_add_paragraph(screen, style, "", 2, kl_buffer_text(&text),
+						    lines_each);
 	}
 	if (hidden)
 		kl_buffer_printf(&text, "%zu more: see --table health", hidden);
 	else if (!is_whole)
 		kl_buffer_add_text(&text, "In full: see --table health");
-	add_paragraph(screen, KL_STYLE_PLAIN, kl_buffer_text(&text), 1);
+	kl_screen_add_paragraph(screen, KL_STYLE_PLAIN, "", 2, kl_buffer_text(&text), 1);
 	return text.failed ? kl_error_nomem() : kl_cursor_error(row);
 }
 
@@ -160,7 +139,7 @@ static struct kl_error *explain_no_tables(struct kl_screen *screen, struct kl_tr
 	if (*ret_has_events)
 		text = "The trace has only marks and counters.";
 	kl_buffer_add_byte(&screen->text, '\n');
-	add_paragraph(screen, KL_STYLE_PLAIN, text, MAX_PARAGRAPH_LINES);
+	kl_screen_add_paragraph(screen, KL_STYLE_PLAIN, "", 2, text, MAX_PARAGRAPH_LINES);
 	return kl_cursor_error(row);
 }
 

@@ -2,12 +2,14 @@
 
 #include <ctype.h>
 #include <math.h>
+#include <signal.h>
 
+#include "base/cleanup.h"
 #include "base/text.h"
-#include "cli/cell.h"
 
 const struct kl_option kl_printer_options[] = {
-	{ "format", 'f', "FORMAT", "text (the default), csv or json" },
+	{ "format", 'f', "FORMAT", "text (the default), csv, json or xlsx" },
+	{ "output", 'o', "FILE", "Write to FILE, in the format of its suffix" },
 	{ "limit", 'n', "N", "Show only the first N rows of text" },
 	{ 0 },
 };
@@ -21,6 +23,7 @@ struct kl_row_format {
 
 static struct kl_error *start_text(struct kl_printer *printer, const char *layout)
 {
+	kl_grid_cleanup(&printer->grid);
 	return kl_grid_init(&printer->grid, printer->columns, layout, printer->limit);
 }
 
@@ -42,7 +45,7 @@ static void add_csv_field(struct kl_printer *printer, struct kl_value value, boo
 {
 	struct kl_buffer *out = &printer->screen.text, *field = &printer->scratch;
 	field->count = 0;
-	kl_cell_add_exact(field, &value);
+	kl_text_add_exact(field, &value);
 	if (value.type == KL_TYPE_TEXT && value.length) {
 		// A spreadsheet would run such a text as a formula.
 		if (*value.bytes && strchr("=+-@\t\r", *value.bytes))
@@ -88,7 +91,7 @@ static void add_json_value(struct kl_buffer *out, const struct kl_value *value)
 	} else {
 		const char *quote = value->type == KL_TYPE_BLOB ? "\"" : "";
 		kl_buffer_add_text(out, quote);
-		kl_cell_add_exact(out, value);
+		kl_text_add_exact(out, value);
 		kl_buffer_add_text(out, quote);
 	}
 }
@@ -112,10 +115,26 @@ static struct kl_error *finish_json(struct kl_printer *printer)
 	return NULL;
 }
 
+static struct kl_error *start_sheet(struct kl_printer *printer, const char *layout KL_UNUSED)
+{
+	return kl_workbook_begin_sheet(&printer->workbook, printer->title, printer->columns);
+}
+
+static struct kl_error *add_to_sheet(struct kl_printer *printer, const struct kl_value *row)
+{
+	return kl_workbook_add_row(&printer->workbook, row);
+}
+
+static struct kl_error *finish_sheet(struct kl_printer *printer)
+{
+	return kl_workbook_end_sheet(&printer->workbook);
+}
+
 static const struct kl_row_format formats[] = {
-	{ .name = "text", .start = start_text, .add = add_text, .finish = finish_text },
-	{ .name = "csv", .start = start_csv, .add = add_csv },
-	{ .name = "json", .add = add_json, .finish = finish_json },
+	[KL_FORMAT_TEXT] = { "text", start_text, add_text, finish_text },
+	[KL_FORMAT_CSV] = { "csv", start_csv, add_csv },
+	[KL_FORMAT_JSON] = { "json", NULL, add_json, finish_json },
+	[KL_FORMAT_XLSX] = { "xlsx", start_sheet, add_to_sheet, finish_sheet },
 };
 
 static struct kl_error *add_row(struct kl_sink *sink, const struct kl_value *row)
@@ -138,38 +157,83 @@ static struct kl_error *read_limit(struct kl_printer *printer, const char *limit
 	return NULL;
 }
 
+static struct kl_error *open_output(struct kl_printer *printer, const char *path,
+				    const struct kl_arguments *arguments)
+{
+	kl_vec_each (input, &arguments->operands)
+		if (kl_is_same_file(*input, path))
+			return kl_error_new(KL_ERR_IO,
+					    "cannot write %s: it is an input; name another file",
+					    path);
+	signal(SIGXFSZ, SIG_IGN);
+	KL_TRY(kl_output_open(path, &printer->output));
+	KL_SCOPED(close) int fd = dup(kl_output_fd(printer->output));
+	FILE *file = fd < 0 ? NULL : fdopen(fd, "w");
+	if (!file)
+		return kl_error_errno("cannot write %s", path);
+	fd = -1;
+	kl_screen_init(&printer->screen, file);
+	printer->screen.name = path;
+	return NULL;
+}
+
 struct kl_error *kl_printer_init(struct kl_printer *printer, const struct kl_arguments *arguments)
 {
-	*printer = (struct kl_printer){ .sink.add = add_row, .limit = SIZE_MAX };
+	*printer = (struct kl_printer){ .sink.add = add_row, .limit = SIZE_MAX, .title = "rows" };
 	kl_screen_init(&printer->screen, stdout);
-	const char *name = kl_arguments_value(arguments, "format", "text");
+	const char *path = kl_arguments_value(arguments, "output", "-"), *dot = strrchr(path, '.');
+	const char *name = kl_arguments_value(arguments, "format", NULL);
 	for (size_t i = 0; i < KL_COUNT(formats); i++)
-		if (!strcmp(name, formats[i].name))
-			printer->format = &formats[i];
+		if (name ? !strcmp(name, formats[i].name)
+			 : !i || (dot && !strcasecmp(dot + 1, formats[i].name)))
+			printer->format = &formats[printer->kind = i];
 	if (!printer->format)
-		return kl_error_new(KL_ERR_USAGE, "unknown format %s; choose from text, csv, json",
-				    name);
+		return kl_error_new(KL_ERR_USAGE,
+				    "unknown format %s; choose from text, csv, json, xlsx", name);
 	const char *limit = kl_arguments_value(arguments, "limit", NULL);
-	return limit ? read_limit(printer, limit) : NULL;
+	if (limit)
+		KL_TRY(read_limit(printer, limit));
+	if (strcmp(path, "-") != 0)
+		KL_TRY(open_output(printer, path, arguments));
+	else if (printer->kind == KL_FORMAT_XLSX && isatty(STDOUT_FILENO))
+		return kl_error_new(KL_ERR_USAGE,
+				    "a workbook is not for a terminal; add -o FILE.xlsx");
+	printer->workbook.zip.out = printer->screen.out;
+	return NULL;
 }
 
 struct kl_error *kl_printer_start(struct kl_printer *printer, const struct kl_column *columns,
 				  const char *layout)
 {
 	printer->columns = columns;
+	printer->rows = 0;
 	return printer->format->start ? printer->format->start(printer, layout) : NULL;
+}
+
+struct kl_error *kl_printer_end_table(struct kl_printer *printer)
+{
+	if (printer->columns && printer->format->finish)
+		KL_TRY(printer->format->finish(printer));
+	printer->columns = NULL;
+	return kl_screen_flush(&printer->screen);
 }
 
 struct kl_error *kl_printer_finish(struct kl_printer *printer)
 {
-	if (printer->format->finish)
-		KL_TRY(printer->format->finish(printer));
-	return kl_screen_flush(&printer->screen);
+	KL_TRY(kl_printer_end_table(printer));
+	if (printer->kind == KL_FORMAT_XLSX)
+		KL_TRY(kl_workbook_finish(&printer->workbook));
+	KL_TRY(kl_screen_flush(&printer->screen));
+	return printer->output ? kl_output_commit(printer->output, false) : NULL;
 }
 
 void kl_printer_cleanup(struct kl_printer *printer)
 {
+	if (printer->screen.name)
+		fclose(printer->screen.out);
+	kl_output_close(printer->output);
+	kl_workbook_cleanup(&printer->workbook);
 	kl_screen_cleanup(&printer->screen);
-	kl_grid_deinit(&printer->grid);
+	kl_grid_cleanup(&printer->grid);
 	kl_vec_deinit(&printer->scratch);
 }

@@ -1,16 +1,27 @@
-// A sink that prints rows on standard output as text, CSV or JSON. CSV and JSON are streamed.
+// A sink that prints rows, on standard output or into a file. All formats but text are streamed.
 #ifndef KL_CLI_PRINTER_H
 #define KL_CLI_PRINTER_H
 
+#include "base/file.h"
 #include "cli/command.h"
 #include "cli/grid.h"
+#include "export/workbook.h"
 
-// --format and --limit.
+// --format, --output and --limit.
 extern const struct kl_option kl_printer_options[];
 
 struct kl_printer {
 	struct kl_sink sink;
+	enum {
+		KL_FORMAT_TEXT,
+		KL_FORMAT_CSV,
+		KL_FORMAT_JSON,
+		KL_FORMAT_XLSX
+	} kind;
 	const struct kl_row_format *format;
+	const char *title; // Of the next sheet.
+	struct kl_output *output;
+	struct kl_workbook workbook;
 	size_t limit;
 	const struct kl_column *columns;
 	size_t rows;
@@ -26,6 +37,9 @@ struct kl_error *kl_printer_init(struct kl_printer *printer, const struct kl_arg
 struct kl_error *kl_printer_start(struct kl_printer *printer, const struct kl_column *columns,
 				  const char *layout);
 struct kl_error *kl_printer_finish(struct kl_printer *printer);
+
+// Text and a workbook can hold several tables, with this between them.
+struct kl_error *kl_printer_end_table(struct kl_printer *printer);
 
 void kl_printer_cleanup(struct kl_printer *printer);
 

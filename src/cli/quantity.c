@@ -58,8 +58,28 @@ struct kl_error *kl_quantity_duration(const struct kl_arguments *arguments, cons
 				      bool needs_unit, int64_t *ret_ns)
 {
 	const char *text = kl_arguments_value(arguments, option, NULL);
+	return text ? kl_quantity_read_duration(option, text, needs_unit, ret_ns) : NULL;
+}
+
+struct kl_error *kl_quantity_real(const struct kl_arguments *arguments, const char *option,
+				  const char *unit, double *ret)
+{
+	const char *text = kl_arguments_value(arguments, option, NULL);
 	if (!text)
 		return NULL;
+	char *rest;
+	double number = strtod(text, &rest);
+	if (rest == text || (*rest && strcmp(rest, unit) != 0) || !(number >= 0 && number < 1e9))
+		return kl_error_new(KL_ERR_USAGE,
+				    "--%s is '%s'; give a number of 0 or more, such as 5%s", option,
+				    text, unit);
+	*ret = number;
+	return NULL;
+}
+
+struct kl_error *kl_quantity_read_duration(const char *option, const char *text, bool needs_unit,
+					   int64_t *ret_ns)
+{
 	int64_t duration_ns = parse(text, time_units, needs_unit);
 	if (duration_ns < 0)
 		return kl_error_new(

@@ -11,6 +11,12 @@ struct kl_error *kl_quantity_count(const struct kl_arguments *arguments, const c
 // Such as 250us or 1.5h. With `needs_unit` false, a bare number is in seconds.
 struct kl_error *kl_quantity_duration(const struct kl_arguments *arguments, const char *option,
 				      bool needs_unit, int64_t *ret_ns);
+struct kl_error *kl_quantity_read_duration(const char *option, const char *text, bool needs_unit,
+					   int64_t *ret_ns);
+
+// A number of 0 or more, which may end in `unit`.
+struct kl_error *kl_quantity_real(const struct kl_arguments *arguments, const char *option,
+				  const char *unit, double *ret);
 
 // Such as 500M or 2GiB. "none" and 0 give a size that nothing reaches.
 struct kl_error *kl_quantity_size(const struct kl_arguments *arguments, const char *option,

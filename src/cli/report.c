@@ -1,9 +1,32 @@
-// kernlight report: the summary, or one table in full.
+// kernlight report: the summary, or tables in full.
 #include "analyze/analysis.h"
-#include "cli/choice.h"
+#include "analyze/work.h"
+#include "base/cleanup.h"
+#include "cli/advice.h"
 #include "cli/notes.h"
 #include "cli/printer.h"
 #include "cli/summary.h"
+
+// What a workbook has if no table is named.
+#define USUAL_SHEETS                                                                               \
+	"advice,loop,split,idle,categories,kernels,sequences,copies,operators,regions,functions,"  \
+	"calls,health"
+
+struct request {
+	struct kl_printer printer;
+	struct kl_reading reading;
+	char *const *paths;
+	KL_VEC(const struct kl_analysis *) tables;
+	struct kl_trace *trace; // If there is only one, it stays open from table to table.
+};
+
+static void request_cleanup(struct request *request)
+{
+	kl_trace_close(request->trace);
+	kl_vec_deinit(&request->tables);
+	kl_reading_cleanup(&request->reading);
+	kl_printer_cleanup(&request->printer);
+}
 
 // Puts the name of its trace in front of each row.
 struct labeller {
@@ -20,97 +43,151 @@ static struct kl_error *add_labelled(struct kl_sink *sink, const struct kl_value
 	return labeller->next->add(labeller->next, labeller->row);
 }
 
-static struct kl_error *add_trace(const char *path, const struct kl_choice *choice,
+static struct kl_error *add_trace(struct request *request, const char *path,
 				  const struct kl_analysis *analysis, struct kl_sink *sink)
 {
-	KL_SCOPED(kl_trace_close) struct kl_trace *trace = NULL;
-	KL_TRY(kl_import_open(path, analysis->reads_any_rpd ? KL_NEEDS_ROWS : KL_NEEDS_TOTALS,
-			      choice, &trace));
-	if (trace->is_converted)
-		KL_TRY(kl_notes_print_losses(trace));
-	KL_TRY(kl_analysis_run(analysis, trace, sink));
+	if (request->paths[1])
+		kl_trace_close(kl_take(request->trace));
+	if (!request->trace) {
+		bool reads_any = analysis->reads_any_rpd && request->tables.count == 1;
+		KL_TRY(kl_reading_open(&request->reading, path,
+				       reads_any ? KL_NEEDS_ROWS : KL_NEEDS_TOTALS,
+				       &request->trace));
+		if (request->trace->is_converted && analysis == request->tables.items[0])
+			KL_TRY(kl_notes_print_losses(request->trace));
+	}
+	KL_TRY(kl_analysis_run(analysis, request->trace, sink));
 	bool has_input = false;
-	KL_TRY(kl_analysis_has_input(analysis, trace, &has_input));
-	if (!has_input)
+	KL_TRY(kl_analysis_has_input(analysis, request->trace, &has_input));
+	if (!has_input && analysis->need->noun)
 		kl_print_error(kl_error_new(KL_ERR_FORMAT,
 					    "%s has no %s; record with `kernlight run %s`", path,
 					    analysis->need->noun, analysis->need->option));
 	return NULL;
 }
 
-static struct kl_error *print_joined(char *const *paths, const struct kl_choice *choice,
-				     const struct kl_analysis *analysis, struct kl_printer *printer)
+static struct kl_error *print_joined(struct request *request, const struct kl_analysis *analysis)
 {
 	struct kl_column columns[1 + KL_COUNT(analysis->columns)] = { { "trace", KL_UNIT_PATH } };
 	memcpy(columns + 1, analysis->columns, sizeof(analysis->columns));
 	char layout[256];
 	snprintf(layout, sizeof(layout), "trace %s", analysis->layout);
-	KL_TRY(kl_printer_start(printer, columns, layout));
+	KL_TRY(kl_printer_start(&request->printer, columns, layout));
 
 	struct labeller labeller = {
 		.sink.add = add_labelled,
-		.next = &printer->sink,
+		.next = &request->printer.sink,
 		.width = kl_columns_count(analysis->columns),
 	};
-	for (; *paths; paths++) {
-		labeller.row[0] = kl_text(*paths);
-		KL_TRY(add_trace(*paths, choice, analysis, &labeller.sink));
+	for (char *const *path = request->paths; *path; path++) {
+		labeller.row[0] = kl_text(*path);
+		KL_TRY(add_trace(request, *path, analysis, &labeller.sink));
 	}
-	return kl_printer_finish(printer);
+	return kl_printer_end_table(&request->printer);
 }
 
-static struct kl_error *print_summaries(const struct kl_arguments *arguments,
-					const struct kl_choice *choice)
+static struct kl_error *print_advice(struct request *request)
 {
-	if (strcmp(kl_arguments_value(arguments, "format", "text"), "text") != 0 ||
-	    kl_arguments_has(arguments, "limit"))
+	struct kl_screen *screen = &request->printer.screen;
+	size_t width = screen->width;
+	kl_screen_need_width(screen);
+	struct kl_adviser adviser;
+	kl_adviser_init(&adviser, screen, false, request->printer.limit);
+	KL_TRY(add_trace(request, *request->paths, &kl_analysis_advice, &adviser.sink));
+	if (!adviser.rows)
+		kl_buffer_add_text(&screen->text,
+				   request->trace->work
+					   ? "No rule found anything to fix.\n"
+					   : "Advice is about a device's time, and there are no "
+					     "kernels or copies; see --table functions.\n");
+	size_t loose_count = 0;
+	if (request->trace->work)
+		kl_vec_each (op, &request->trace->work->ops)
+			loose_count += !op->call;
+	if (loose_count)
+		kl_buffer_printf(&screen->text,
+				 "\n%zu of the ops have no launching call in the trace, so the "
+				 "cause of their gaps is unknown.\n",
+				 loose_count);
+	if (adviser.rows > adviser.max_rows)
+		kl_buffer_printf(&screen->text, "(%zu more)\n", adviser.rows - adviser.max_rows);
+	screen->width = width;
+	return kl_screen_flush(screen);
+}
+
+static struct kl_error *print_table(struct request *request, const struct kl_analysis *analysis)
+{
+	struct kl_printer *printer = &request->printer;
+	printer->title = analysis->name;
+	if (printer->kind == KL_FORMAT_TEXT && request->tables.count > 1)
+		kl_buffer_printf(&printer->screen.text, "%s%s:\n",
+				 analysis == request->tables.items[0] ? "" : "\n", analysis->name);
+	if (request->paths[1])
+		return print_joined(request, analysis);
+	if (printer->kind == KL_FORMAT_TEXT && analysis == &kl_analysis_advice)
+		return print_advice(request);
+	KL_TRY(kl_printer_start(printer, analysis->columns, analysis->layout));
+	KL_TRY(add_trace(request, *request->paths, analysis, &printer->sink));
+	return kl_printer_end_table(printer);
+}
+
+static struct kl_error *print_summaries(struct request *request)
+{
+	struct kl_printer *printer = &request->printer;
+	if (printer->kind != KL_FORMAT_TEXT || printer->limit != SIZE_MAX)
 		return kl_error_new(KL_ERR_USAGE, "--format and --limit apply to one table; "
 						  "add --table NAME, such as --table functions");
-	for (char **path = arguments->operands.items; *path; path++) {
-		KL_TRY(kl_summary_print(*path, choice, stdout));
+	for (char *const *path = request->paths; *path; path++) {
+		KL_TRY(kl_summary_print(*path, &request->reading, printer->screen.out));
 		if (path[1])
-			putchar('\n');
+			fputc('\n', printer->screen.out);
 	}
+	return NULL;
+}
+
+static struct kl_error *choose_tables(struct request *request, const char *list)
+{
+	KL_SCOPED(free) char *copy = strdup(list);
+	if (!copy)
+		return kl_error_nomem();
+	for (char *rest = copy, *name; (name = strsep(&rest, ","));) {
+		const struct kl_analysis *analysis = NULL;
+		KL_TRY(kl_analysis_find(name, &analysis));
+		bool is_new = true;
+		kl_vec_each (chosen, &request->tables)
+			is_new &= *chosen != analysis;
+		KL_TRY(kl_error_unless(!is_new || kl_vec_push(&request->tables, analysis)));
+	}
+	if (request->tables.count > 1 &&
+	    (request->printer.kind == KL_FORMAT_CSV || request->printer.kind == KL_FORMAT_JSON))
+		return kl_error_new(
+			KL_ERR_USAGE,
+			"CSV and JSON hold one table; for several, use text or -o FILE.xlsx");
 	return NULL;
 }
 
 static struct kl_error *report(const struct kl_arguments *arguments, int *exit_status KL_UNUSED)
 {
-	KL_SCOPED(kl_printer) struct kl_printer printer = { 0 };
-	KL_TRY(kl_printer_init(&printer, arguments));
-	struct kl_choice choice;
-	KL_TRY(kl_choice_read(arguments, &choice));
-	const char *table = kl_arguments_value(arguments, "table", NULL);
-	if (!table)
-		return print_summaries(arguments, &choice);
+	KL_SCOPED(request) struct request request = { .paths = arguments->operands.items };
+	KL_TRY(kl_printer_init(&request.printer, arguments));
+	KL_TRY(kl_reading_init(&request.reading, arguments));
+	const char *list = kl_arguments_value(
+		arguments, "table", request.printer.kind == KL_FORMAT_XLSX ? USUAL_SHEETS : NULL);
+	KL_TRY(list ? choose_tables(&request, list) : print_summaries(&request));
+	kl_vec_each (analysis, &request.tables)
+		KL_TRY(print_table(&request, *analysis));
+	return kl_printer_finish(&request.printer);
+}
 
-	const struct kl_analysis *analysis;
-	KL_TRY(kl_analysis_find(table, &analysis));
-	if (arguments->operands.count > 1)
-		return print_joined(arguments->operands.items, &choice, analysis, &printer);
-	KL_TRY(kl_printer_start(&printer, analysis->columns, analysis->layout));
-	KL_TRY(add_trace(arguments->operands.items[0], &choice, analysis, &printer.sink));
-	return kl_printer_finish(&printer);
+static void list_tables(FILE *out)
+{
+	fputs("\nTables:\n", out);
+	for (const struct kl_analysis *const *analysis = kl_analyses; *analysis; analysis++)
+		fprintf(out, "  %-15s %s\n", (*analysis)->name, (*analysis)->summary);
 }
 
 static const struct kl_option options[] = {
-	{ "table", 't', "NAME",
-	  "functions  traced functions, by self time\n"
-	  "calltree   call paths, depth first\n"
-	  "regions    named regions, with their GPU time\n"
-	  "calls      calls into the GPU runtime\n"
-	  "kernels    kernels, by total time\n"
-	  "copies     copies and fills, with bandwidth\n"
-	  "gpu        busy and idle time of each device\n"
-	  "launches   GPU time by the path that launched it\n"
-	  "memory     peak device memory, and what allocated it\n"
-	  "samples    sampled functions, by self time\n"
-	  "topdown    sampled stacks, from callers to callees\n"
-	  "bottomup   sampled self time, back to its callers\n"
-	  "lines      sampled source lines, by self time\n"
-	  "sites      the lines that launched each kernel\n"
-	  "events     perf events of each region\n"
-	  "health     what is missing or doubtful, and why" },
+	{ "table", 't', "NAME", "A table from the list below, or several between\ncommas" },
 	{ 0 },
 };
 
@@ -118,12 +195,16 @@ const struct kl_command kl_command_report = {
 	.name = "report",
 	.summary = "Show where the time went",
 	.usage = "FILE... [--table NAME] [--format FORMAT]",
-	.description = "Prints a summary that fits one screen, or one table in full. With several\n"
+	.description = "Prints a summary that fits one screen, or tables in full. With several\n"
 		       "files, a table gets a first column that names each row's trace.",
 	.examples = "  kernlight report trace.rpd\n"
 		    "  kernlight report trace.rpd --table functions --limit 30\n"
+		    "  kernlight report trace.rpd --table advice,idle --start 20%\n"
+		    "  kernlight report trace.rpd -o tables.xlsx\n"
 		    "  kernlight report a.rpd b.rpd --table kernels --format csv > kernels.csv\n",
-	.options = { options, kl_printer_options, kl_choice_options },
+	.options = { options, kl_printer_options, kl_choice_options, kl_naming_options,
+		     kl_tuning_options },
+	.print_more_help = list_tables,
 	.min_operands = 1,
 	.max_operands = SIZE_MAX,
 	.run = report,

@@ -56,6 +56,28 @@ void kl_screen_add_line(struct kl_screen *screen, const char *style, struct kl_b
 	line->count = 0;
 }
 
+bool kl_screen_add_paragraph(struct kl_screen *screen, const char *style, const char *lead,
+			     size_t indent, const char *text, size_t max_lines)
+{
+	KL_SCOPED(kl_buffer) struct kl_buffer line = { 0 };
+	for (size_t number = 1; *text && number <= max_lines; number++) {
+		kl_buffer_add_text(&line, number > 1 ? "" : lead);
+		kl_buffer_repeat(&line, ' ', number > 1 ? indent : 0);
+		size_t room = screen->width - KL_MIN(line.count, screen->width),
+		       rest = strlen(text);
+		bool is_cut = number == max_lines && kl_screen_fit(text, rest, room) < rest;
+		size_t length = kl_screen_fit(text, rest, is_cut && room > 3 ? room - 3 : room);
+		const char *space = length < rest ? memrchr(text, ' ', length + 1) : NULL;
+		if (space && (size_t)(space - text) > length / 2)
+			length = (size_t)(space - text);
+		kl_buffer_add(&line, text, length);
+		kl_buffer_add_text(&line, is_cut ? "..." : "");
+		kl_screen_add_line(screen, style, &line, screen->width);
+		text += length + strspn(text + length, " ");
+	}
+	return !*text;
+}
+
 struct kl_error *kl_screen_drain(struct kl_screen *screen)
 {
 	return screen->text.count < BLOCK_BYTES ? NULL : kl_screen_flush(screen);
@@ -69,7 +91,9 @@ struct kl_error *kl_screen_flush(struct kl_screen *screen)
 	if (screen->text.failed)
 		return kl_error_nomem();
 	if (fwrite(text, 1, length, screen->out) < length || fflush(screen->out))
-		return kl_error_errno("cannot write to standard %s",
-				      screen->out == stderr ? "error" : "output");
+		return kl_error_errno("cannot write to %s", screen->name
+								    ?: screen->out == stderr
+								       ? "standard error"
+								       : "standard output");
 	return NULL;
 }

@@ -14,16 +14,28 @@
 
 struct kl_screen {
 	FILE *out;
-	size_t width; // Columns; SIZE_MAX when `out` is no terminal.
+	const char *name; // Of a file, or NULL.
+	size_t width;	  // Columns; SIZE_MAX when `out` is no terminal.
 	bool has_colour;
 	struct kl_buffer text; // Not written yet.
 };
 
 void kl_screen_init(struct kl_screen *screen, FILE *out);
 
+// Gives a stream that is no terminal a width too, for text that is laid out as a page.
+static inline void kl_screen_need_width(struct kl_screen *screen)
+{
+	screen->width = screen->width == SIZE_MAX ? 100 : screen->width;
+}
+
 // Adds a printable line, and empties it. Whatever passes `width` columns is cut.
 void kl_screen_add_line(struct kl_screen *screen, const char *style, struct kl_buffer *line,
 			size_t width);
+
+// Breaks printable text at spaces. The first line begins with `lead`, which is ASCII, and the later
+// ones are indented. Returns false if the text was cut.
+bool kl_screen_add_paragraph(struct kl_screen *screen, const char *style, const char *lead,
+			     size_t indent, const char *text, size_t max_lines);
 
 // Writes the text. The first form waits until there is enough to be worth a system call.
 struct kl_error *kl_screen_drain(struct kl_screen *screen);

@@ -3,13 +3,15 @@
 #include "cli/summary.h"
 
 #include "analyze/analysis.h"
+#include "cli/advice.h"
 #include "cli/grid.h"
 #include "cli/notes.h"
-#include "import/import.h"
 
 enum {
 	MAX_LINES = 40,
-	DEFAULT_WIDTH = 100,
+	MAX_ADVICE = 3,
+	// More take over a second to study, which the end of a run should not.
+	MAX_STUDIED_ROWS = 3000000,
 	LINES_AROUND_ROWS = 2, // A blank one, and the headings.
 };
 
@@ -18,9 +20,12 @@ static const struct section {
 	const struct kl_analysis *analysis;
 	const char *layout;
 	size_t max_rows;
-	size_t share;  // The rows that it gets each time that lines are dealt out.
-	bool is_minor; // It is left out if the others leave no room.
+	size_t share;	  // The rows that it gets each time that lines are dealt out.
+	bool is_minor;	  // It is left out if the others leave no room.
+	bool needs_study; // It reads the whole timeline.
 } sections[] = {
+	{ "Steps", &kl_analysis_loop, "name steps median_ns deviation_ns gpu_ns outliers", 1, 1,
+	  true, true },
 	{ "Samples", &kl_analysis_samples, "name self_ns percent total_ns file", 12, 3 },
 	{ "Functions", &kl_analysis_functions, "name self_ns total_ns calls file", 12, 2 },
 	{ "Regions", &kl_analysis_regions, "name total_ns self_ns gpu_ns calls", 8, 2 },
@@ -38,6 +43,7 @@ struct summary {
 	struct kl_trace *trace;
 	struct kl_screen screen;
 	struct kl_screen closing; // What follows the tables.
+	bool is_studied;
 	struct kl_grid grids[KL_COUNT(sections)];
 	size_t shown[KL_COUNT(sections)];
 };
@@ -48,7 +54,7 @@ static void summary_cleanup(struct summary *summary)
 	kl_screen_cleanup(&summary->screen);
 	kl_screen_cleanup(&summary->closing);
 	for (size_t i = 0; i < KL_COUNT(sections); i++)
-		kl_grid_deinit(&summary->grids[i]);
+		kl_grid_cleanup(&summary->grids[i]);
 }
 
 // Sets *ret_first to the name of the first table that has rows, or leaves it.
@@ -59,11 +65,45 @@ static struct kl_error *fill_sections(struct summary *summary, const char **ret_
 		struct kl_grid *grid = &summary->grids[i];
 		KL_TRY(kl_grid_init(grid, analysis->columns, sections[i].layout,
 				    sections[i].max_rows));
-		KL_TRY(kl_analysis_run(analysis, summary->trace, &grid->sink));
-		if (grid->rows)
+		if (summary->is_studied || !sections[i].needs_study)
+			KL_TRY(kl_analysis_run(analysis, summary->trace, &grid->sink));
+		if (grid->rows && !sections[i].needs_study)
 			*ret_first = analysis->name;
 	}
 	return NULL;
+}
+
+// Sets *ret_next if the advice is the table to read next.
+static struct kl_error *add_advice(struct summary *summary, const char **ret_next)
+{
+	int64_t counts[2];
+	KL_TRY(kl_store_integers(
+		summary->trace->store,
+		"SELECT (SELECT max(id) FROM rocpd_op), (SELECT max(id) FROM rocpd_api)", 2,
+		counts));
+	summary->is_studied = counts[0] && kl_sum_ns(counts[0], counts[1]) <= MAX_STUDIED_ROWS;
+	KL_SCOPED(kl_screen)
+	struct kl_screen advice = { .width = summary->screen.width,
+				    .has_colour = summary->screen.has_colour };
+	struct kl_adviser adviser;
+	kl_adviser_init(&adviser, &advice, true, MAX_ADVICE);
+	if (summary->is_studied)
+		KL_TRY(kl_analysis_run(&kl_analysis_advice, summary->trace, &adviser.sink));
+	if (!counts[0] || (summary->is_studied && !adviser.rows))
+		return NULL;
+	KL_SCOPED(kl_buffer) struct kl_buffer title = { 0 };
+	kl_buffer_add_text(
+		&title,
+		summary->is_studied
+			? "Advice, with the time that it could save"
+			: "Advice takes some seconds for a trace this large: see --table advice");
+	if (adviser.rows > MAX_ADVICE)
+		kl_buffer_printf(&title, " (%d of %zu)", MAX_ADVICE, adviser.rows);
+	kl_buffer_add_byte(&summary->closing.text, '\n');
+	kl_screen_add_line(&summary->closing, KL_STYLE_BOLD, &title, advice.width);
+	kl_buffer_add_text(&summary->closing.text, kl_buffer_text(&advice.text));
+	*ret_next = kl_analysis_advice.name;
+	return kl_error_unless(!advice.text.failed);
 }
 
 static size_t count_lines(const struct kl_screen *screen)
@@ -109,19 +149,20 @@ static struct kl_error *print_section(struct summary *summary, size_t index)
 	return kl_grid_print(grid, &summary->screen, kl_buffer_text(&title), shown);
 }
 
-struct kl_error *kl_summary_print(const char *trace_path, const struct kl_choice *choice, FILE *out)
+struct kl_error *kl_summary_print(const char *trace_path, const struct kl_reading *reading,
+				  FILE *out)
 {
 	KL_SCOPED(summary) struct summary summary = { 0 };
 	kl_screen_init(&summary.screen, out);
-	if (summary.screen.width == SIZE_MAX)
-		summary.screen.width = DEFAULT_WIDTH;
+	kl_screen_need_width(&summary.screen);
 	summary.closing = summary.screen;
 
-	const char *first_table = NULL;
-	KL_TRY(kl_import_open(trace_path, KL_NEEDS_TOTALS, choice, &summary.trace));
+	const char *first_table = NULL, *next_table = NULL;
+	KL_TRY(kl_reading_open(reading, trace_path, KL_NEEDS_TOTALS, &summary.trace));
+	KL_TRY(add_advice(&summary, &next_table));
 	KL_TRY(fill_sections(&summary, &first_table));
 	KL_TRY(kl_notes_add_headline(&summary.screen, summary.trace));
-	KL_TRY(kl_notes_add_closing(&summary.closing, summary.trace, first_table));
+	KL_TRY(kl_notes_add_closing(&summary.closing, summary.trace, next_table ?: first_table));
 
 	deal_lines(&summary);
 	for (size_t i = 0; i < KL_COUNT(sections); i++)

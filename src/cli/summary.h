@@ -4,10 +4,10 @@
 
 #include <stdio.h>
 
-#include "import/part.h"
+#include "cli/reading.h"
 
 // Prints at most 40 lines, no wider than the terminal, or than 100 columns if `out` is none.
-struct kl_error *kl_summary_print(const char *trace_path, const struct kl_choice *choice,
+struct kl_error *kl_summary_print(const char *trace_path, const struct kl_reading *reading,
 				  FILE *out);
 
 #endif

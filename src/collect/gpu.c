@@ -93,7 +93,7 @@ bool kl_gpu_on_op(struct kl_thread_follower *thread, const struct kl_record *rec
 bool kl_gpu_on_work(struct kl_thread_follower *thread, const struct kl_record *record,
 		    int64_t time_ns)
 {
-	struct kl_work work;
+	struct kl_work_report work;
 	struct kl_work_record *read = &work.record;
 	work.report_ns = time_ns;
 	read->shape = (union kl_shape){ 0 };

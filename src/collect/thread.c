@@ -192,6 +192,8 @@ static bool on_stop(struct kl_thread_follower *thread, const struct kl_record *r
 		    int64_t time_ns)
 {
 	kl_regions_cut(&thread->regions, &thread->origin, false, time_ns, KL_REASON_STOPPED);
+	KL_WRITE_INTEGERS(thread->origin.draft->writer, KL_TABLE_BREAK, 0, thread->origin.pid,
+			  time_ns);
 	return true;
 }
 

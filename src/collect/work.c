@@ -83,7 +83,8 @@ void kl_joiner_add_launch(struct kl_joiner *joiner, struct kl_draft *draft,
 }
 
 // Completes the launch's detail from its first work. Returns whether that covers the work's shape.
-static bool describe(struct kl_draft *draft, struct kl_launch *launch, const struct kl_work *work)
+static bool describe(struct kl_draft *draft, struct kl_launch *launch,
+		     const struct kl_work_report *work)
 {
 	const struct kl_work_record *record = &work->record;
 	struct kl_detail *detail = &launch->detail;
@@ -126,7 +127,7 @@ static void write_shape(struct kl_draft *draft, int64_t op_id, const struct kl_w
 }
 
 static void write_op(struct kl_joiner *joiner, struct kl_draft *draft, const struct kl_cause *cause,
-		     const struct kl_work *work, enum kl_op_kind kind, bool needs_shape)
+		     const struct kl_work_report *work, enum kl_op_kind kind, bool needs_shape)
 {
 	const struct kl_work_record *record = &work->record;
 	if (record->start_ns <= 0 || record->end_ns < record->start_ns ||
@@ -150,7 +151,7 @@ static void write_op(struct kl_joiner *joiner, struct kl_draft *draft, const str
 }
 
 static void join(struct kl_joiner *joiner, struct kl_draft *draft, struct kl_launch *launch,
-		 const struct kl_work *work)
+		 const struct kl_work_report *work)
 {
 	if (work->record.kind != KL_OP_KIND_BARRIER) {
 		launch->is_owed = false;
@@ -169,7 +170,7 @@ static void join(struct kl_joiner *joiner, struct kl_draft *draft, struct kl_lau
 }
 
 static void write_unlinked(struct kl_joiner *joiner, struct kl_draft *draft,
-			   const struct kl_work *work)
+			   const struct kl_work_report *work)
 {
 	// The runtime makes barriers of its own accord.
 	if (work->record.kind == KL_OP_KIND_BARRIER)
@@ -179,7 +180,7 @@ static void write_unlinked(struct kl_joiner *joiner, struct kl_draft *draft,
 }
 
 void kl_joiner_add_work(struct kl_joiner *joiner, struct kl_draft *draft,
-			const struct kl_work *work)
+			const struct kl_work_report *work)
 {
 	joiner->latest_ns = KL_MAX(joiner->latest_ns, work->report_ns);
 	struct kl_launch *launch = find_launch(joiner, work->record.correlation);

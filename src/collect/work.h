@@ -15,7 +15,7 @@ struct kl_launch {
 	bool is_active;		 // Its graph has had work since it was listed.
 };
 
-struct kl_work {
+struct kl_work_report {
 	struct kl_work_record record; // Its names have become what kl_detail holds.
 	int64_t report_ns;
 	bool has_shape;
@@ -32,7 +32,7 @@ struct kl_joiner {
 	KL_VEC(uint32_t) recent; // Places, oldest first, from `first_recent` on.
 	size_t first_recent;
 	size_t overdue_count; // Launches that are no longer recent, but are still owed work.
-	KL_VEC(struct kl_work) early; // Work whose launch has not been seen.
+	KL_VEC(struct kl_work_report) early; // Work whose launch has not been seen.
 	struct kl_queues queues;
 	int64_t latest_ns;
 	bool has_news; // Since the last flush.
@@ -41,7 +41,7 @@ struct kl_joiner {
 void kl_joiner_add_launch(struct kl_joiner *joiner, struct kl_draft *draft,
 			  const struct kl_launch *launch);
 void kl_joiner_add_work(struct kl_joiner *joiner, struct kl_draft *draft,
-			const struct kl_work *work);
+			const struct kl_work_report *work);
 
 // Call it when all threads have been read up to the same time.
 void kl_joiner_flush(struct kl_joiner *joiner, struct kl_draft *draft);

@@ -16,35 +16,21 @@ static const struct rule {
 	bool is_unified; // Though nothing is added up.
 } rules[] = {
 	// A table comes after those that it refers to.
-	{ KL_TABLE_DEVICE, 'n', "itt+t" },
-	{ KL_TABLE_PROCESS, 'n', "iiiittt" },
-	{ KL_TABLE_THREAD, 'n', "iit" },
-	{ KL_TABLE_API, 'n', "iiiisssu" },
-	{ KL_TABLE_OP, 'n', "giiiiss" },
-	{ KL_TABLE_API_OPS, 'o', "ao" },
-	{ KL_TABLE_KERNELAPI, 'a', "tiiiiiiiis" },
-	{ KL_TABLE_COPYAPI, 'a', "tviiittggii" },
-	{ KL_TABLE_MONITOR, 'n', "tgtiit" },
-	{ KL_TABLE_OP_COUNTER, 'n', "vos" },
-	{ KL_TABLE_STACKFRAME, 'n', "ais" },
-	{ KL_TABLE_SYMBOL, 'n', "tssi++++" },
-	{ KL_TABLE_PATH, 'n', "piy+++++" },
-	{ KL_TABLE_LAUNCH, 'a', "py" },
-	{ KL_TABLE_SHAPE, 'o', "iiiiiiiii" },
-	{ KL_TABLE_MEMORY, 'n', "igiiip" },
-	{ KL_TABLE_STALL, 'n', "iiii" },
-	{ KL_TABLE_ARGUMENTS, 'a', "t" },
-	{ KL_TABLE_TRACK, 'a', "i" },
-	{ KL_TABLE_UNFINISHED, 'a', "t" },
-	{ KL_TABLE_COUNTER, 'n', "iiisv" },
-	{ KL_TABLE_FUNCTION, 'n', "tsssi", true },
-	{ KL_TABLE_STACK, 'n', "kfsii+++++" },
-	{ KL_TABLE_SAMPLE, 'n', "iiikiii" },
-	{ KL_TABLE_CALL_STACK, 'a', "k" },
-	{ KL_TABLE_USAGE, 'n', "iiiiiiiiivv" },
-	{ KL_TABLE_EVENT, 'n', "ttt", true },
-	{ KL_TABLE_REGION_EVENT, 'n', "ye+" },
-	{ KL_TABLE_HEALTH, 'n', "t++tt" },
+	{ KL_TABLE_DEVICE, 'n', "itt+t" },	   { KL_TABLE_PROCESS, 'n', "iiiittt" },
+	{ KL_TABLE_THREAD, 'n', "iit" },	   { KL_TABLE_API, 'n', "iiiisssu" },
+	{ KL_TABLE_OP, 'n', "giiiiss" },	   { KL_TABLE_API_OPS, 'o', "ao" },
+	{ KL_TABLE_KERNELAPI, 'a', "tiiiiiiiis" }, { KL_TABLE_COPYAPI, 'a', "tviiittggii" },
+	{ KL_TABLE_MONITOR, 'n', "tgtiit" },	   { KL_TABLE_OP_COUNTER, 'n', "vos" },
+	{ KL_TABLE_STACKFRAME, 'n', "ais" },	   { KL_TABLE_SYMBOL, 'n', "tssi++++" },
+	{ KL_TABLE_PATH, 'n', "piy+++++" },	   { KL_TABLE_LAUNCH, 'a', "py" },
+	{ KL_TABLE_SHAPE, 'o', "iiiiiiiii" },	   { KL_TABLE_MEMORY, 'n', "igiiip" },
+	{ KL_TABLE_STALL, 'n', "iiii" },	   { KL_TABLE_BREAK, 'n', "ii" },
+	{ KL_TABLE_ARGUMENTS, 'a', "t" },	   { KL_TABLE_TRACK, 'a', "i" },
+	{ KL_TABLE_UNFINISHED, 'a', "t" },	   { KL_TABLE_COUNTER, 'n', "iiisv" },
+	{ KL_TABLE_FUNCTION, 'n', "tsssi", true }, { KL_TABLE_STACK, 'n', "kfsii+++++" },
+	{ KL_TABLE_SAMPLE, 'n', "iiikiii" },	   { KL_TABLE_CALL_STACK, 'a', "k" },
+	{ KL_TABLE_USAGE, 'n', "iiiiiiiiivv" },	   { KL_TABLE_EVENT, 'n', "ttt", true },
+	{ KL_TABLE_REGION_EVENT, 'n', "ye+" },	   { KL_TABLE_HEALTH, 'n', "t++tt" },
 };
 
 static const enum kl_table references[128] = {
@@ -123,14 +109,7 @@ void kl_copier_remark(struct kl_copier *copier, const char *source, int64_t even
 int64_t kl_copier_id(const struct kl_copier *copier, enum kl_table table, int64_t old_id)
 {
 	const struct kl_id_run *runs = copier->runs[table].items;
-	size_t low = 0, high = copier->runs[table].count;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		if (runs[middle].old_first <= old_id)
-			low = middle + 1;
-		else
-			high = middle;
-	}
+	size_t low = kl_vec_count_while(run, &copier->runs[table], run->old_first <= old_id);
 	int64_t offset = low ? kl_span_ns(runs[low - 1].old_first, old_id) : 0;
 	return low && offset < runs[low - 1].count ? runs[low - 1].new_first + offset : 0;
 }
@@ -242,6 +221,7 @@ static bool is_in_part(const struct kl_copier *copier, enum kl_table table, int6
 	case KL_TABLE_SAMPLE:
 	case KL_TABLE_USAGE:
 		return kl_part_has_span(part, row[0], &row[2], &row[2]);
+	case KL_TABLE_BREAK:
 	case KL_TABLE_PROCESS:
 	case KL_TABLE_THREAD:
 		return kl_part_has_process(part, row[0]);

@@ -128,6 +128,9 @@ static struct kl_error *write_part(struct kl_feed *feed, struct kl_trace *trace,
 	KL_TRY(kl_part_init(&part, choice, trace));
 	KL_TRY(kl_metadata_add(&feed->metadata, trace, false));
 	KL_TRY(kl_copier_add(&feed->copier, trace, &part));
+	kl_vec_each (region, &part.regions)
+		KL_WRITE_INTEGERS(feed->copier.writer, KL_TABLE_BREAK, 0, region->pid,
+				  region->end_ns);
 	bool has_folded, has_events;
 	KL_TRY(kl_trace_has_rows(trace, "kl_path WHERE folded_calls > 0", &has_folded));
 	KL_TRY(kl_trace_has_rows(trace, "kl_event", &has_events));
@@ -189,8 +192,11 @@ struct kl_error *kl_import_open(const char *path, enum kl_need_of_reader need,
 	if (!trace || (!trace->is_own && (need == KL_NEEDS_TOTALS ||
 					  (need == KL_NEEDS_ROWS && trace->describes_ops))))
 		KL_TRY(convert_in_passing(&source, NULL));
-	if (kl_choice_is_part(choice))
+	if (kl_choice_is_part(choice)) {
+		int64_t origin_ns = source.trace->origin_ns;
 		KL_TRY(convert_in_passing(&source, choice));
+		source.trace->origin_ns = origin_ns;
+	}
 	*ret = kl_take(source.trace);
 	return NULL;
 }

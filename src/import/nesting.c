@@ -1,5 +1,6 @@
 #include "import/nesting.h"
 
+#include "analyze/labels.h"
 #include "base/hash.h"
 #include "import/copier.h"
 
@@ -65,16 +66,6 @@ static void walk_cleanup(struct walk *walk)
 	kl_spill_cleanup(&walk->launches);
 }
 
-size_t kl_nesting_measure_label(const char *label)
-{
-	static const char step[] = "ProfilerStep#";
-	const char *sequence = strstr(label, ", seq = "),
-		   *end = sequence ? sequence : strstr(label, ", op_id = ");
-	if (!strncmp(label, step, strlen(step)))
-		return strlen(step) - 1;
-	return end ? (size_t)(end - label) : strlen(label);
-}
-
 // Returns the symbol above the kind.
 static uint64_t study(struct kl_copier *copier, const struct kl_api_names *names)
 {
@@ -85,7 +76,7 @@ static uint64_t study(struct kl_copier *copier, const struct kl_api_names *names
 	int64_t row[KL_SUMS_MAX_COLUMNS] = { 0, names->name_id, KL_EMPTY_STRING };
 	enum kind kind = RUNTIME;
 	if (!strcmp(name, KL_DOMAIN_MARKER)) {
-		row[1] = kl_writer_string(writer, args, kl_nesting_measure_label(args));
+		row[1] = kl_writer_string(writer, args, kl_label_measure(args));
 		kind = REGION;
 		domain = "region";
 	} else if (!strcmp(domain, KL_DOMAIN_PYTHON) || !strcmp(domain, KL_DOMAIN_NATIVE)) {

@@ -37,9 +37,6 @@ void kl_nesting_link(struct kl_copier *copier, int64_t api_id, int64_t op_id);
 // Fills kl_symbol, kl_path, kl_launch, kl_thread and kl_process, and starts afresh.
 struct kl_error *kl_nesting_settle(struct kl_copier *copier);
 
-// The length of a region's name. PyTorch adds numbers to those of operators and steps.
-size_t kl_nesting_measure_label(const char *label);
-
 void kl_nesting_deinit(struct kl_nesting *nesting);
 
 #endif

@@ -2,6 +2,8 @@
 
 #include <fnmatch.h>
 
+#include "analyze/labels.h"
+
 static struct kl_error *read_numbers(const char *option, const char *list, struct kl_map *ret)
 {
 	for (const char *at = list; at && *at;) {
@@ -28,22 +30,59 @@ static int64_t place(struct kl_moment moment, const int64_t *span, int64_t fallb
 	return time_ns;
 }
 
+#define MARKERS                                                                                    \
+	"SELECT pid, start, \"end\", args_id FROM rocpd_api WHERE apiName_id IN"                   \
+	" (SELECT id FROM rocpd_string WHERE string = '" KL_DOMAIN_MARKER "')"
+
 struct search {
 	struct kl_part *part;
 	struct kl_trace *trace;
+	int64_t first_start_ns, last_end_ns; // Of the marks that the choice names.
 };
+
+static const char *label_of(const struct search *search, const struct kl_cursor *row)
+{
+	return kl_trace_text(search->trace,
+			     kl_trace_ustring(search->trace, kl_cursor_integer(row, 3)))
+		.bytes;
+}
+
+static struct kl_error *note_mark(void *state, const struct kl_cursor *row)
+{
+	struct search *search = state;
+	const char *start = search->part->choice->start.mark, *end = search->part->choice->end.mark;
+	if (start && !strcmp(start, label_of(search, row)))
+		search->first_start_ns = KL_MIN(search->first_start_ns, kl_cursor_integer(row, 1));
+	if (end && !strcmp(end, label_of(search, row)))
+		search->last_end_ns = KL_MAX(search->last_end_ns, kl_cursor_integer(row, 2));
+	return NULL;
+}
+
+static struct kl_error *place_marks(struct kl_part *part, struct kl_trace *trace)
+{
+	const char *start = part->choice->start.mark, *end = part->choice->end.mark;
+	struct search search = { part, trace, INT64_MAX, INT64_MIN };
+	if (start || end)
+		KL_TRY(kl_trace_each(trace, MARKERS, note_mark, &search));
+	const char *missing = start && search.first_start_ns == INT64_MAX ? start
+			      : end && search.last_end_ns == INT64_MIN	  ? end
+									  : NULL;
+	if (missing)
+		return kl_error_new(KL_ERR_FORMAT, "%s has no mark or region '%s'",
+				    kl_store_path(trace->store), missing);
+	part->start_ns = start ? search.first_start_ns : part->start_ns;
+	part->end_ns = end ? search.last_end_ns : part->end_ns;
+	return NULL;
+}
 
 // Rows come in order of process and start.
 static struct kl_error *add_region(void *state, const struct kl_cursor *row)
 {
 	const struct search *search = state;
 	struct kl_part *part = search->part;
-	const char *label =
-		kl_trace_text(search->trace,
-			      kl_trace_ustring(search->trace, kl_cursor_integer(row, 3)))
-			.bytes;
+	const char *label = label_of(search, row);
 	KL_SCOPED(kl_buffer) struct kl_buffer name = { 0 };
-	kl_buffer_add(&name, label, kl_nesting_measure_label(label));
+	kl_buffer_printf(&name, "%.*s", (int)kl_label_measure(label), label);
 	if (strcmp(part->choice->region, kl_buffer_text(&name)) != 0 &&
 	    fnmatch(part->choice->region, label, 0) &&
 	    fnmatch(part->choice->region, kl_buffer_text(&name), 0))
@@ -68,17 +107,15 @@ struct kl_error *kl_part_init(struct kl_part *part, const struct kl_choice *choi
 	KL_TRY(kl_trace_span(trace, span));
 	part->start_ns = place(choice->start, span, INT64_MIN);
 	part->end_ns = place(choice->end, span, INT64_MAX);
+	KL_TRY(place_marks(part, trace));
 	if (part->end_ns < part->start_ns)
 		return kl_error_new(
 			KL_ERR_USAGE,
 			"--end is before --start; both count from the start of the recording");
 	if (!choice->region)
 		return NULL;
-	KL_TRY(kl_trace_each(trace,
-			     "SELECT pid, start, \"end\", args_id FROM rocpd_api WHERE apiName_id "
-			     "IN (SELECT id FROM rocpd_string"
-			     " WHERE string = '" KL_DOMAIN_MARKER "') ORDER BY 1, 2",
-			     add_region, &(struct search){ part, trace }));
+	KL_TRY(kl_trace_each(trace, MARKERS " ORDER BY 1, 2", add_region,
+			     &(struct search){ part, trace }));
 	return part->regions.count
 		       ? NULL
 		       : kl_error_new(KL_ERR_FORMAT,
@@ -106,15 +143,9 @@ bool kl_part_has_device(const struct kl_part *part, int64_t device)
 bool kl_part_has_span(const struct kl_part *part, int64_t pid, int64_t *start_ns, int64_t *end_ns)
 {
 	const struct kl_span *regions = part->regions.items;
-	size_t low = 0, high = part->regions.count;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		if (regions[middle].pid < pid ||
-		    (regions[middle].pid == pid && regions[middle].start_ns <= *start_ns))
-			low = middle + 1;
-		else
-			high = middle;
-	}
+	size_t low = kl_vec_count_while(
+		region, &part->regions,
+		region->pid < pid || (region->pid == pid && region->start_ns <= *start_ns));
 	if (*end_ns < part->start_ns || *start_ns > part->end_ns ||
 	    !kl_part_has_process(part, pid) ||
 	    (part->choice->region &&

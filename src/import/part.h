@@ -10,10 +10,12 @@ struct kl_moment {
 	enum {
 		KL_MOMENT_NONE,
 		KL_MOMENT_NS,
-		KL_MOMENT_PERCENT
+		KL_MOMENT_PERCENT,
+		KL_MOMENT_MARK,
 	} unit;
 	int64_t ns;
 	double percent;
+	const char *mark; // The label of a mark or a region.
 };
 
 // A zeroed one chooses everything.

@@ -46,6 +46,7 @@ const struct kl_table_definition kl_schema_tables[KL_TABLE_COUNT] = {
 	[KL_TABLE_MEMORY] = { "kl_memory", "id",
 		INT(pid) INT(gpuId) INT(time) INT(change_bytes) INT(used_bytes) INT(path_id) },
 	[KL_TABLE_STALL] = { "kl_stall", "id", INT(pid) INT(tid) SPAN },
+	[KL_TABLE_BREAK] = { "kl_break", "id", INT(pid) INT(time) },
 	[KL_TABLE_ARGUMENTS] = { "kl_arguments", "api_id", TEXT(arguments) },
 	[KL_TABLE_TRACK] = { "kl_track", "api_id", INT(track) },
 	[KL_TABLE_UNFINISHED] = { "kl_unfinished", "api_id", TEXT(reason) },

@@ -35,7 +35,7 @@ static void add_work(struct kl_joiner *joiner, struct kl_draft *draft, uint64_t 
 {
 	struct kl_work_record record = { number * STRIDE, time_of(now) + 100, time_of(now) + 200,
 					 .device = 1, .kernel = KL_EMPTY_STRING };
-	kl_joiner_add_work(joiner, draft, &(struct kl_work){ record, time_of(now) + 300 });
+	kl_joiner_add_work(joiner, draft, &(struct kl_work_report){ record, time_of(now) + 300 });
 }
 
 static void all_work_finds_its_launch_in_bounded_memory(KL_UNUSED void **state)

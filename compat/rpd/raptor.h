@@ -1,0 +1,25 @@
+// What the parts of raptor.py share.
+#ifndef KL_COMPAT_RPD_RAPTOR_H
+#define KL_COMPAT_RPD_RAPTOR_H
+
+#include "analyze/groups.h"
+#include "cli/printer.h"
+#include "cli/reading.h"
+
+struct kl_raptor {
+	struct kl_arguments arguments;
+	struct kl_reading reading;
+	struct kl_trace *trace;
+	struct kl_groups groups;
+	int64_t latency_ns, digits, instance_row;
+};
+
+// Opens the trace, cut to the region of interest, and groups its ops.
+struct kl_error *kl_raptor_open(struct kl_raptor *raptor);
+
+// Each prints the tables of one report.
+typedef struct kl_error *kl_raptor_report(struct kl_raptor *raptor, struct kl_printer *printer);
+kl_raptor_report kl_raptor_categories, kl_raptor_variability, kl_raptor_sequences, kl_raptor_ops,
+	kl_raptor_instances;
+
+#endif

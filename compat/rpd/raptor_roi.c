@@ -1,0 +1,90 @@
+// raptor's region of interest, as a choice of kernlight's.
+#include "base/pattern.h"
+#include "rpd/raptor.h"
+
+static struct kl_error *load(struct kl_raptor *raptor)
+{
+	kl_groups_cleanup(&raptor->groups);
+	raptor->groups = (struct kl_groups){ 0 };
+	kl_trace_close(kl_take(raptor->trace));
+	KL_TRY(kl_reading_open(&raptor->reading, raptor->arguments.operands.items[0],
+			       KL_NEEDS_TOTALS, &raptor->trace));
+	return kl_groups_load(&raptor->groups, raptor->trace);
+}
+
+static struct kl_moment moment_at(const struct kl_raptor *raptor, int64_t time_ns)
+{
+	return (struct kl_moment){ KL_MOMENT_NS, kl_span_ns(raptor->trace->origin_ns, time_ns) };
+}
+
+static struct kl_error *find_hottest(const struct kl_raptor *raptor, const char *source,
+				     const struct kl_group **ret)
+{
+	KL_SCOPED(kl_pattern_destroy) struct kl_pattern *pattern = NULL;
+	KL_TRY(kl_pattern_create(source, &pattern));
+	kl_vec_each (group, &raptor->groups.ranked) {
+		bool is_found = false;
+		KL_TRY(kl_pattern_search(pattern,
+					 kl_trace_text(raptor->trace, (*group)->first->name).bytes,
+					 &is_found));
+		if (is_found) {
+			*ret = *group;
+			return NULL;
+		}
+	}
+	return kl_error_new(
+		KL_ERR_FORMAT,
+		"no kernel matches '%s'; give a time, a percentage, or a part of a kernel's name",
+		source);
+}
+
+// A bare number is in milliseconds.
+static struct kl_error *read_moment(const struct kl_raptor *raptor, const char *option,
+				    struct kl_moment *ret)
+{
+	const char *text = kl_arguments_value(&raptor->arguments, option, NULL);
+	if (!text)
+		return NULL;
+	if (!strchr("0123456789.-", *text)) {
+		const struct kl_group *group = NULL;
+		KL_TRY(find_hottest(raptor, text, &group));
+		*ret = moment_at(raptor, group->first_ns);
+		return NULL;
+	}
+	KL_SCOPED(kl_buffer) struct kl_buffer whole = { 0 };
+	kl_buffer_printf(&whole, "%s%s", text, text[strspn(text, "0123456789.-")] ? "" : "ms");
+	return kl_choice_read_moment(option, kl_buffer_text(&whole), ret);
+}
+
+// From when every device has begun until the first has finished.
+static void trim(const struct kl_raptor *raptor, struct kl_choice *choice)
+{
+	int64_t start_ns = INT64_MIN, end_ns = INT64_MAX;
+	kl_vec_each (device, &raptor->groups.work->devices) {
+		int64_t last_ns = INT64_MIN;
+		for (const struct kl_work_op *op = device->first; op < device->end; op++)
+			last_ns = KL_MAX(last_ns, op->end_ns);
+		if (device->first < device->end) {
+			start_ns = KL_MAX(start_ns, device->first->start_ns);
+			end_ns = KL_MIN(end_ns, last_ns);
+		}
+	}
+	choice->start = moment_at(raptor, start_ns);
+	choice->end = moment_at(raptor, end_ns);
+}
+
+struct kl_error *kl_raptor_open(struct kl_raptor *raptor)
+{
+	KL_TRY(load(raptor));
+	struct kl_choice choice = raptor->reading.choice;
+	if (kl_arguments_has(&raptor->arguments, "roi-trim") && raptor->groups.all.count)
+		trim(raptor, &choice);
+	if (kl_arguments_has(&raptor->arguments, "auto-roi-top") && raptor->groups.all.count) {
+		choice.start = moment_at(raptor, raptor->groups.ranked.items[0]->first_ns);
+		choice.end = moment_at(raptor, raptor->groups.ranked.items[0]->last_ns);
+	}
+	KL_TRY(read_moment(raptor, "roi-start", &choice.start));
+	KL_TRY(read_moment(raptor, "roi-end", &choice.end));
+	raptor->reading.choice = choice;
+	return choice.start.unit || choice.end.unit ? load(raptor) : NULL;
+}

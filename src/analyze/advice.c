@@ -1,0 +1,189 @@
+// Keeps the findings that matter, ranks them, and puts them into words.
+#include "analyze/analysis.h"
+#include "analyze/findings.h"
+#include "base/text.h"
+
+enum {
+	NAME_WIDTH = 48
+};
+
+// In a finding, these stand for its facts: {n} its count, {c} its callee, {k} its kernel, {w} where
+// it is, {t} its detail as a time, and {m} and {b} the mean of that as a time and as bytes. The
+// first sentence of a remedy must fit a line of the summary.
+static const struct rule {
+	const char *name;
+	int64_t min_count;
+	double min_percent;
+	const char *finding, *remedy;
+} rules[KL_RULE_COUNT] = {
+	[KL_RULE_LAUNCH_BOUND] = { "launch-bound", 1, 5,
+				   "{n} tiny kernels, of {m} on average, each left the device "
+				   "waiting for the next{w}",
+				   "Fuse them, give each more work, or replay them as a graph. In "
+				   "PyTorch, try a larger batch or "
+				   "torch.compile(mode=\"reduce-overhead\")." },
+	[KL_RULE_SYNCHRONISATION] = { "synchronisation", 4, 2,
+				      "{c} drained the device {n} times{w}",
+				      "Wait less often, and keep values on the device until the "
+				      "loop ends. In PyTorch, .item(), .cpu(), printing a tensor "
+				      "and testing one in an `if` all wait." },
+	[KL_RULE_BLOCKING_COPIES] = { "blocking-copies", 4, 2,
+				      "{c} blocked on a copy {n} times, with no kernel running{w}",
+				      "Keep the data on the device, or copy without blocking on a "
+				      "queue of its own. That needs pinned memory: in PyTorch, "
+				      "pin_memory=True and non_blocking=True." },
+	[KL_RULE_SMALL_COPIES] = { "small-copies", 16, 2,
+				   "{n} small copies{b} came straight after another{w}",
+				   "Gather the data in one buffer, and copy that once." },
+	[KL_RULE_ALLOCATION] = { "allocation", 4, 1,
+				 "Memory was allocated or freed between kernels {n} times, most "
+				 "slowly by {c}{w}",
+				 "Allocate before the loop and reuse the buffers, or use a memory "
+				 "pool. In PyTorch, look for empty_cache() and for shapes that "
+				 "keep changing." },
+	[KL_RULE_INPUT] = { "input", 1, 2, "The device waited {n} for input from {c}{w}",
+			    "Prepare the next batch in another thread or process while the device "
+			    "works. In PyTorch, raise the DataLoader's num_workers and "
+			    "prefetch_factor." },
+	[KL_RULE_COMMUNICATION] = { "communication", 1, 2,
+				    "Communication ran with no compute beside it, most of all "
+				    "{k}{w}",
+				    "Start it earlier on a stream of its own, or send less and "
+				    "less often. Some of this time may be a wait for a slower "
+				    "rank." },
+	[KL_RULE_RECOMPILATION] = { "recompilation", 2, 2,
+				    "{c} compiled {n} times after kernels had begun to run{w}",
+				    "Compile once, and pass what varies as arguments. In PyTorch, "
+				    "TORCH_LOGS=recompiles tells why, and "
+				    "torch.compile(dynamic=True) covers changing shapes." },
+	[KL_RULE_UNSTABLE_KERNEL] = { "unstable-kernel", 1, 5,
+				      "{k} took over twice its usual {t} on the same grid {n} "
+				      "times{w}",
+				      "Look for work that depends on the data, other users of the "
+				      "device, or throttling. `--table outliers` shows when it was "
+				      "slow." },
+	[KL_RULE_HOST_WORK] = { "host-work", 1, 5,
+				"The device had nothing to do while the host ran {c}{w}",
+				"Speed that up, move it to the device, or launch the next work "
+				"before it. `--table idle` has the call paths." },
+};
+
+static void add_name(struct kl_buffer *out, const struct kl_trace *trace, uint32_t text)
+{
+	struct kl_value name = kl_trace_text(trace, text);
+	kl_text_add_shortened(out, name.bytes, name.length, NAME_WIDTH);
+}
+
+static bool is_operator(const struct kl_host *host, uint32_t place)
+{
+	return strstr(kl_trace_text(host->trace, kl_host_callee(host, place)->name).bytes, "::");
+}
+
+// The user's function, or else the innermost region that is no operator. A place that the finding
+// has named is not named again.
+static void add_whereabouts(struct kl_buffer *out, const struct kl_host *host, uint32_t place,
+			    bool is_named)
+{
+	const struct kl_place *places = host->places.items;
+	uint32_t region = places[is_named ? places[place].parent : place].region, operation = 0;
+	for (; region && is_operator(host, region); region = places[places[region].parent].region)
+		operation = region;
+	uint32_t owner = places[place].users ?: region;
+	if (operation > owner) {
+		kl_buffer_add_text(out, ", from ");
+		add_name(out, host->trace, kl_host_callee(host, operation)->name);
+	}
+	const struct kl_callee *callee = kl_host_callee(host, owner);
+	if (owner && (owner != place || !is_named)) {
+		kl_buffer_add_text(out, operation > owner ? " in " : ", in ");
+		add_name(out, host->trace, callee->name);
+	}
+	if (callee->is_users)
+		kl_buffer_printf(out, " (%s:%jd)",
+				 basename(kl_trace_text(host->trace, callee->file).bytes),
+				 (intmax_t)callee->line);
+}
+
+static void add_fact(struct kl_buffer *out, const struct kl_host *host,
+		     const struct kl_tally *finding, char letter)
+{
+	const int64_t *notes = finding->notes;
+	uint32_t place = (uint32_t)notes[KL_FINDING_PLACE];
+	int64_t count = notes[KL_FINDING_COUNT], mean = notes[KL_FINDING_DETAIL] / KL_MAX(count, 1);
+	if (letter == 'n') {
+		kl_text_add_count(out, count);
+		kl_buffer_add_text(out, finding->key.a != KL_RULE_INPUT ? ""
+					: count == 1			? " time"
+									: " times");
+	} else if (letter == 'c' && !place) {
+		kl_buffer_add_text(out, "code that was not traced");
+	} else if (letter == 'c' || letter == 'k') {
+		add_name(out, host->trace,
+			 letter == 'c' ? kl_host_callee(host, place)->name
+				       : (uint32_t)notes[KL_FINDING_KERNEL]);
+	} else if (letter == 't' || letter == 'm') {
+		kl_text_add_duration(out, letter == 't' ? notes[KL_FINDING_DETAIL] : mean);
+	} else if (letter == 'b' && mean) {
+		kl_buffer_add_text(out, ", of ");
+		kl_text_add_size(out, mean);
+		kl_buffer_add_text(out, " on average,");
+	} else if (letter == 'w') {
+		add_whereabouts(out, host, place, strstr(rules[finding->key.a].finding, "{c}"));
+	}
+}
+
+static struct kl_error *add_row(const struct kl_work *work, const struct kl_tally *finding,
+				int64_t ns, struct kl_sink *sink)
+{
+	const struct rule *rule = &rules[finding->key.a];
+	KL_SCOPED(kl_buffer) struct kl_buffer words = { 0 }, path = { 0 };
+	for (const char *at = rule->finding; *at; at += *at == '{' ? strlen("{n}") : 1)
+		if (*at == '{')
+			add_fact(&words, &work->host, finding, at[1]);
+		else
+			kl_buffer_add_byte(&words, *at);
+	struct kl_value row[10] = { kl_text(rule->name),
+				    kl_text(kl_buffer_text(&words)),
+				    kl_text(rule->remedy),
+				    kl_integer(ns),
+				    kl_percent(ns, work->window_ns),
+				    kl_integer(finding->notes[KL_FINDING_COUNT]) };
+	kl_host_describe(&work->host, (uint32_t)finding->notes[KL_FINDING_PLACE], &path, row + 6);
+	return words.failed || path.failed ? kl_error_nomem() : sink->add(sink, row);
+}
+
+static struct kl_error *compute(struct kl_trace *trace, struct kl_sink *sink)
+{
+	struct kl_work *work = NULL;
+	KL_TRY(kl_work_get_with_host(trace, &work));
+	KL_SCOPED(kl_tallies) struct kl_tallies findings = { 0 };
+	KL_TRY(kl_findings_add_waits(&findings, work));
+	KL_TRY(kl_findings_add_kernels(&findings, work));
+	KL_TRY(kl_tallies_rank(&findings));
+	int64_t device_count = 0;
+	kl_vec_each (device, &work->devices)
+		device_count += device->first < device->end;
+	kl_vec_each (finding, &findings.all) {
+		const struct rule *rule = &rules[finding->key.a];
+		int64_t ns = finding->times.total_ns / KL_MAX(device_count, 1);
+		if (finding->notes[KL_FINDING_COUNT] >= rule->min_count &&
+		    kl_percent(ns, work->window_ns).real >= rule->min_percent)
+			KL_TRY(add_row(work, finding, ns, sink));
+	}
+	return NULL;
+}
+
+const struct kl_analysis kl_analysis_advice = {
+	.name = "advice",
+	.summary = "what to fix, by the time that it could save",
+	.columns = { { "rule", KL_UNIT_PLAIN },
+		     { "finding", KL_UNIT_NAME },
+		     { "remedy", KL_UNIT_PROSE },
+		     { "recoverable_ns", KL_UNIT_NS },
+		     { "percent", KL_UNIT_PERCENT },
+		     { "count", KL_UNIT_COUNT },
+		     KL_PLACE_COLUMNS, },
+	.layout = "recoverable_ns percent rule finding remedy",
+	.need = &(const struct kl_need){ "rocpd_op" },
+	.compute = compute,
+};

@@ -1,0 +1,262 @@
+// Gathers the items of each trace.
+#include "analyze/diff.h"
+
+#include "analyze/steps.h"
+#include "analyze/tally.h"
+#include "analyze/tree.h"
+#include "base/hash.h"
+
+const char *const kl_aspects[KL_ASPECT_COUNT] = { "total",    "category", "kernel",
+						  "operator", "region",	  "function" };
+
+struct gatherer {
+	struct kl_diff *diff;
+	struct kl_trace *trace;
+	int side;
+	bool is_batching; // The first pass only counts.
+	struct kl_map number_by_texts[KL_ASPECT_COUNT];
+	struct kl_tallies namesakes; // Functions, counted by name and label of their file.
+	struct kl_map label_by_file;
+	struct kl_buffer key;
+	struct kl_steps steps;
+	bool failed;
+};
+
+static void gatherer_cleanup(struct gatherer *gatherer)
+{
+	for (size_t i = 0; i < KL_ASPECT_COUNT; i++)
+		kl_map_deinit(&gatherer->number_by_texts[i]);
+	kl_tallies_cleanup(&gatherer->namesakes);
+	kl_map_deinit(&gatherer->label_by_file);
+	kl_buffer_cleanup(&gatherer->key);
+	kl_steps_cleanup(&gatherer->steps);
+}
+
+// What stays of a path when a checkout or an environment moves.
+static const char *label_file(const char *path)
+{
+	const char *packages = strstr(path, "-packages/"), *start = basename(path);
+	if (packages)
+		return packages + strlen("-packages/");
+	if (start > path && !strcmp(start, "__init__.py"))
+		for (start--; start > path && start[-1] != '/';)
+			start--;
+	return start;
+}
+
+static struct kl_tally *find_namesakes(struct gatherer *gatherer, uint32_t name, uint32_t file)
+{
+	struct kl_trace *trace = gatherer->trace;
+	uint32_t label = (uint32_t)kl_map_get(&gatherer->label_by_file, file);
+	if (!label) {
+		label = kl_trace_keep(trace, kl_text(label_file(kl_trace_text(trace, file).bytes)));
+		gatherer->failed |= !kl_map_set(&gatherer->label_by_file, file, label);
+	}
+	struct kl_tally *namesakes =
+		kl_tallies_find(&gatherer->namesakes, (struct kl_key){ name, label });
+	gatherer->failed |= !namesakes;
+	return namesakes;
+}
+
+// Lines move when code is edited, so one is part of the key only where a name is not enough.
+static uint32_t add_item(struct gatherer *gatherer, enum kl_aspect aspect,
+			 const struct kl_callee *callee)
+{
+	struct kl_diff *diff = gatherer->diff;
+	struct kl_buffer *key = &gatherer->key;
+	const char *path = kl_trace_text(gatherer->trace, callee->file).bytes;
+	key->count = 0;
+	kl_buffer_printf(key, "%d%s%c%s", aspect,
+			 kl_trace_text(gatherer->trace, callee->name).bytes, 0, label_file(path));
+	const struct kl_tally *namesakes =
+		aspect == KL_ASPECT_FUNCTION ? find_namesakes(gatherer, callee->name, callee->file)
+					     : NULL;
+	if (namesakes && namesakes->times.count > 1)
+		kl_buffer_printf(key, ":%jd", (intmax_t)callee->line);
+	uint32_t number = kl_strings_intern(&diff->keys, kl_buffer_text(key), key->count);
+	if (key->failed || number <= diff->items.count)
+		return key->failed ? 0 : number;
+	const char *kept = kl_strings_get(&diff->keys, number)->text + 1;
+	struct kl_diff_item item = { aspect, kept, kept + strlen(kept) + 1,
+				     aspect == KL_ASPECT_FUNCTION && !kl_file_is_users(path) };
+	return kl_vec_push(&diff->items, item) ? number : 0;
+}
+
+// NULL if the aspect is not wanted, or after a failure.
+static struct kl_diff_item *find_item(struct gatherer *gatherer, enum kl_aspect aspect,
+				      const struct kl_callee *callee)
+{
+	if (gatherer->failed ||
+	    (aspect > KL_ASPECT_CATEGORY && !(gatherer->diff->aspects >> aspect & 1)))
+		return NULL;
+	struct kl_map *known = &gatherer->number_by_texts[aspect];
+	uint64_t key = kl_hash_word(kl_map_key(callee->name, callee->file)) +
+		       (uint64_t)callee->line,
+		 number = kl_map_get(known, key);
+	if (!number) {
+		number = add_item(gatherer, aspect, callee);
+		gatherer->failed |= !number || !kl_map_set(known, key, number);
+	}
+	return gatherer->failed ? NULL : &gatherer->diff->items.items[number - 1];
+}
+
+static struct kl_diff_item *find_named(struct gatherer *gatherer, enum kl_aspect aspect,
+				       uint32_t name)
+{
+	return find_item(gatherer, aspect,
+			 &(struct kl_callee){ name, gatherer->trace->empty_text });
+}
+
+static void time_call(struct gatherer *gatherer, struct kl_diff_item *item, int64_t ns)
+{
+	struct kl_diff_side *side = item ? &item->sides[gatherer->side] : NULL;
+	if (side && !gatherer->is_batching) {
+		side->timed_count++;
+	} else if (side) {
+		int64_t batch = side->batched_count++ * KL_DIFF_BATCHES / side->timed_count;
+		side->batch_ns[batch] += (double)ns;
+		side->batch_counts[batch]++;
+	}
+}
+
+static void add_totals(struct gatherer *gatherer, struct kl_diff_item *item, int64_t calls,
+		       int64_t total_ns, int64_t self_ns)
+{
+	if (!item || gatherer->is_batching)
+		return;
+	struct kl_diff_side *side = &item->sides[gatherer->side];
+	side->calls = kl_sum_ns(side->calls, calls);
+	side->total_ns = kl_sum_ns(side->total_ns, total_ns);
+	side->self_ns = kl_sum_ns(side->self_ns, self_ns);
+}
+
+static void add_op(struct gatherer *gatherer, enum kl_aspect aspect, uint32_t name, int64_t ns)
+{
+	struct kl_diff_item *item = find_named(gatherer, aspect, name);
+	time_call(gatherer, item, ns);
+	add_totals(gatherer, item, 1, ns, ns);
+	if (item)
+		item->is_on_device = true;
+}
+
+// An operator is the outermost one, as the inner ones differ between vendors; or else a region.
+static uint32_t find_operator(const struct kl_host *host, uint32_t place)
+{
+	const struct kl_place *places = host->places.items;
+	uint32_t found = places[place].region;
+	for (uint32_t at = found;
+	     at && !strncmp(kl_trace_text(host->trace, kl_host_callee(host, at)->name).bytes,
+			    "aten::", strlen("aten::"));
+	     at = places[places[at].parent].region)
+		found = at;
+	return found;
+}
+
+static void pass_steps(struct gatherer *gatherer)
+{
+	int64_t count = (int64_t)gatherer->steps.all.count, total_ns = 0;
+	if (!count)
+		return;
+	struct kl_diff_item *item = find_named(
+		gatherer, KL_ASPECT_TOTAL, kl_trace_keep(gatherer->trace, kl_text("mean step")));
+	kl_vec_each (step, &gatherer->steps.all) {
+		time_call(gatherer, item, kl_span_ns(step->start_ns, step->end_ns));
+		total_ns = kl_sum_ns(total_ns, kl_span_ns(step->start_ns, step->end_ns));
+	}
+	add_totals(gatherer, item, count, total_ns / count, total_ns / count);
+}
+
+static void pass(struct gatherer *gatherer, const struct kl_work *work)
+{
+	const struct kl_host *host = &work->host;
+	uint32_t kernels = kl_trace_keep(work->trace, kl_text(KL_DIFF_KERNEL_TIME)),
+		 copies = kl_trace_keep(work->trace, kl_text("copy time"));
+	pass_steps(gatherer);
+	kl_vec_each (op, &work->ops) {
+		int64_t ns = kl_op_duration_ns(op);
+		uint32_t operation =
+			work->has_host ? find_operator(host, kl_work_call(work, op)->place) : 0;
+		add_op(gatherer, KL_ASPECT_TOTAL, op->kind == KL_WORK_KERNEL ? kernels : copies,
+		       ns);
+		add_op(gatherer, KL_ASPECT_CATEGORY, kl_work_category(work, op), ns);
+		if (op->kind == KL_WORK_KERNEL)
+			add_op(gatherer, KL_ASPECT_KERNEL, op->name, ns);
+		if (operation)
+			add_op(gatherer, KL_ASPECT_OPERATOR, kl_host_callee(host, operation)->name,
+			       ns);
+	}
+	kl_vec_each (call, &host->calls) {
+		const struct kl_callee *callee = kl_host_callee(host, call->place);
+		enum kl_aspect aspect =
+			callee->kind == KL_CALLEE_REGION ? KL_ASPECT_REGION : KL_ASPECT_FUNCTION;
+		if (call->place && callee->kind != KL_CALLEE_RUNTIME)
+			time_call(gatherer, find_item(gatherer, aspect, callee),
+				  kl_span_ns(call->start_ns, call->end_ns));
+	}
+}
+
+#define SYMBOLS                                                                                    \
+	"SELECT name_id, file_id, line, kind = 'region', calls, total_ns, self_ns FROM kl_symbol"  \
+	" WHERE kind IN (" KL_FUNCTION_SYMBOLS ", 'region')"
+
+static struct kl_callee read_symbol(struct kl_trace *trace, const struct kl_cursor *row)
+{
+	return (struct kl_callee){ kl_trace_string(trace, kl_cursor_integer(row, 0)),
+				   kl_trace_string(trace, kl_cursor_integer(row, 1)),
+				   kl_cursor_integer(row, 2) };
+}
+
+static struct kl_error *count_namesake(void *state, const struct kl_cursor *row)
+{
+	struct kl_callee callee = read_symbol(((struct gatherer *)state)->trace, row);
+	struct kl_tally *namesakes = find_namesakes(state, callee.name, callee.file);
+	if (namesakes)
+		namesakes->times.count++;
+	return NULL;
+}
+
+// Folded calls are only in these totals.
+static struct kl_error *add_symbol(void *state, const struct kl_cursor *row)
+{
+	struct kl_callee callee = read_symbol(((struct gatherer *)state)->trace, row);
+	add_totals(state,
+		   find_item(state,
+			     kl_cursor_integer(row, 3) ? KL_ASPECT_REGION : KL_ASPECT_FUNCTION,
+			     &callee),
+		   kl_cursor_integer(row, 4), kl_cursor_integer(row, 5), kl_cursor_integer(row, 6));
+	return NULL;
+}
+
+struct kl_error *kl_diff_add(struct kl_diff *diff, struct kl_trace *trace, int side)
+{
+	KL_SCOPED(gatherer) struct gatherer gatherer = { diff, trace, side };
+	struct kl_work *work = NULL;
+	unsigned of_ops_alone = 1U << KL_ASPECT_CATEGORY | 1U << KL_ASPECT_KERNEL;
+	KL_TRY((diff->aspects & ~of_ops_alone ? kl_work_get_with_host : kl_work_get)(trace, &work));
+	if (diff->aspects >> KL_ASPECT_TOTAL & 1)
+		KL_TRY(kl_steps_find(&gatherer.steps, work));
+	int64_t span_ns[2];
+	KL_TRY(kl_trace_span(trace, span_ns));
+	int64_t run_ns = kl_span_ns(span_ns[0], span_ns[1]);
+	add_totals(
+		&gatherer,
+		find_named(&gatherer, KL_ASPECT_TOTAL, kl_trace_keep(trace, kl_text("run time"))),
+		1, run_ns, run_ns);
+	KL_TRY(kl_trace_each(trace, SYMBOLS, count_namesake, &gatherer));
+	KL_TRY(kl_trace_each(trace, SYMBOLS, add_symbol, &gatherer));
+	pass(&gatherer, work);
+	gatherer.is_batching = true;
+	pass(&gatherer, work);
+	if (!side) {
+		diff->run_ns = run_ns;
+		kl_vec_each (op, &work->ops)
+			diff->kernel_ns = kl_sum_ns(diff->kernel_ns, kl_op_duration_ns(op));
+	}
+	return trace->error ? kl_take(trace->error) : kl_error_unless(!gatherer.failed);
+}
+
+void kl_diff_cleanup(struct kl_diff *diff)
+{
+	kl_strings_deinit(&diff->keys);
+	kl_vec_deinit(&diff->items);
+}

@@ -1,0 +1,143 @@
+// Tells the changes of a comparison from noise.
+#include <math.h>
+
+#include "analyze/diff.h"
+#include "base/sort.h"
+
+// Student's t for 99%, with 7 and with 3 degrees of freedom.
+#define T_OF_8 3.499
+#define T_OF_4 5.841
+
+// For an item with too few calls to show its own.
+#define DEVICE_NOISE 0.05
+#define HOST_NOISE 0.2
+
+// Divides a side's total among `count` batches, by their mean times.
+static bool divide(const struct kl_diff_side *side, size_t count, double *ret_ns)
+{
+	size_t width = KL_DIFF_BATCHES / count;
+	double sum = 0;
+	for (size_t i = 0; i < count; i++) {
+		double ns = 0, calls = 0;
+		for (size_t j = i * width; j < (i + 1) * width; j++) {
+			ns += side->batch_ns[j];
+			calls += side->batch_counts[j];
+		}
+		ret_ns[i] = ns / calls;
+		sum += ret_ns[i];
+	}
+	for (size_t i = 0; sum > 0 && i < count; i++)
+		ret_ns[i] *= (double)side->total_ns / sum;
+	return sum > 0;
+}
+
+// Batches are paired, so that what both runs share cancels out, such as a slow first call or a mix
+// of sizes. A true change adds the same time to each batch, or multiplies each by the same factor;
+// what the better of these two leaves unexplained is noise.
+static double estimate_noise(const struct kl_diff_item *item)
+{
+	const struct kl_diff_side *a = &item->sides[0], *b = &item->sides[1];
+	int64_t fewest = KL_MIN(a->timed_count, b->timed_count);
+	size_t count = fewest >= KL_DIFF_BATCHES ? KL_DIFF_BATCHES : KL_DIFF_BATCHES / 2;
+	double a_ns[KL_DIFF_BATCHES], b_ns[KL_DIFF_BATCHES], added = 0, scaled = 0;
+	if (fewest < (int64_t)count || !a->total_ns || !divide(a, count, a_ns) ||
+	    !divide(b, count, b_ns))
+		return (double)a->total_ns * (item->is_on_device ? DEVICE_NOISE : HOST_NOISE);
+	for (size_t i = 0; i < count; i++) {
+		added += pow(b_ns[i] - a_ns[i] - (double)item->change_ns / (double)count, 2);
+		scaled += pow(b_ns[i] - a_ns[i] * (double)b->total_ns / (double)a->total_ns, 2);
+	}
+	return (count == KL_DIFF_BATCHES ? T_OF_8 : T_OF_4) *
+	       sqrt(fmin(added, scaled) / (double)(count - 1) * (double)count);
+}
+
+static bool is_in_both(const struct kl_diff_item *item)
+{
+	return item->sides[0].calls && item->sides[1].calls;
+}
+
+static bool is_item_before(const void *first, const void *second)
+{
+	const struct kl_diff_item *a = first, *b = second;
+	if (a->aspect != b->aspect || a->aspect == KL_ASPECT_TOTAL)
+		return a->aspect < b->aspect;
+	return a->is_changed != b->is_changed ? a->is_changed
+					      : llabs(a->change_ns) > llabs(b->change_ns);
+}
+
+// Where one category changes and the others do not, the batches of a short trace take that for
+// noise in the whole. The noise of the categories themselves is free of that.
+static double sum_category_noise(struct kl_diff *diff)
+{
+	double squares = 0;
+	kl_vec_each (item, &diff->items) {
+		item->change_ns = item->sides[1].total_ns - item->sides[0].total_ns;
+		squares += item->aspect == KL_ASPECT_CATEGORY ? pow(estimate_noise(item), 2) : 0;
+	}
+	return sqrt(squares);
+}
+
+struct kl_error *kl_diff_judge(struct kl_diff *diff, double min_noise_percent, const char *name)
+{
+	double of_categories_ns = sum_category_noise(diff);
+	size_t kept = 0;
+	kl_vec_each (item, &diff->items) {
+		double noise_ns = estimate_noise(item);
+		if (item->aspect == KL_ASPECT_TOTAL && !strcmp(item->name, KL_DIFF_KERNEL_TIME))
+			noise_ns = fmin(noise_ns, of_categories_ns);
+		noise_ns =
+			fmax(noise_ns, (double)item->sides[0].total_ns * min_noise_percent / 100);
+		item->noise_ns = is_in_both(item) ? llround(fmin(noise_ns, 0x1p62)) : 0;
+		item->is_changed = llabs(item->change_ns) > item->noise_ns;
+		// A mark has no totals.
+		if (diff->aspects >> item->aspect & 1 &&
+		    (item->sides[0].calls || item->sides[1].calls) &&
+		    kl_name_matches(name, item->name))
+			diff->items.items[kept++] = *item;
+	}
+	diff->items.count = kept;
+	return kl_error_unless(kl_vec_sort(&diff->items, is_item_before));
+}
+
+bool kl_diff_is_regression(const struct kl_diff *diff, const struct kl_diff_item *item,
+			   double percent)
+{
+	int64_t whole_ns = item->is_on_device		     ? diff->kernel_ns
+			   : item->aspect == KL_ASPECT_TOTAL ? 0
+							     : diff->run_ns;
+	return is_in_both(item) && item->is_changed && !item->is_librarys &&
+	       item->change_ns > whole_ns / 100 &&
+	       (double)item->change_ns * 100 > (double)item->sides[0].total_ns * percent;
+}
+
+const struct kl_column kl_diff_columns[] = {
+	{ "by", KL_UNIT_PLAIN },
+	{ "name", KL_UNIT_NAME },
+	{ "file", KL_UNIT_PATH },
+	{ "a_calls", KL_UNIT_COUNT },
+	{ "b_calls", KL_UNIT_COUNT },
+	{ "a_ns", KL_UNIT_NS },
+	{ "b_ns", KL_UNIT_NS },
+	{ "change_ns", KL_UNIT_NS },
+	{ "percent", KL_UNIT_PERCENT },
+	{ "noise_ns", KL_UNIT_NS },
+	{ "verdict", KL_UNIT_PLAIN },
+	{ "self_change_ns", KL_UNIT_NS },
+	{ 0 },
+};
+
+struct kl_error *kl_diff_add_row(const struct kl_diff_item *item, struct kl_sink *sink)
+{
+	const struct kl_diff_side *a = &item->sides[0], *b = &item->sides[1];
+	const char *verdict = !item->is_changed	    ? "same"
+			      : item->change_ns > 0 ? "slower"
+						    : "faster";
+	if (!is_in_both(item))
+		verdict = a->calls ? "gone" : "new";
+	return KL_ADD_ROW(
+		sink, kl_text(kl_aspects[item->aspect]), kl_text(item->name), kl_text(item->file),
+		kl_integer(a->calls), kl_integer(b->calls), kl_integer(a->total_ns),
+		kl_integer(b->total_ns), kl_integer(item->change_ns),
+		a->total_ns ? kl_percent(item->change_ns, a->total_ns) : kl_null(),
+		kl_integer(item->noise_ns), kl_text(verdict), kl_integer(b->self_ns - a->self_ns));
+}

@@ -1,0 +1,18 @@
+// A regular expression in the syntax of Perl and Python, searched for anywhere in a text.
+#ifndef KL_BASE_PATTERN_H
+#define KL_BASE_PATTERN_H
+
+#include "base/error.h"
+
+struct kl_pattern;
+
+// The caller destroys *ret.
+struct kl_error *kl_pattern_create(const char *source, struct kl_pattern **ret);
+
+// Fails if the search would take too long.
+struct kl_error *kl_pattern_search(struct kl_pattern *pattern, const char *text, bool *ret);
+
+void kl_pattern_destroy(struct kl_pattern *pattern);
+KL_DEFINE_CLEANUP(kl_pattern_destroy, struct kl_pattern *)
+
+#endif

@@ -1,0 +1,18 @@
+// A sink that shows the rows of the advice table as paragraphs.
+#ifndef KL_CLI_ADVICE_H
+#define KL_CLI_ADVICE_H
+
+#include "analyze/rows.h"
+#include "cli/screen.h"
+
+struct kl_adviser {
+	struct kl_sink sink;
+	struct kl_screen *screen; // Its width must be known.
+	bool is_brief;		  // With one sentence of each remedy, and no call path.
+	size_t max_rows, rows;
+};
+
+void kl_adviser_init(struct kl_adviser *adviser, struct kl_screen *screen, bool is_brief,
+		     size_t max_rows);
+
+#endif

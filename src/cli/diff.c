@@ -1,0 +1,181 @@
+// kernlight diff: what changed between two traces.
+#include "analyze/diff.h"
+
+#include "base/cleanup.h"
+#include "base/text.h"
+#include "cli/notes.h"
+#include "cli/printer.h"
+#include "cli/quantity.h"
+#include "cli/reading.h"
+
+#define FIGURES "a_ns b_ns change_ns percent noise_ns verdict"
+#define USUAL_MIN_NOISE_PERCENT 2
+
+enum {
+	OVERVIEW_ROWS = 5,
+	MAX_NAMED_REGRESSIONS = 5,
+};
+
+static struct kl_error *read_aspects(const char *list, unsigned *ret)
+{
+	*ret = list ? 0 : (1U << KL_ASPECT_COUNT) - 1;
+	for (const char *word = list; word && *word;) {
+		size_t length = strcspn(word, ","), aspect = 0;
+		while (aspect < KL_ASPECT_COUNT &&
+		       (strncmp(word, kl_aspects[aspect], length) != 0 ||
+			kl_aspects[aspect][length]))
+			aspect++;
+		if (aspect == KL_ASPECT_COUNT)
+			return kl_error_new(KL_ERR_USAGE,
+					    "--by is '%s'; choose from total, category, kernel, "
+					    "operator, region, function",
+					    list);
+		*ret |= 1U << aspect;
+		word += length + (word[length] != 0);
+	}
+	return NULL;
+}
+
+static struct kl_error *add_trace(struct kl_diff *diff, const struct kl_reading *reading,
+				  const char *path, int side)
+{
+	KL_SCOPED(kl_trace_close) struct kl_trace *trace = NULL;
+	KL_TRY(kl_reading_open(reading, path, KL_NEEDS_TOTALS, &trace));
+	KL_TRY(kl_notes_print_losses(trace));
+	return kl_diff_add(diff, trace, side);
+}
+
+// The totals, and the largest changes of one other aspect.
+static struct kl_error *print_changes(const struct kl_diff *diff, enum kl_aspect aspect,
+				      struct kl_screen *screen, size_t max_rows)
+{
+	static const char *const titles[KL_ASPECT_COUNT] = { "Totals",	"Categories",
+							     "Kernels", "Operators, on the device",
+							     "Regions", "Functions" };
+	KL_SCOPED(kl_grid) struct kl_grid grid = { 0 };
+	KL_SCOPED(kl_buffer) struct kl_buffer title = { 0 };
+	KL_TRY(kl_grid_init(&grid, kl_diff_columns,
+			    aspect == KL_ASPECT_FUNCTION ? "name " FIGURES " file"
+							 : "name " FIGURES,
+			    max_rows));
+	size_t count = 0;
+	kl_vec_each (item, &diff->items) {
+		count += item->aspect == aspect;
+		if (item->aspect == aspect && (item->is_changed || aspect == KL_ASPECT_TOTAL))
+			KL_TRY(kl_diff_add_row(item, &grid.sink));
+	}
+	if (!count)
+		return NULL;
+	kl_buffer_add_text(&title, titles[aspect]);
+	if (aspect != KL_ASPECT_TOTAL)
+		kl_buffer_printf(&title, " (%zu of %zu changed)", grid.rows, count);
+	kl_buffer_add_byte(&screen->text, '\n');
+	if (grid.rows)
+		return kl_grid_print(&grid, screen, kl_buffer_text(&title),
+				     KL_MIN(grid.rows, max_rows));
+	kl_screen_add_line(screen, KL_STYLE_BOLD, &title, screen->width);
+	return NULL;
+}
+
+static struct kl_error *print_overview(const struct kl_diff *diff, char *const *paths,
+				       struct kl_printer *printer)
+{
+	struct kl_screen *screen = &printer->screen;
+	kl_screen_need_width(screen);
+	KL_SCOPED(kl_buffer) struct kl_buffer line = { 0 };
+	for (int side = 0; side < 2; side++) {
+		kl_buffer_add_text(&line, side ? ", and b is " : "a is ");
+		kl_text_add_printable(&line, paths[side], strlen(paths[side]));
+	}
+	kl_screen_add_paragraph(screen, KL_STYLE_PLAIN, "", 2, kl_buffer_text(&line), 2);
+	for (enum kl_aspect aspect = 0; aspect < KL_ASPECT_COUNT; aspect++)
+		KL_TRY(print_changes(diff, aspect, screen,
+				     printer->limit == SIZE_MAX
+					     ? OVERVIEW_ROWS - (aspect != KL_ASPECT_CATEGORY)
+					     : printer->limit));
+	return kl_error_unless(!line.failed);
+}
+
+static struct kl_error *print_rows(const struct kl_diff *diff, struct kl_printer *printer)
+{
+	bool has_one_aspect = !(diff->aspects & (diff->aspects - 1));
+	printer->title = "diff";
+	KL_TRY(kl_printer_start(printer, kl_diff_columns,
+				has_one_aspect ? FIGURES " a_calls b_calls name file"
+					       : FIGURES " a_calls b_calls by name file"));
+	kl_vec_each (item, &diff->items)
+		KL_TRY(kl_diff_add_row(item, &printer->sink));
+	return NULL;
+}
+
+static struct kl_error *check_gate(const struct kl_diff *diff, double percent)
+{
+	KL_SCOPED(kl_buffer) struct kl_buffer names = { 0 };
+	size_t count = 0;
+	kl_vec_each (item, &diff->items)
+		if (kl_diff_is_regression(diff, item, percent) && count++ < MAX_NAMED_REGRESSIONS) {
+			kl_buffer_printf(&names, "%s%s ", count > 1 ? ", " : "",
+					 kl_aspects[item->aspect]);
+			kl_text_add_shortened(&names, item->name, strlen(item->name), 40);
+			kl_buffer_printf(&names, " (+%.1f%%)",
+					 kl_percent(item->change_ns, item->sides[0].total_ns).real);
+		}
+	if (count > MAX_NAMED_REGRESSIONS)
+		kl_buffer_printf(&names, " and %zu more", count - MAX_NAMED_REGRESSIONS);
+	if (!diff->items.count)
+		return kl_error_new(KL_ERR_FORMAT, "neither trace has anything that was chosen, so "
+						   "--fail-above has nothing to check");
+	return count ? kl_error_new(KL_ERR_FORMAT, "slower by more than %g%%: %s", percent,
+				    kl_buffer_text(&names))
+		     : NULL;
+}
+
+static struct kl_error *compare(const struct kl_arguments *arguments, int *exit_status KL_UNUSED)
+{
+	KL_SCOPED(kl_printer) struct kl_printer printer = { 0 };
+	KL_SCOPED(kl_reading) struct kl_reading reading = { 0 };
+	KL_SCOPED(kl_diff) struct kl_diff diff = { 0 };
+	double limit = -1, min_noise = USUAL_MIN_NOISE_PERCENT;
+	const char *aspects = kl_arguments_value(arguments, "by", NULL);
+	KL_TRY(kl_printer_init(&printer, arguments));
+	KL_TRY(kl_reading_init(&reading, arguments));
+	KL_TRY(read_aspects(aspects, &diff.aspects));
+	KL_TRY(kl_quantity_real(arguments, "fail-above", "%", &limit));
+	min_noise = limit < 0 ? min_noise : KL_MIN(min_noise, limit);
+	KL_TRY(kl_quantity_real(arguments, "noise", "%", &min_noise));
+
+	for (int side = 0; side < 2; side++)
+		KL_TRY(add_trace(&diff, &reading, arguments->operands.items[side], side));
+	KL_TRY(kl_diff_judge(&diff, min_noise, reading.tuning.name));
+	KL_TRY(aspects || printer.kind != KL_FORMAT_TEXT
+		       ? print_rows(&diff, &printer)
+		       : print_overview(&diff, arguments->operands.items, &printer));
+	KL_TRY(kl_printer_finish(&printer));
+	return limit < 0 ? NULL : check_gate(&diff, limit);
+}
+
+static const struct kl_option options[] = {
+	{ "by", 'b', "ASPECTS",
+	  "Every row of these: total, category, kernel,\noperator, region, function" },
+	{ "fail-above", 0, "PERCENT",
+	  "Exit with 1 if anything is slower by more than\nthis, and than its noise" },
+	{ "noise", 0, "PERCENT", "Take a change of up to this for noise (2%)" },
+	{ 0 },
+};
+
+const struct kl_command kl_command_diff = {
+	.name = "diff",
+	.summary = "Show what changed between two traces",
+	.usage = "A B [--by ASPECTS] [--fail-above PERCENT]",
+	.description =
+		"Compares the old trace A with the new trace B, and tells changes from noise.\n"
+		"They may come from different tools and vendors.",
+	.examples =
+		"  kernlight diff before.rpd after.rpd\n"
+		"  kernlight diff mi300x.json.gz h100.json.gz --by category,operator\n"
+		"  kernlight diff main.rpd branch.rpd --by kernel --start 20% --fail-above 5%\n",
+	.options = { options, kl_printer_options, kl_choice_options, kl_naming_options },
+	.min_operands = 2,
+	.max_operands = 2,
+	.run = compare,
+};

@@ -1,0 +1,23 @@
+// Streams tables as the sheets of an .xlsx file. A text is stored as a text, never as a formula.
+#ifndef KL_EXPORT_WORKBOOK_H
+#define KL_EXPORT_WORKBOOK_H
+
+#include "analyze/rows.h"
+#include "export/zip.h"
+
+// It starts zeroed, but for the ZIP's stream.
+struct kl_workbook {
+	struct kl_zip zip;
+	struct kl_buffer xml, valid, sheets;
+	size_t sheet_count, row_count, width;
+};
+
+// The name must be plain, and of at most 31 letters.
+struct kl_error *kl_workbook_begin_sheet(struct kl_workbook *workbook, const char *name,
+					 const struct kl_column *columns);
+struct kl_error *kl_workbook_add_row(struct kl_workbook *workbook, const struct kl_value *row);
+struct kl_error *kl_workbook_end_sheet(struct kl_workbook *workbook);
+struct kl_error *kl_workbook_finish(struct kl_workbook *workbook);
+void kl_workbook_cleanup(struct kl_workbook *workbook);
+
+#endif

@@ -1,0 +1,185 @@
+"""Each rule speaks on a program with its fault, and is silent on the mended one."""
+
+import re
+import sys
+
+import pytest
+
+import vendors
+from crafted import HOSTILE_NAMES, Crafted, on_terminal, pick
+from support import PROGRAMS, kernlight, table
+
+US = 1000
+
+
+def rules(rows):
+    return [row["rule"] for row in rows]
+
+
+@pytest.mark.parametrize(
+    ("rule", "function"),
+    [
+        ("launch-bound", "launch"),
+        ("synchronisation", "synchronisation"),
+        ("blocking-copies", "blocking_copies"),
+        ("small-copies", "small_copies"),
+        ("allocation", "allocation"),
+        ("input", "load_batch"),
+        ("recompilation", "recompilation"),
+        ("unstable-kernel", "launch"),
+        ("host-work", "tally"),
+    ],
+)
+def test_faults_planted_on_pocl(record, rule, function):
+    def findings(*words):
+        trace = record(sys.executable, PROGRAMS / "faults.py", rule, *words)
+        return [row for row in trace.table("advice", "--region=loop") if row["rule"] == rule]
+
+    # PoCL's device is this machine's processor. So other load can truly make a kernel unstable, or
+    # keep the device from running until all is queued.
+    found = next(filter(None, (findings() for _ in range(5))))[0]
+    assert (found["function"], found["file"]) == (function, str(PROGRAMS / "faults.py"))
+    assert f"(faults.py:{found['line']})" in found["finding"]
+    assert any(not findings("mended") for _ in range(8))
+
+
+@pytest.fixture
+def crafted():
+    crafted = Crafted("trace.rpd")
+    crafted.call("train", 0, 10**12, "train.py:7")
+    return crafted
+
+
+def advice(crafted):
+    return pick(crafted.save().table("advice"), "rule recoverable_ns count function")
+
+
+@pytest.mark.parametrize(
+    ("function", "expected"),
+    [("hipLaunchKernel", [("launch-bound", 19 * 45 * US, 19, "train")]), ("hipGraphLaunch", [])],
+)
+def test_tiny_kernels(crafted, function, expected):
+    for start in range(100 * US, 1100 * US, 50 * US):
+        crafted.launched("add", (start - 5 * US, start), (start, start + 5 * US), function)
+    found = advice(crafted)
+    assert [row for row in found if row[0] == "launch-bound"] == expected
+
+
+def test_a_wait_can_recover_no_more_than_its_length(crafted):
+    for start in range(1000 * US, 11000 * US, 1000 * US):
+        crafted.launched("k", (start, start + 1), (start, start + 200 * US))
+        crafted.call("hipStreamSynchronize", start + 100 * US, start + 200 * US + 1, "", "hip")
+    assert advice(crafted) == [
+        ("host-work", 9 * (700 * US - 1), 9, "train"),
+        ("synchronisation", 9 * (100 * US + 1), 9, "train"),
+    ]
+
+
+@pytest.mark.parametrize(("size", "rule"), [(4, "synchronisation"), (10**6, "blocking-copies")])
+def test_reading_a_number_back_is_a_wait(crafted, size, rule):
+    for start in range(1000 * US, 11000 * US, 1000 * US):
+        crafted.launched("k", (start, start + 1), (start, start + 800 * US))
+        copy = (start + 800 * US, start + 810 * US)
+        call = (start + 10, start + 820 * US)
+        op = crafted.launched("", call, copy, "hipMemcpyAsync", kind="CopyDeviceToHost")
+        crafted.add("kl_shape", size, *[0] * 8, key=op)
+    assert [row[0] for row in advice(crafted)] == [rule]
+
+
+@pytest.mark.parametrize(("offset", "expected"), [(1000, [10**4 * US]), (0, [])])
+def test_exposed_communication(crafted, offset, expected):
+    for step in range(10):
+        start = (step + 1) * (1000 + offset) * US
+        crafted.launched("gemm", (1, 2), (start, start + 1000 * US))
+        start += offset * US
+        crafted.launched(
+            "ncclDevKernel_AllReduce", (3, 4), (start, start + 1000 * US), queue=(0, 1)
+        )
+    assert advice(crafted) == [("communication", ns, 10, "train") for ns in expected]
+
+
+@pytest.mark.parametrize(("slow_grid", "count"), [(64, 1), (4096, 0)])
+def test_a_kernel_on_a_larger_grid_is_not_unstable(crafted, slow_grid, count):
+    end = 0
+    for step in range(41):
+        is_slow = step % 4 == 3
+        start, end = end, end + (2000 if is_slow else 200) * US
+        op = crafted.launched("k", (step, step + 1), (start, end))
+        crafted.add("kl_shape", 0, slow_grid if is_slow else 64, *[1] * 7, key=op)
+    assert advice(crafted) == [("unstable-kernel", 10 * 1800 * US, 10, "train")] * count
+
+
+@pytest.mark.parametrize("steps", [range(1), range(1, 3)])
+@pytest.mark.parametrize(
+    ("name", "place", "domain", "rule"),
+    [
+        ("hipMalloc", "", "hip", "allocation"),
+        (
+            "_compile",
+            "/x/site-packages/torch/_dynamo/convert_frame.py:1",
+            "python",
+            "recompilation",
+        ),
+    ],
+)
+def test_the_first_step_may_set_things_up(crafted, steps, name, place, domain, rule):
+    for step in range(3):
+        crafted.region("step", (step + 1) * 10**7, (step + 2) * 10**7)
+        for start in range((step + 1) * 10**7 + 1, (step + 2) * 10**7, 10**6):
+            if step in steps:
+                crafted.call(name, start, start + 500 * US, place, domain)
+            span = start + 500 * US, start + 10**6 - 10
+            crafted.launched(
+                "k", (span[0], span[0] + 1), (span[0] if step in steps else start, span[1])
+            )
+    assert (rule in rules(crafted.save().table("advice"))) == (0 not in steps)
+
+
+def test_the_recorder_is_not_blamed_on_the_program(crafted):
+    crafted.launched("k", (1, 2), (2, 10**6))
+    crafted.add("kl_stall", 10, 10, 10**6, 10**8)
+    crafted.launched("k", (10**8, 10**8 + 1), (10**8 + 1, 10**8 + 10**6))
+    trace = crafted.save()
+    assert pick(trace.table("idle"), "name function") == [("[kernlight]", "train")]
+    assert trace.table("advice") == []
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("kineto/h100_bert_small.json.gz", "launch-bound"),
+        ("kineto/mi300x_bert_small.json.gz", "launch-bound"),
+        ("kineto/mi300x_resnet_train.json.gz", "communication"),
+        ("rpd/mytrace.rpd.gz", "synchronisation"),
+    ],
+)
+def test_real_traces(name, expected):
+    assert rules(table(vendors.require_data(name), "advice"))[0] == expected
+
+
+@pytest.mark.parametrize("name", HOSTILE_NAMES, ids=range(len(HOSTILE_NAMES)))
+def test_the_summary_has_the_top_three(name):
+    crafted = Crafted("trace.rpd")
+    crafted.launched("k", (0, 1), (1, 10))
+    start = 10
+    for number in range(1, 5):
+        end = start + number * 10**6
+        crafted.call(f"f{number}{name}", start, end, "app.py:3")
+        crafted.launched("k", (end, end + 1), (end + 1, end + 10))
+        start = end + 10
+    trace = crafted.save()
+    assert [row["recoverable_ns"] for row in trace.table("advice")] == [
+        n * 10**6 for n in (4, 3, 2, 1)
+    ]
+    summary = kernlight("report", trace.path).stdout
+    assert "(3 of 4)" in summary
+    assert re.findall(r"ran\s+(f\d)", summary) == ["f4", "f3", "f2"]
+    shown = on_terminal("report", trace.path, "--table=advice", columns=60, NO_COLOR="1")
+    assert "\x1b" not in shown
+    assert max(map(len, shown.splitlines())) <= 60
+
+
+def test_a_trace_with_no_device_work_says_so(record_python):
+    trace = record_python("pass")
+    assert trace.table("advice") == []
+    assert "no kernels or copies" in kernlight("report", trace.path, "--table=advice").stdout
