@@ -135,6 +135,16 @@ def test_the_first_step_may_set_things_up(crafted, steps, name, place, domain, r
     assert (rule in rules(crafted.save().table("advice"))) == (0 not in steps)
 
 
+def test_host_work_within_one_call_is_one_finding(crafted):
+    for number, inner in enumerate(["sort", "merge", "sort", None]):
+        start = (number + 1) * 10**7
+        crafted.launched("k", (start, start + 1), (start + 1, start + 10**6))
+        if inner:
+            crafted.call("check", start + 10**6, start + 10**7)
+            crafted.call(inner, start + 10**6 + 1, start + 10**7)
+    assert advice(crafted) == [("host-work", 27 * 10**6, 3, "check")]
+
+
 def test_the_recorder_is_not_blamed_on_the_program(crafted):
     crafted.launched("k", (1, 2), (2, 10**6))
     crafted.add("kl_stall", 10, 10, 10**6, 10**8)

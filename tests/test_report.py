@@ -339,11 +339,18 @@ def test_summary_explains_a_trace_without_events(crafted):
     assert "process (untraced): ./a.out is static" in summary
 
 
-def test_summary_never_reads_the_calls(trace):
+def test_summary_of_a_program_with_no_ops_never_reads_the_calls(record_python):
+    trace = record_python("pass")
     before = kernlight("report", trace.path).stdout
     with closing(sqlite3.connect(trace.path)) as db:
         db.executescript("DROP TABLE rocpd_api; CREATE VIEW rocpd_api AS SELECT * FROM absent")
     assert kernlight("report", trace.path).stdout == before
+
+
+def test_summary_of_a_large_trace_leaves_advice_for_later(trace):
+    with closing(sqlite3.connect(trace.path)) as db:
+        db.executescript("DROP TABLE rocpd_api; CREATE VIEW rocpd_api AS SELECT 9000000 AS id")
+    assert "this large: see --table advice" in kernlight("report", trace.path).stdout
 
 
 def test_a_later_format_is_refused(crafted):
@@ -387,7 +394,7 @@ def test_bad_input_gets_one_line(trace, tmp_path, command, spoil, cause):
     ("options", "remedy"),
     [
         ("--tabel gpu", "kernlight report --help"),
-        ("--table kernel", "choose from functions, calltree"),
+        ("--table kernel", "choose from advice, functions"),
         ("--table gpu --format xml", "choose from text, csv, json"),
         ("--format json", "add --table"),
         ("--table gpu --limit -1", "give a number"),

@@ -152,18 +152,26 @@ static uint32_t find_operator(const struct kl_host *host, uint32_t place)
 	return found;
 }
 
+// A step is timed to the start of the next, so that what lies between them counts.
 static void pass_steps(struct gatherer *gatherer)
 {
-	int64_t count = (int64_t)gatherer->steps.all.count, total_ns = 0;
-	if (!count)
+	const struct kl_step *first = gatherer->steps.all.items,
+			     *end = first + gatherer->steps.all.count;
+	if (!gatherer->steps.all.count)
 		return;
 	struct kl_diff_item *item = find_named(
 		gatherer, KL_ASPECT_TOTAL, kl_trace_keep(gatherer->trace, kl_text("mean step")));
-	kl_vec_each (step, &gatherer->steps.all) {
-		time_call(gatherer, item, kl_span_ns(step->start_ns, step->end_ns));
-		total_ns = kl_sum_ns(total_ns, kl_span_ns(step->start_ns, step->end_ns));
+	struct kl_times times = { 0 };
+	for (const struct kl_step *step = first; step < end; step++) {
+		bool has_next = step + 1 < end && step[1].pid == step->pid;
+		if (!has_next && step > first && step[-1].pid == step->pid)
+			continue;
+		int64_t ns = kl_span_ns(step->start_ns, has_next ? step[1].start_ns : step->end_ns);
+		time_call(gatherer, item, ns);
+		kl_times_add(&times, ns);
 	}
-	add_totals(gatherer, item, count, total_ns / count, total_ns / count);
+	add_totals(gatherer, item, end - first, kl_times_mean(&times).integer,
+		   kl_times_mean(&times).integer);
 }
 
 static void pass(struct gatherer *gatherer, const struct kl_work *work)

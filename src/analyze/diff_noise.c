@@ -56,13 +56,20 @@ static bool is_in_both(const struct kl_diff_item *item)
 	return item->sides[0].calls && item->sides[1].calls;
 }
 
+// A change in a function is also one in all of its callers, so its own part ranks it.
+static int64_t rank_ns(const struct kl_diff_item *item)
+{
+	return llabs(item->aspect == KL_ASPECT_FUNCTION
+			     ? item->sides[1].self_ns - item->sides[0].self_ns
+			     : item->change_ns);
+}
+
 static bool is_item_before(const void *first, const void *second)
 {
 	const struct kl_diff_item *a = first, *b = second;
 	if (a->aspect != b->aspect || a->aspect == KL_ASPECT_TOTAL)
 		return a->aspect < b->aspect;
-	return a->is_changed != b->is_changed ? a->is_changed
-					      : llabs(a->change_ns) > llabs(b->change_ns);
+	return a->is_changed != b->is_changed ? a->is_changed : rank_ns(a) > rank_ns(b);
 }
 
 // Where one category changes and the others do not, the batches of a short trace take that for

@@ -97,8 +97,7 @@ static struct kl_tally *note(struct search *search, enum kl_rule rule, uint32_t 
 {
 	const struct kl_place *places = search->host->places.items;
 	uint32_t owner = places[place].users ?: places[place].region;
-	bool is_by_callee = rule == KL_RULE_HOST_WORK || rule == KL_RULE_INPUT ||
-			    rule == KL_RULE_SYNCHRONISATION;
+	bool is_by_callee = rule == KL_RULE_INPUT || rule == KL_RULE_SYNCHRONISATION;
 	struct kl_key key = { rule, rule == KL_RULE_ALLOCATION ? 0 : places[owner].callee,
 			      is_by_callee ? places[place].callee : 0 };
 	struct kl_tally *finding = kl_tallies_find(search->findings, key);
@@ -203,15 +202,31 @@ static void claim_waits(struct search *search, const struct kl_gap *gap, int64_t
 	}
 }
 
-// A comprehension is part of its function.
-static uint32_t find_named_place(const struct kl_host *host, uint32_t place)
+// Gaps that are blamed on different functions within one call from the launching code are one
+// finding, at the innermost place around them all. A comprehension is part of its function.
+static void note_host_work(struct search *search, uint32_t place, int64_t ns)
 {
-	for (;; place = host->places.items[place].parent) {
+	const struct kl_host *host = search->host;
+	const struct kl_place *places = host->places.items;
+	for (;; place = places[place].parent) {
 		const char *name =
 			kl_trace_text(host->trace, kl_host_callee(host, place)->name).bytes;
 		if (!strstr(name, "comp>") && !strstr(name, "<genexpr>"))
-			return place;
+			break;
 	}
+	uint32_t unit = place;
+	while (unit && !places[places[unit].parent].launches)
+		unit = places[unit].parent;
+	unit = places[unit].parent ? unit : place;
+	struct kl_tally *finding =
+		kl_tallies_add(search->findings, (struct kl_key){ KL_RULE_HOST_WORK, unit }, ns);
+	search->failed |= !finding;
+	if (finding)
+		finding->notes[KL_FINDING_PLACE] =
+			finding->notes[KL_FINDING_COUNT]++
+				? find_common_place(
+					  places, (uint32_t)finding->notes[KL_FINDING_PLACE], place)
+				: place;
 }
 
 static struct kl_error *study_gap(void *state, const struct kl_gap *gap)
@@ -240,11 +255,8 @@ static struct kl_error *study_gap(void *state, const struct kl_gap *gap)
 		int64_t host_ns =
 			kl_span_ns(gap_ns - left_ns, kl_sum_ns(gap->part_ns[KL_CAUSE_HOST],
 							       gap->part_ns[KL_CAUSE_BLOCKING]));
-		if (!search->host->places.items[gap->host_place].with_role)
-			claim(search, KL_RULE_HOST_WORK,
-			      (struct kl_share){ host_ns,
-						 find_named_place(search->host, gap->host_place) },
-			      &left_ns);
+		if (host_ns && !search->host->places.items[gap->host_place].with_role)
+			note_host_work(search, gap->host_place, host_ns);
 	}
 	return kl_error_unless(!search->failed);
 }

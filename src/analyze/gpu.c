@@ -2,12 +2,6 @@
 #include "analyze/analysis.h"
 #include "analyze/ops.h"
 
-enum kind {
-	KERNEL = 1,
-	COPY,
-	BARRIER,
-};
-
 struct interval {
 	int64_t start_ns, end_ns;
 };
@@ -23,7 +17,6 @@ struct usage {
 	struct kl_trace *trace;
 	KL_VEC(struct device) devices; // In order of id.
 	struct interval window;
-	struct kl_map kind_by_type;
 };
 
 static void usage_cleanup(struct usage *usage)
@@ -31,7 +24,6 @@ static void usage_cleanup(struct usage *usage)
 	kl_vec_each (device, &usage->devices)
 		kl_vec_deinit(&device->intervals);
 	kl_vec_deinit(&usage->devices);
-	kl_map_deinit(&usage->kind_by_type);
 }
 
 static struct device *find_device(struct usage *usage, int64_t id)
@@ -59,28 +51,20 @@ static struct kl_error *name_device(void *state, const struct kl_cursor *row)
 	return NULL;
 }
 
-static struct kl_error *note_type(void *state, const struct kl_cursor *row)
+static struct kl_error *count_op(void *state, const struct kl_op_facts *facts,
+				 const struct kl_cursor *row KL_UNUSED)
 {
 	struct usage *usage = state;
-	bool is_noted = kl_map_set(&usage->kind_by_type, (uint64_t)kl_cursor_integer(row, 0),
-				   (uint64_t)kl_cursor_integer(row, 1));
-	return is_noted ? NULL : kl_error_nomem();
-}
-
-static struct kl_error *count_op(void *state, const struct kl_cursor *row)
-{
-	struct usage *usage = state;
-	uint64_t kind = kl_map_get(&usage->kind_by_type, (uint64_t)kl_cursor_integer(row, 3));
-	if (kind == BARRIER)
+	if (facts->kind == KL_WORK_BARRIER)
 		return NULL;
-	struct device *device = find_device(usage, kl_cursor_integer(row, 0));
+	struct device *device = find_device(usage, facts->device);
 	if (!device)
 		return kl_error_nomem();
-	struct interval op = { kl_cursor_integer(row, 1), kl_cursor_integer(row, 2) };
+	struct interval op = { facts->start_ns, facts->end_ns };
 	int64_t duration_ns = kl_span_ns(op.start_ns, op.end_ns);
-	if (kind == KERNEL)
+	if (facts->kind == KL_WORK_KERNEL)
 		device->kernel_ns = kl_sum_ns(device->kernel_ns, duration_ns);
-	else if (kind == COPY)
+	else if (facts->kind != KL_WORK_OTHER)
 		device->copy_ns = kl_sum_ns(device->copy_ns, duration_ns);
 	if (device->ops++ && op.start_ns < kl_vec_last(&device->intervals).start_ns)
 		device->is_unsorted = true;
@@ -113,13 +97,7 @@ static struct kl_error *compute(struct kl_trace *trace, struct kl_sink *sink)
 {
 	KL_SCOPED(usage)
 	struct usage usage = { .trace = trace, .window = { INT64_MAX, INT64_MIN } };
-	KL_TRY(kl_trace_each(trace,
-			     "SELECT id, 1 " KL_KERNEL_TYPES
-			     " UNION ALL SELECT id, 2 " KL_COPY_TYPES
-			     " UNION ALL SELECT id, 3 " KL_BARRIER_TYPES,
-			     note_type, &usage));
-	KL_TRY(kl_trace_each(trace, "SELECT gpuId, start, \"end\", opType_id FROM rocpd_op",
-			     count_op, &usage));
+	KL_TRY(kl_ops_each(trace, count_op, &usage));
 	KL_TRY(kl_trace_each(trace, "SELECT gpuId, name FROM kl_device", name_device, &usage));
 
 	int64_t window_ns = kl_span_ns(usage.window.start_ns, usage.window.end_ns);

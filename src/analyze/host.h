@@ -21,7 +21,8 @@ struct kl_place {
 	// Places on the path, this one included, or 0:
 	uint32_t region, users; // The innermost region, and function of the user's.
 	uint32_t with_role;	// The outermost that has a role.
-	int64_t gpu_ns;		// Launched at or below it.
+	bool launches;		// Any op, at or below it.
+	int64_t gpu_ns;		// Of the kernels among those.
 };
 
 struct kl_call {

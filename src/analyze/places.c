@@ -156,12 +156,15 @@ static void find_roles(struct kl_work *work)
 	struct kl_place *places = host->places.items;
 	kl_vec_each (op, &work->ops) {
 		struct kl_place *place = &places[kl_work_call(work, op)->place];
+		place->launches = true;
 		place->gpu_ns = kl_sum_ns(place->gpu_ns,
 					  op->kind == KL_WORK_KERNEL ? kl_op_duration_ns(op) : 0);
 	}
-	for (size_t at = host->places.count; --at;)
-		places[places[at].parent].gpu_ns =
-			kl_sum_ns(places[places[at].parent].gpu_ns, places[at].gpu_ns);
+	for (size_t at = host->places.count; --at;) {
+		struct kl_place *parent = &places[places[at].parent];
+		parent->gpu_ns = kl_sum_ns(parent->gpu_ns, places[at].gpu_ns);
+		parent->launches |= places[at].launches;
+	}
 	for (uint32_t at = 1; at < host->places.count; at++) {
 		const struct kl_callee *callee = kl_host_callee(host, at);
 		bool has_role = callee->role && (callee->kind == KL_CALLEE_RUNTIME ||

@@ -166,12 +166,13 @@ uint32_t kl_trace_intern(struct kl_trace *trace, const struct kl_cursor *row, in
 		trace, value.type == KL_TYPE_TEXT ? value : kl_text(kl_cursor_text(row, column)));
 }
 
-// Texts are mostly wanted in order, and a statement costs as much as ten rows. So after a run of
-// ids, the next ones are read as well.
+// Texts are mostly wanted in order, and a statement costs as much as ten rows. So at first, and
+// after a run of ids, the next ones are read as well.
 static KL_NOINLINE uint32_t fetch(struct kl_trace *trace, const char *table, struct kl_map *known,
 				  int64_t id)
 {
-	bool is_run = kl_map_get(known, (uint64_t)id - 1) && kl_map_get(known, (uint64_t)id - 2);
+	bool is_run = known->count < 256 ||
+		      (kl_map_get(known, (uint64_t)id - 1) && kl_map_get(known, (uint64_t)id - 2));
 	char sql[128];
 	snprintf(sql, sizeof(sql),
 		 "SELECT id, string FROM %s WHERE id %s %" PRId64 " ORDER BY id LIMIT 16", table,

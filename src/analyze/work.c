@@ -1,7 +1,6 @@
 #include "analyze/work.h"
 
 #include "analyze/categories.h"
-#include "analyze/ops.h"
 #include "base/hash.h"
 #include "base/sort.h"
 
@@ -14,7 +13,7 @@ enum {
 struct loader {
 	struct kl_work *work;
 	struct kl_categories *built_in;
-	struct kl_map kind_by_type, device_by_id, queue_by_id;
+	struct kl_map device_by_id, queue_by_id;
 	struct kl_ids op_ids, call_ids;
 	KL_VEC(int64_t) call_sizes; // By call.
 };
@@ -22,29 +21,11 @@ struct loader {
 static void loader_cleanup(struct loader *loader)
 {
 	kl_categories_destroy(loader->built_in);
-	kl_map_deinit(&loader->kind_by_type);
 	kl_map_deinit(&loader->device_by_id);
 	kl_map_deinit(&loader->queue_by_id);
 	kl_ids_cleanup(&loader->op_ids);
 	kl_ids_cleanup(&loader->call_ids);
 	kl_vec_deinit(&loader->call_sizes);
-}
-
-static struct kl_error *note_type(void *state, const struct kl_cursor *row)
-{
-	struct loader *loader = state;
-	const char *type = kl_cursor_text(row, 2);
-	uint64_t kind = (uint64_t)kl_cursor_integer(row, 1);
-	if (kind == KL_WORK_TO_DEVICE) {
-		if (strstr(type, "DeviceToHost") || strstr(type, "DEVICE_TO_HOST"))
-			kind = KL_WORK_TO_HOST;
-		else if (strstr(type, "DeviceToDevice") || strstr(type, "DEVICE_TO_DEVICE"))
-			kind = KL_WORK_ON_DEVICE;
-		else if (!strcmp(type, "FillBuffer") || !strcmp(type, "Memset"))
-			kind = KL_WORK_OTHER;
-	}
-	return kl_error_unless(
-		kl_map_set(&loader->kind_by_type, (uint64_t)kl_cursor_integer(row, 0), kind));
 }
 
 static bool is_communication(const char *category)
@@ -94,27 +75,19 @@ static bool place_op(struct loader *loader, struct kl_work_op *op, int64_t devic
 	return true;
 }
 
-static struct kl_error *add_op(void *state, const struct kl_cursor *row)
+static struct kl_error *add_op(void *state, const struct kl_op_facts *facts,
+			       const struct kl_cursor *row)
 {
 	struct loader *loader = state;
 	struct kl_work *work = loader->work;
-	struct kl_trace *trace = work->trace;
-	int64_t type = kl_cursor_integer(row, 6);
-	struct kl_work_op op = { kl_cursor_integer(row, 3), kl_cursor_integer(row, 4),
-				 .kind = (uint8_t)kl_map_get(&loader->kind_by_type, (uint64_t)type)
-						 ?: KL_WORK_OTHER };
-	if (trace->tuning->skips_host_copies && op.kind != KL_WORK_KERNEL &&
-	    op.kind != KL_WORK_ON_DEVICE)
-		return NULL;
-	op.end_ns = KL_MAX(op.end_ns, op.start_ns);
+	struct kl_work_op op = { facts->start_ns, facts->end_ns, .name = facts->name,
+				 .kind = (uint8_t)facts->kind };
 	KL_TRY(kl_error_unless(
-		place_op(loader, &op, kl_cursor_integer(row, 1), kl_cursor_integer(row, 2))));
+		place_op(loader, &op, facts->device, kl_cursor_integer(row, KL_OP_QUEUE_COLUMN))));
 	if (op.kind == KL_WORK_BARRIER)
 		return kl_error_unless(kl_vec_push(&work->barriers, op));
-	op.name = kl_trace_string(trace,
-				  op.kind == KL_WORK_KERNEL ? kl_cursor_integer(row, 5) : type);
 	KL_TRY(categorise(loader, &op));
-	KL_TRY(kl_ids_add(&loader->op_ids, kl_cursor_integer(row, 0)));
+	KL_TRY(kl_ids_add(&loader->op_ids, kl_cursor_integer(row, KL_OP_ID_COLUMN)));
 	return kl_error_unless(kl_vec_push(&work->ops, op));
 }
 
@@ -216,17 +189,7 @@ static struct kl_error *load(struct kl_trace *trace, bool with_host)
 		return kl_error_nomem();
 	work->trace = trace;
 	KL_SCOPED(loader) struct loader loader = { work };
-	_Static_assert(KL_WORK_KERNEL == 1 && KL_WORK_TO_DEVICE == 3 && KL_WORK_BARRIER == 6,
-		       "as in the SQL");
-	KL_TRY(kl_trace_each(trace,
-			     "SELECT id, 1, string " KL_KERNEL_TYPES
-			     " UNION ALL SELECT id, 3, string " KL_COPY_TYPES
-			     " UNION ALL SELECT id, 6, string " KL_BARRIER_TYPES,
-			     note_type, &loader));
-	KL_TRY(kl_trace_each(trace,
-			     "SELECT id, gpuId, queueId, start, \"end\", description_id, opType_id"
-			     " FROM rocpd_op ORDER BY id",
-			     add_op, &loader));
+	KL_TRY(kl_ops_read(trace, add_op, &loader));
 	if (with_host)
 		KL_TRY(load_host(&loader));
 	KL_TRY(sort_ops(&loader));

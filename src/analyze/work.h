@@ -4,15 +4,7 @@
 #define KL_ANALYZE_WORK_H
 
 #include "analyze/host.h"
-
-enum kl_work_kind {
-	KL_WORK_KERNEL = 1,
-	KL_WORK_TO_HOST,
-	KL_WORK_TO_DEVICE, // Also a copy of unknown direction.
-	KL_WORK_ON_DEVICE,
-	KL_WORK_OTHER,
-	KL_WORK_BARRIER,
-};
+#include "analyze/ops.h"
 
 struct kl_work_op {
 	int64_t start_ns, end_ns;

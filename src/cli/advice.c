@@ -48,8 +48,10 @@ static struct kl_error *add_row(struct kl_sink *sink, const struct kl_value *row
 	const char *remedy = row[REMEDY].bytes, *stop = is_brief ? strstr(remedy, ". ") : NULL;
 	text.count = 0;
 	kl_buffer_add(&text, remedy, stop ? (size_t)(stop + 1 - remedy) : strlen(remedy));
-	kl_screen_add_paragraph(screen, is_brief ? KL_STYLE_DIM : KL_STYLE_PLAIN, blank, INDENT,
-				kl_buffer_text(&text), is_brief ? 1 : MAX_LINES);
+	if (!is_brief || remedy != adviser->last_remedy)
+		kl_screen_add_paragraph(screen, is_brief ? KL_STYLE_DIM : KL_STYLE_PLAIN, blank,
+					INDENT, kl_buffer_text(&text), is_brief ? 1 : MAX_LINES);
+	adviser->last_remedy = remedy;
 	if (!is_brief && row[PATH].length && screen->width > INDENT) {
 		size_t room = screen->width - INDENT;
 		kl_cell_add(&path, &row[PATH], KL_UNIT_PATH);

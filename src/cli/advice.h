@@ -10,6 +10,7 @@ struct kl_adviser {
 	struct kl_screen *screen; // Its width must be known.
 	bool is_brief;		  // With one sentence of each remedy, and no call path.
 	size_t max_rows, rows;
+	const char *last_remedy; // A brief one is not repeated.
 };
 
 void kl_adviser_init(struct kl_adviser *adviser, struct kl_screen *screen, bool is_brief,

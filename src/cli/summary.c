@@ -11,7 +11,7 @@ enum {
 	MAX_LINES = 40,
 	MAX_ADVICE = 3,
 	// More take over a second to study, which the end of a run should not.
-	MAX_STUDIED_ROWS = 3000000,
+	MAX_STUDIED_ROWS = 2500000,
 	LINES_AROUND_ROWS = 2, // A blank one, and the headings.
 };
 
@@ -20,22 +20,23 @@ static const struct section {
 	const struct kl_analysis *analysis;
 	const char *layout;
 	size_t max_rows;
-	size_t share;	  // The rows that it gets each time that lines are dealt out.
-	bool is_minor;	  // It is left out if the others leave no room.
-	bool needs_study; // It reads the whole timeline.
+	size_t share;	    // The rows that it gets each time that lines are dealt out.
+	size_t first_round; // A table whose turn comes later is left out if the others leave no
+			    // room.
+	bool needs_study;   // It reads the whole timeline.
 } sections[] = {
-	{ "Steps", &kl_analysis_loop, "name steps median_ns deviation_ns gpu_ns outliers", 1, 1,
-	  true, true },
+	{ "Steps", &kl_analysis_loop, "name steps median_ns deviation_ns gpu_ns outliers", 1, 1, 3,
+	  true },
 	{ "Samples", &kl_analysis_samples, "name self_ns percent total_ns file", 12, 3 },
 	{ "Functions", &kl_analysis_functions, "name self_ns total_ns calls file", 12, 2 },
 	{ "Regions", &kl_analysis_regions, "name total_ns self_ns gpu_ns calls", 8, 2 },
 	{ "Events", &kl_analysis_events, "region event count count_per_call status", 6, 1 },
-	{ "Runtime calls", &kl_analysis_calls, "name total_ns mean_ns calls", 4, 1, true },
+	{ "Runtime calls", &kl_analysis_calls, "name total_ns mean_ns calls", 4, 1, 3 },
 	{ "Kernels", &kl_analysis_kernels, "name total_ns mean_ns calls percent", 12, 2 },
 	{ "Copies", &kl_analysis_copies, "name total_ns bytes bytes_per_s calls", 4, 1 },
 	{ "Launch sites", &kl_analysis_sites, "kernel gpu_ns calls function file", 5, 1 },
-	{ "Launched from", &kl_analysis_launches, "path gpu_ns percent", 5, 1, true },
-	{ "Peak memory", &kl_analysis_memory, "path device peak_bytes", 2, 1, true },
+	{ "Launched from", &kl_analysis_launches, "path gpu_ns percent", 5, 1, 2 },
+	{ "Peak memory", &kl_analysis_memory, "path device peak_bytes", 2, 1, 3 },
 	{ "Devices", &kl_analysis_gpu, "device busy_ns idle_ns percent name", 8, 1 },
 };
 
@@ -76,12 +77,13 @@ static struct kl_error *fill_sections(struct summary *summary, const char **ret_
 // Sets *ret_next if the advice is the table to read next.
 static struct kl_error *add_advice(struct summary *summary, const char **ret_next)
 {
-	int64_t counts[2];
-	KL_TRY(kl_store_integers(
-		summary->trace->store,
-		"SELECT (SELECT max(id) FROM rocpd_op), (SELECT max(id) FROM rocpd_api)", 2,
-		counts));
-	summary->is_studied = counts[0] && kl_sum_ns(counts[0], counts[1]) <= MAX_STUDIED_ROWS;
+	struct kl_store *store = summary->trace->store;
+	int64_t op_count = 0, call_count = 0;
+	KL_TRY(kl_store_integers(store, "SELECT max(id) FROM rocpd_op", 1, &op_count));
+	if (!op_count)
+		return NULL;
+	KL_TRY(kl_store_integers(store, "SELECT max(id) FROM rocpd_api", 1, &call_count));
+	summary->is_studied = kl_sum_ns(op_count, call_count) <= MAX_STUDIED_ROWS;
 	KL_SCOPED(kl_screen)
 	struct kl_screen advice = { .width = summary->screen.width,
 				    .has_colour = summary->screen.has_colour };
@@ -89,7 +91,7 @@ static struct kl_error *add_advice(struct summary *summary, const char **ret_nex
 	kl_adviser_init(&adviser, &advice, true, MAX_ADVICE);
 	if (summary->is_studied)
 		KL_TRY(kl_analysis_run(&kl_analysis_advice, summary->trace, &adviser.sink));
-	if (!counts[0] || (summary->is_studied && !adviser.rows))
+	if (summary->is_studied && !adviser.rows)
 		return NULL;
 	KL_SCOPED(kl_buffer) struct kl_buffer title = { 0 };
 	kl_buffer_add_text(
@@ -117,22 +119,20 @@ static size_t count_lines(const struct kl_screen *screen)
 static void deal_lines(struct summary *summary)
 {
 	size_t used = count_lines(&summary->screen) + count_lines(&summary->closing);
-	for (int is_minor = 0; is_minor <= 1; is_minor++)
+	for (size_t round = 0; round < MAX_LINES; round++) {
 		for (size_t i = 0; i < KL_COUNT(sections); i++)
-			if (summary->grids[i].rows && sections[i].is_minor == is_minor &&
+			if (summary->grids[i].rows && sections[i].first_round == round &&
 			    used + LINES_AROUND_ROWS < MAX_LINES) {
 				summary->shown[i] = 1;
 				used += LINES_AROUND_ROWS + 1;
 			}
-	for (size_t round = 1; round < MAX_LINES; round++)
 		for (size_t i = 0; i < KL_COUNT(sections); i++) {
-			if (!summary->shown[i])
-				continue;
 			size_t wanted = KL_MIN(summary->grids[i].rows, sections[i].max_rows);
-			wanted = KL_MIN(wanted, round * sections[i].share);
+			wanted = summary->shown[i] ? KL_MIN(wanted, round * sections[i].share) : 0;
 			for (; summary->shown[i] < wanted && used < MAX_LINES; used++)
 				summary->shown[i]++;
 		}
+	}
 }
 
 static struct kl_error *print_section(struct summary *summary, size_t index)

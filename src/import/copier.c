@@ -292,7 +292,8 @@ static struct kl_error *copy_row(void *state, const struct kl_cursor *cursor)
 			row[count] = is_summing ? kl_copier_text(copier, values[count].bytes) : 0;
 		} else {
 			row[count] = copy_integer(copier, role, row[count]);
-			values[count] = kl_integer(row[count]);
+			values[count].type = KL_TYPE_INTEGER;
+			values[count].integer = row[count];
 			is_whole &= row[count] || (role != 'a' && role != 'o');
 		}
 	}

@@ -70,6 +70,20 @@ static void add_columns(const struct kl_cursor *probe, const char *definitions,
 	}
 }
 
+// Most files have one link for each op, in order, and then need no sorting.
+static struct kl_error *check_links(struct kl_trace *trace, bool *ret_are_plain)
+{
+	KL_SCOPED(kl_cursor_close) struct kl_cursor *links = NULL;
+	KL_TRY(kl_trace_query(trace, "SELECT op_id FROM rocpd_api_ops ORDER BY id", &links));
+	*ret_are_plain = true;
+	for (int64_t last = INT64_MIN; *ret_are_plain && kl_cursor_next(links);) {
+		int64_t op = kl_cursor_integer(links, 0);
+		*ret_are_plain = op > last;
+		last = op;
+	}
+	return kl_cursor_error(links);
+}
+
 struct kl_error *kl_sources_select(struct kl_trace *trace, enum kl_table table,
 				   struct kl_buffer *out)
 {
@@ -77,6 +91,14 @@ struct kl_error *kl_sources_select(struct kl_trace *trace, enum kl_table table,
 	KL_TRY(find_rows(trace, table, &rows));
 	if (!rows)
 		return NULL;
+	bool has_plain_links = false;
+	if (!trace->is_own && table == KL_TABLE_API_OPS)
+		KL_TRY(check_links(trace, &has_plain_links));
+	if (has_plain_links) {
+		kl_buffer_add_text(out,
+				   "SELECT op_id, api_id, op_id FROM rocpd_api_ops ORDER BY id");
+		return kl_error_unless(!out->failed);
+	}
 	KL_SCOPED(kl_buffer) struct kl_buffer all = { 0 };
 	kl_buffer_printf(&all, "SELECT * FROM %s", rows);
 	if (all.failed)

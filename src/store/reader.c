@@ -34,6 +34,12 @@ struct kl_cursor {
 
 KL_DEFINE_CLEANUP(gzclose, gzFile)
 
+// SQLite otherwise takes a lock for each allocation, to keep figures that we never read.
+__attribute__((constructor)) static void configure_sqlite(void)
+{
+	sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+}
+
 static uint64_t big_endian(const uint8_t *bytes, size_t count)
 {
 	uint64_t value = 0;
@@ -117,6 +123,9 @@ static struct kl_error *connect_to(struct kl_store *store, const char *file, int
 	sqlite3_set_authorizer(store->db, authorize, NULL);
 	sqlite3_db_config(store->db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
 	sqlite3_limit(store->db, SQLITE_LIMIT_WORKER_THREADS, 2);
+	// All statements then see the same rows, and the file is locked once.
+	if (sqlite3_exec(store->db, "BEGIN", NULL, NULL, NULL))
+		return kl_error_new(KL_ERR_IO, "%s", sqlite3_errmsg(store->db));
 	return NULL;
 }
 

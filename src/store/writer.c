@@ -52,23 +52,37 @@ static struct kl_error *execute(sqlite3 *db, const char *sql)
 		      : kl_error_new(KL_ERR_IO, "%s", sqlite3_errmsg(db));
 }
 
-static struct kl_error *create_table(sqlite3 *db, const struct kl_table_definition *table,
-				     uint32_t *ret_root_page)
+// CREATE VIEW only adds a row to the schema, after parsing it twice. Every command that writes a
+// trace waits for this, so the rows are added directly.
+static struct kl_error *create_schema(sqlite3 *db, uint32_t *ret_root_pages)
 {
 	KL_SCOPED(kl_buffer) struct kl_buffer sql = { 0 };
-	kl_buffer_printf(&sql, "CREATE TABLE %s (%s INTEGER NOT NULL PRIMARY KEY%s)", table->name,
-			 table->key, table->columns);
-	if (sql.failed)
-		return kl_error_nomem();
-	KL_TRY(execute(db, kl_buffer_text(&sql)));
+	kl_buffer_add_text(&sql, "PRAGMA page_size = 4096; PRAGMA auto_vacuum = NONE; BEGIN;");
+	for (const struct kl_table_definition *table = kl_schema_tables;
+	     table < kl_schema_tables + KL_TABLE_COUNT; table++)
+		kl_buffer_printf(&sql, "CREATE TABLE %s (%s INTEGER NOT NULL PRIMARY KEY%s);",
+				 table->name, table->key, table->columns);
+	kl_buffer_add_text(&sql, "PRAGMA writable_schema = ON; INSERT INTO sqlite_master VALUES ");
+	for (const char *const *view = kl_schema_views; *view; view++) {
+		const char *name = *view + strlen("CREATE VIEW ");
+		int length = (int)strcspn(name, " ");
+		KL_SCOPED(sqlite3_free)
+		void *row = sqlite3_mprintf("('view', '%.*s', '%.*s', 0, %Q)%c", length, name,
+					    length, name, *view, view[1] ? ',' : ';');
+		kl_buffer_add_text(&sql, row ? row : "");
+		sql.failed |= !row;
+	}
+	kl_buffer_add_text(&sql, "COMMIT");
+	KL_TRY(sql.failed ? kl_error_nomem() : execute(db, kl_buffer_text(&sql)));
 
 	KL_SCOPED(sqlite3_finalize) sqlite3_stmt *query = NULL;
-	if (sqlite3_prepare_v2(db, "SELECT rootpage FROM sqlite_master WHERE name = ?", -1, &query,
-			       NULL) != SQLITE_OK ||
-	    sqlite3_bind_text(query, 1, table->name, -1, SQLITE_STATIC) != SQLITE_OK ||
-	    sqlite3_step(query) != SQLITE_ROW)
-		return kl_error_new(KL_ERR_IO, "%s", sqlite3_errmsg(db));
-	*ret_root_page = (uint32_t)sqlite3_column_int(query, 0);
+	sqlite3_prepare_v2(db, "SELECT rootpage FROM sqlite_master ORDER BY rowid", -1, &query,
+			   NULL);
+	for (size_t table = 0; table < KL_TABLE_COUNT; table++) {
+		if (!query || sqlite3_step(query) != SQLITE_ROW)
+			return kl_error_new(KL_ERR_IO, "%s", sqlite3_errmsg(db));
+		ret_root_pages[table] = (uint32_t)sqlite3_column_int(query, 0);
+	}
 	return NULL;
 }
 
@@ -77,12 +91,8 @@ static struct kl_error *write_schema(struct kl_writer *writer)
 	KL_SCOPED(sqlite3_close) sqlite3 *db = NULL;
 	if (sqlite3_open(":memory:", &db) != SQLITE_OK)
 		return kl_error_nomem();
-	KL_TRY(execute(db, "PRAGMA page_size = 4096; PRAGMA auto_vacuum = NONE"));
 	uint32_t root_pages[KL_TABLE_COUNT];
-	for (size_t table = 0; table < KL_TABLE_COUNT; table++)
-		KL_TRY(create_table(db, &kl_schema_tables[table], &root_pages[table]));
-	for (const char *const *view = kl_schema_views; *view; view++)
-		KL_TRY(execute(db, *view));
+	KL_TRY(create_schema(db, root_pages));
 
 	sqlite3_int64 bytes;
 	KL_SCOPED(sqlite3_free) void *image = sqlite3_serialize(db, "main", &bytes, 0);
