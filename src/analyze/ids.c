@@ -6,11 +6,11 @@ struct kl_error *kl_ids_add(struct kl_ids *ids, int64_t id)
 		return kl_error_new(
 			KL_ERR_FORMAT,
 			"the trace has over 2 billion rows; choose a part with --start and --end");
-	struct kl_ids_run *last = ids->runs.count ? &kl_vec_last(&ids->runs) : NULL;
-	if (last && (uint64_t)id - (uint64_t)last->first_id == last->count)
-		last->count++;
-	else if (!kl_vec_push(&ids->runs, (struct kl_ids_run){ id, ids->count, 1 }))
-		return kl_error_nomem();
+	if (!ids->count || (uint64_t)id - (uint64_t)kl_vec_last(&ids->runs).first_id !=
+				   kl_vec_last(&ids->runs).count)
+		KL_TRY(kl_error_unless(
+			kl_vec_push(&ids->runs, (struct kl_ids_run){ id, ids->count })));
+	kl_vec_last(&ids->runs).count++;
 	ids->count++;
 	return NULL;
 }

@@ -10,8 +10,8 @@ struct kl_work_op {
 	int64_t start_ns, end_ns;
 	int64_t gap_ns;	      // Since the latest earlier end on its device, or 0. The first has -1.
 	int64_t exclusive_ns; // While no other op ran on its device.
-	int64_t size; // The bytes of a copy, a hash of a kernel's grid, or 0. It comes with the
-		      // calls.
+	// The bytes of a copy, a hash of a kernel's grid, or 0. It comes with the calls.
+	int64_t size;
 	uint32_t name;		// A text of the trace: the kernel's name, or else the op's type.
 	uint32_t device, queue; // Indexes.
 	uint32_t call;		// An index in the host's calls, or 0.

@@ -1,6 +1,7 @@
 #include "cli/printer.h"
 
 #include <ctype.h>
+#include <fcntl.h>
 #include <math.h>
 #include <signal.h>
 
@@ -167,11 +168,13 @@ static struct kl_error *open_output(struct kl_printer *printer, const char *path
 					    path);
 	signal(SIGXFSZ, SIG_IGN);
 	KL_TRY(kl_output_open(path, &printer->output));
-	KL_SCOPED(close) int fd = dup(kl_output_fd(printer->output));
+	int fd = fcntl(kl_output_fd(printer->output), F_DUPFD_CLOEXEC, 0);
 	FILE *file = fd < 0 ? NULL : fdopen(fd, "w");
-	if (!file)
-		return kl_error_errno("cannot write %s", path);
-	fd = -1;
+	if (!file) {
+		struct kl_error *err = kl_error_errno("cannot write %s", path);
+		close_cleanup(&fd);
+		return err;
+	}
 	kl_screen_init(&printer->screen, file);
 	printer->screen.name = path;
 	return NULL;

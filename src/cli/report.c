@@ -50,10 +50,11 @@ static struct kl_error *add_trace(struct request *request, const char *path,
 		kl_trace_close(kl_take(request->trace));
 	if (!request->trace) {
 		bool reads_any = analysis->reads_any_rpd && request->tables.count == 1;
+		struct kl_trace *trace;
 		KL_TRY(kl_reading_open(&request->reading, path,
-				       reads_any ? KL_NEEDS_ROWS : KL_NEEDS_TOTALS,
-				       &request->trace));
-		if (request->trace->is_converted && analysis == request->tables.items[0])
+				       reads_any ? KL_NEEDS_ROWS : KL_NEEDS_TOTALS, &trace));
+		request->trace = trace;
+		if (trace->is_converted && analysis == request->tables.items[0])
 			KL_TRY(kl_notes_print_losses(request->trace));
 	}
 	KL_TRY(kl_analysis_run(analysis, request->trace, sink));
