@@ -62,7 +62,7 @@ file(GLOB core_sources CONFIGURE_DEPENDS
      src/collect/*.c src/analyze/*.c src/import/*.c src/export/*.c)
 add_library(core STATIC ${core_sources})
 target_link_libraries(core PUBLIC SQLite::SQLite3 ZLIB::ZLIB Threads::Threads PkgConfig::DW
-                      PkgConfig::YAJL PkgConfig::PCRE ${IBERTY_LIBRARY} m)
+                      PkgConfig::YAJL PkgConfig::PCRE ${IBERTY_LIBRARY} ${CMAKE_DL_LIBS} m)
 target_include_directories(core SYSTEM PRIVATE ${IBERTY_HEADERS})
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)

@@ -26,6 +26,7 @@ from measure import (
     show,
     wall_seconds,
 )
+from polling import measure_polling
 from scale import compare_all
 from tables import compare_sizes
 
@@ -35,6 +36,7 @@ sys.path.append(str(ROOT / "tests"))
 
 import interpreters  # noqa: E402
 import vendors  # noqa: E402
+from programs.sensor_tree import Tree  # noqa: E402
 
 DATA = Path(os.environ.get("KERNLIGHT_TEST_DATA", ROOT.parent / "shared" / "data"))
 KERNLIGHT = ROOT / "build/release/bin/kernlight"
@@ -427,6 +429,14 @@ def records() -> None:
     show("  records a second", 1e3 / stored_ns, "million")
 
 
+def sensors() -> None:
+    """One GPU's sensors at 1 kHz, from files like those of an MI300X"""
+    tree = Tree(Path("sys").resolve()).add_gpu()
+    tree.set_table(revision=7, watts=500, joules=1e6, hotspot=60, busy=100, clock=2100)
+    tree.set_hwmon(power1_input=5 * 10**8, in0_label="vddgfx", in0_input=900)
+    measure_polling(KERNLIGHT, tree.root)
+
+
 def scale() -> None:
     """Ten times the events, threads, processes or names"""
     compare_all(KERNLIGHT, compile_c("crowd", "-pthread"))
@@ -450,6 +460,7 @@ BENCHMARKS: list[Callable[[], None]] = [
     launches,
     hip,
     records,
+    sensors,
     scale,
 ]
 

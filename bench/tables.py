@@ -11,7 +11,7 @@ from measure import judge, output, peak_anonymous_bytes, show
 # Those that read the ops or the timeline. The others read only totals.
 TABLES = """advice loop steps gpu split idle idle_gaps gaps delays kernels categories sequences
 variability outliers durations ops copies region_kernels operators graphs graph_kernels
-graph_launches""".split()
+graph_launches"""
 
 # A launch each 10 us, on two devices; a region for each 10 launches, and a step for each 1,000.
 # Every hundredth op is a copy, and every thousandth call a graph's.
@@ -58,7 +58,7 @@ def compare_sizes(kernlight: Path) -> None:
     paths = [make_trace(kernlight, count) for count in (10**6, 10**7)]
     commands = {
         name: [[kernlight, "report", path, "--format=csv", "--table", name] for path in paths]
-        for name in TABLES
+        for name in TABLES.split()
     }
     commands["diff"] = [[kernlight, "diff", path, path] for path in paths]
     for name, (small, large) in commands.items():

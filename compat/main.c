@@ -25,6 +25,8 @@ static const struct tool {
 	{ "rpdRemote", kl_tool_rpd_remote },
 	{ "rpd2tracing.py", kl_tool_rpd2tracing },
 	{ "raptor.py", kl_tool_raptor },
+	{ "rocprofwrap", kl_tool_rocprofwrap },
+	{ "rocprofwrap.py", kl_tool_rocprofwrap },
 	{ "rpd_trim.py", NULL,
 	  "kernlight does not change a trace in place; use `kernlight trim FILE -o OUT --start T "
 	  "--end T`" },

@@ -10,6 +10,7 @@ import textwrap
 import pytest
 
 import interpreters
+import sensors
 import vendors
 from support import BUILD, PROGRAMS, Trace, execute, kernlight
 
@@ -35,6 +36,12 @@ def installed(monkeypatch, tmp_path):
     monkeypatch.setenv("LD_LIBRARY_PATH", str(BUILD / "lib"))
     monkeypatch.setenv("PYTHON_EXECUTABLE", sys.executable)
     monkeypatch.setenv("HOME", str(tmp_path))
+
+
+@pytest.fixture
+def tree(tmp_path, monkeypatch):
+    """An empty /sys, which the commands use."""
+    return sensors.make_tree(tmp_path / "sys [1]", monkeypatch)
 
 
 @pytest.fixture

@@ -145,6 +145,29 @@ def test_host_work_within_one_call_is_one_finding(crafted):
     assert advice(crafted) == [("host-work", 27 * 10**6, 3, "check")]
 
 
+@pytest.mark.parametrize(
+    ("name", "place", "rule"),
+    [
+        (
+            "_BaseDataLoaderIter.__next__",
+            "/e/site-packages/torch/utils/data/dataloader.py:1",
+            "input",
+        ),
+        ("read_csv", "/e/site-packages/pandas/io/parsers/readers.py:1", "input"),
+        ("numpy.fromfile", "<built-in>:0", "input"),
+        ("batches", "train.py:2", "input"),
+        ("Source.nextBatch", "train.py:2", "input"),
+        ("load_library", "/e/site-packages/torch/_ops.py:1", "host-work"),
+        ("download", "train.py:2", "host-work"),
+    ],
+)
+def test_what_counts_as_input(crafted, name, place, rule):
+    crafted.launched("k", (1, 2), (2, 10**6))
+    crafted.call(name, 10**6, 10**7, place)
+    crafted.launched("k", (10**7, 10**7 + 1), (10**7 + 1, 10**7 + 10**6))
+    assert rules(crafted.save().table("advice")) == [rule]
+
+
 def test_the_recorder_is_not_blamed_on_the_program(crafted):
     crafted.launched("k", (1, 2), (2, 10**6))
     crafted.add("kl_stall", 10, 10, 10**6, 10**8)

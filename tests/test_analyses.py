@@ -103,7 +103,8 @@ def test_sequences_keep_the_first_ops(crafted):
     trace = in_a_row(
         crafted, ("a", 7, 1), ("b", 2, 10), ("a", 0, 3), ("b", 6, 20), ("c", 0, 4), ("b", 1, 100)
     )
-    columns = "name after calls total_ns min_ns deviation_ns variability_ns gap_ns gap_max_ns first_ns last_ns"
+    columns = "name after calls total_ns min_ns deviation_ns variability_ns gap_ns gap_max_ns"
+    columns += " first_ns last_ns"
     assert pick(trace.table("sequences", "--sequence=1"), columns) == [
         ("b", "c", 1, 100, 100, None, 0, 1, 1, 54, 54),
         ("b", "a", 2, 30, 10, 7, 10, 8, 6, 10, 29),

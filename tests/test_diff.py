@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 
 import pytest
 
@@ -71,8 +72,44 @@ def test_what_both_runs_share_is_not_noise(old, new):
 
 
 def test_one_slow_call_is_noise():
-    new = craft("b.rpd", k=[1000] * 79 + [20000])
-    kernlight("diff", craft("a.rpd", k=[1000] * 80), new, "--by=kernel", "--fail-above=5%")
+    new = craft("b.rpd", k=[1000] * 79 + [40000])
+    shown = kernlight("diff", craft("a.rpd", k=[1000] * 80), new, "--fail-above=5%").stdout
+    assert re.search(r"^  k .* unsure$", shown, re.MULTILINE)
+
+
+@pytest.mark.parametrize(
+    "new", [[1000] * 10 + [3000] * 10, ([1000] * 4 + [11000]) * 4], ids=["late", "at times"]
+)
+def test_a_change_in_only_some_calls_is_not_noise(new):
+    assert (
+        diff(craft("a.rpd", k=[1000] * 20), craft("b.rpd", k=new), "--by=kernel")[0]["verdict"]
+        == "slower"
+    )
+
+
+@pytest.mark.parametrize(
+    ("kernels", "status"),
+    [
+        ({"k": [1000] * 20, "extra": [100] * 20}, 1),
+        ({"k2": [3000] * 20}, 1),
+        ({"k2": [1010] * 20}, 0),
+    ],
+)
+def test_the_gate_weighs_new_kernels_against_those_that_are_gone(kernels, status):
+    old, new = craft("a.rpd", k=[1000] * 20), craft("b.rpd", **kernels)
+    kernlight("diff", old, new, "--by=kernel", "--fail-above=5%", status=status)
+
+
+@pytest.mark.parametrize(
+    ("run_ns", "flags", "status"), [(100, [], 0), (110, [], 1), (100, ["--by=function"], 1)]
+)
+def test_time_that_only_moves_between_functions_passes_the_gate(run_ns, flags, status):
+    for path, end, total in (("a.rpd", 100, 10), ("b.rpd", run_ns, 20)):
+        crafted = Crafted(path)
+        crafted.metadata(start_ns=0, end_ns=end)
+        crafted.symbol("wait", times=(total, total, 0))
+        crafted.save()
+    kernlight("diff", "a.rpd", "b.rpd", "--fail-above=5%", *flags, status=status)
 
 
 def test_the_gate():
@@ -129,7 +166,12 @@ def test_across_vendors():
 
 
 @pytest.mark.parametrize(
-    ("flag", "cause"), [("--by=kernels", "choose from"), ("--fail-above=x", "such as 5%")]
+    ("flag", "cause"),
+    [
+        ("--by=kernels", "choose from"),
+        ("--fail-above=x", "such as 5%"),
+        ("--fail-above=0.05", "write 5% or 0.05%"),
+    ],
 )
 def test_bad_options(flag, cause):
     assert cause in refusal("diff", "a.rpd", "b.rpd", flag, status=2)

@@ -239,6 +239,24 @@ def test_the_step_can_be_a_function_or_be_named(crafted):
     assert "no region or function like 'x'" in refusal("report", trace.path, "-tloop", "--step=x")
 
 
+def test_a_helper_that_only_launches_is_no_step(crafted):
+    for number in range(12):
+        start = 2000 + number * 1000
+        crafted.call("go", start, start + 10)
+        crafted.launched("abc"[number % 3], (start + 1, start + 2), (start + 10, start + 900))
+    assert pick(crafted.save().table("loop"), "name median_ns") == [("a", 3000)]
+
+
+def test_the_time_between_merged_runs_is_not_blamed_on_anything(crafted):
+    crafted.save()
+    later = Crafted("later.rpd")
+    later.metadata(start_ns=5000)
+    later.call("start_up", 5000, 9000, thread=(20, 20))
+    later.launched("k", (9000, 9001), (9002, 9100), thread=(20, 20))
+    kernlight("merge", "trace.rpd", later.save().path, "-o", "both.rpd")
+    assert pick(table("both.rpd", "idle"), "cause") == [("unknown",)]
+
+
 def test_steps_are_found_in_kernels_alone():
     crafted = Crafted("trace.rpd")
     names = ["init", *["embed", *["gemm", "norm"] * 3, "loss"] * 6]

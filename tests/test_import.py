@@ -458,6 +458,18 @@ def test_bad_input_is_named(content, cause):
     assert not Path("out.rpd").exists()
 
 
+@pytest.mark.parametrize(
+    ("content", "hint"),
+    [
+        (json.dumps([event("a", 1, loss=value)]), "no NaN or Infinity")
+        for value in (float("nan"), float("-inf"))
+    ]
+    + [(f"{json.dumps(event('a', 1))}\n" * 2, "into one array")],
+)
+def test_what_python_writes_beyond_json_is_named(content, hint):
+    assert hint in refusal("import", write(content), "-o", "out.rpd")
+
+
 def test_many_calls_are_sorted_on_disk():
     count = 100_000
     events = ",".join(

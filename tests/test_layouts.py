@@ -18,6 +18,7 @@ from support import ROOT, execute
             pytest.param("cuda.c", vendors.CUDA_HEADERS[n], id=f"cupti-{n}")
             for n in vendors.CUDA_HEADERS
         ),
+        pytest.param("nvml.c", [vendors.NVML_HEADERS], id="nvml-13.5"),
         *(pytest.param("nvtx.c", [vendors.NVTX_HEADERS[n]], id=f"nvtx-{n}") for n in (12, 13.5)),
     ],
 )

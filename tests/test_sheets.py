@@ -18,7 +18,7 @@ NAMES = [*HOSTILE_NAMES, "=1+1", "<b>&amp;", " _x0041_ ", "\uffff"]
 @pytest.fixture
 def trace():
     crafted = Crafted("trace.rpd")
-    crafted.metadata(start_ns=0)
+    crafted.metadata(start_ns=0, end_ns=10**6)
     for number, name in enumerate(NAMES):
         crafted.op(name, 1000 * number, 1000 * number + 900 - number)
     return crafted.save()
@@ -69,7 +69,7 @@ def test_the_suffix_chooses_the_format(trace, name, form):
 
 def test_a_failure_leaves_the_old_file(trace):
     Path("out.xlsx").write_text("old")
-    many = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 1048576) SELECT i FROM n"
+    many = "WITH n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 1048576) SELECT i FROM n"
     assert "1,048,576 rows" in refusal("query", trace.path, many, "-o", "out.xlsx")
 
     def limit():
@@ -85,12 +85,14 @@ def test_from_python(trace, plain_python):
     source = """
         import json, kernlight, pandas
         trace = kernlight.open("trace.rpd")
-        print(json.dumps(trace.table(name="ops", start="2500ns", device=[0, 1], named="=", no_host_copies=True)))
+        choices = dict(start="2500ns", device=[0, 1], named="=", no_host_copies=True)
+        print(json.dumps(trace.table(name="ops", **choices)))
         frame = trace.frame("ops")
         assert list(frame["name"]) == [row["name"] for row in trace.table("ops")]
         assert frame["gap_ns"].dtype == "Int64" and frame["gap_ns"][0] is pandas.NA
         assert list(trace.frame("graph_kernels").columns)[:2] == ["graph", "kernel"]
-        assert trace.query_frame("SELECT 9007199254740993 AS n UNION ALL SELECT NULL")["n"][0] == 2**53 + 1
+        exact = trace.query_frame("SELECT 9007199254740993 AS n UNION ALL SELECT NULL")
+        assert exact["n"][0] == 2**53 + 1
         assert list(trace.query_frame("SELECT 1 AS n WHERE 0").columns) == ["n"]
         assert {row["verdict"] for row in trace.diff(trace, by="kernel")} == {"same"}
         trace.save("out.xlsx", "kernels", "gaps")

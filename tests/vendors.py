@@ -18,6 +18,8 @@ CUDA_HEADERS = {
     **{n: [VENDORS / f"cuda-{n}/nvidia/cu13/include"] for n in (13, 13.5)},
 }
 NVTX_HEADERS = {12: VENDORS / "cuda-12/nvidia/nvtx/include", 13.5: CUDA_HEADERS[13.5][0]}
+NVML_HEADERS = VENDORS / "nvml/nvidia/cu13/include"
+ROCM_SMI = VENDORS / "rocm-smi/lib/librocm_smi64.so"
 # That of 13.5 does nothing at all without a driver.
 CUPTI = {
     12: VENDORS / "cuda-12/nvidia/cuda_cupti/lib/libcupti.so.12",

@@ -7,9 +7,10 @@ enum {
 	NAME_WIDTH = 48
 };
 
-// In a finding, these stand for its facts: {n} its count, {c} its callee, {k} its kernel, {w} where
-// it is, {t} its detail as a time, and {m} and {b} the mean of that as a time and as bytes. The
-// first sentence of a remedy must fit a line of the summary.
+// In a finding, these stand for its facts: {n} its count, {c} its callee, {k} its kernel or device,
+// and {w} where it is. Its detail is {t} as a time, {j} as millijoules and {f} as a fall of the
+// clock, and the mean of that is {m} as a time and {b} as bytes. The first sentence of a remedy
+// must fit a line of the summary.
 static const struct rule {
 	const char *name;
 	int64_t min_count;
@@ -59,13 +60,21 @@ static const struct rule {
 	[KL_RULE_UNSTABLE_KERNEL] = { "unstable-kernel", 1, 5,
 				      "{k} took over twice its usual {t} on the same grid {n} "
 				      "times{w}",
-				      "Look for work that depends on the data, other users of the "
-				      "device, or throttling. `--table outliers` shows when it was "
-				      "slow." },
+				      "Unless its arguments explain that, look for other users of "
+				      "the device, or throttling. `--table outliers` shows when it "
+				      "was slow." },
 	[KL_RULE_HOST_WORK] = { "host-work", 1, 5,
 				"The device had nothing to do while the host ran {c}{w}",
 				"Speed that up, move it to the device, or launch the next work "
-				"before it. `--table idle` has the call paths." },
+				"before it. To see the lines and the native calls within it, "
+				"record with --sample." },
+	[KL_RULE_THROTTLING] = { "throttling", 5, 0, "{k} was throttled for {n}% of the time{f}",
+				 "Check its cooling and its power cap. The tracks `throttled`, "
+				 "`temp` and `power` of an export show when, and at which limit." },
+	[KL_RULE_IDLE_ENERGY] = { "idle-energy", 20, 0,
+				  "{k} spent {j}, {n}% of its energy, with no op running",
+				  "Shorten the start-up and the gaps, or share the device with "
+				  "another job. `--table idle` has the causes of the gaps." },
 };
 
 static void add_name(struct kl_buffer *out, const struct kl_trace *trace, uint32_t text)
@@ -127,6 +136,11 @@ static void add_fact(struct kl_buffer *out, const struct kl_host *host,
 		kl_buffer_add_text(out, ", of ");
 		kl_text_add_size(out, mean);
 		kl_buffer_add_text(out, " on average,");
+	} else if (letter == 'f' && notes[KL_FINDING_DETAIL]) {
+		kl_buffer_printf(out, ", with its clock %jd%% lower",
+				 (intmax_t)notes[KL_FINDING_DETAIL]);
+	} else if (letter == 'j') {
+		kl_text_add_real_amount(out, (double)notes[KL_FINDING_DETAIL] / 1e3, "J");
 	} else if (letter == 'w') {
 		add_whereabouts(out, host, place, strstr(rules[finding->key.a].finding, "{c}"));
 	}
@@ -159,6 +173,7 @@ static struct kl_error *compute(struct kl_trace *trace, struct kl_sink *sink)
 	KL_SCOPED(kl_tallies) struct kl_tallies findings = { 0 };
 	KL_TRY(kl_findings_add_waits(&findings, work));
 	KL_TRY(kl_findings_add_kernels(&findings, work));
+	KL_TRY(kl_findings_add_energy(&findings, work));
 	KL_TRY(kl_tallies_rank(&findings));
 	int64_t device_count = 0;
 	kl_vec_each (device, &work->devices)

@@ -15,7 +15,9 @@ const struct kl_analysis *const kl_analyses[] = {
 	&kl_analysis_operators, &kl_analysis_graphs, &kl_analysis_graph_kernels,
 	&kl_analysis_graph_launches, &kl_analysis_memory, &kl_analysis_samples,
 	&kl_analysis_topdown, &kl_analysis_bottomup, &kl_analysis_lines, &kl_analysis_sites,
-	&kl_analysis_events, &kl_analysis_health, NULL,
+	&kl_analysis_events, &kl_analysis_energy, &kl_analysis_kernel_energy,
+	&kl_analysis_region_energy, &kl_analysis_step_energy, &kl_analysis_counter_energy,
+	&kl_analysis_health, NULL,
 };
 // clang-format on
 
@@ -60,7 +62,7 @@ static struct kl_error *add_if_named(struct kl_sink *sink, const struct kl_value
 		if (!is_name || row[i].type != KL_TYPE_TEXT)
 			continue;
 		filter->text.count = 0;
-		kl_buffer_add(&filter->text, row[i].bytes, row[i].length);
+		kl_buffer_printf(&filter->text, "%.*s", (int)row[i].length, row[i].bytes);
 		if (kl_name_matches(filter->pattern, kl_buffer_text(&filter->text)))
 			return filter->next->add(filter->next, row);
 	}

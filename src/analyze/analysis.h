@@ -12,10 +12,10 @@ enum {
 // What a trace has only if it was recorded with an option.
 struct kl_need {
 	const char *rows;	   // What follows FROM, to find them.
-	const char *noun, *option; // NULL if the lack is not worth a word.
+	const char *noun, *option; // With no noun, the lack is not worth a word.
 };
 
-extern const struct kl_need kl_need_samples;
+extern const struct kl_need kl_need_samples, kl_need_power;
 
 struct kl_analysis {
 	const char *name;
@@ -38,7 +38,9 @@ extern const struct kl_analysis kl_analysis_functions, kl_analysis_calltree, kl_
 	kl_analysis_outliers, kl_analysis_ops, kl_analysis_gaps, kl_analysis_durations,
 	kl_analysis_delays, kl_analysis_region_kernels, kl_analysis_operators, kl_analysis_graphs,
 	kl_analysis_graph_kernels, kl_analysis_graph_launches, kl_analysis_split, kl_analysis_idle,
-	kl_analysis_idle_gaps, kl_analysis_steps, kl_analysis_loop, kl_analysis_advice;
+	kl_analysis_idle_gaps, kl_analysis_steps, kl_analysis_loop, kl_analysis_advice,
+	kl_analysis_energy, kl_analysis_kernel_energy, kl_analysis_region_energy,
+	kl_analysis_step_energy, kl_analysis_counter_energy;
 
 // NULL ends the list.
 extern const struct kl_analysis *const kl_analyses[];

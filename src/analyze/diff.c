@@ -1,13 +1,14 @@
 // Gathers the items of each trace.
 #include "analyze/diff.h"
 
+#include "analyze/curves.h"
 #include "analyze/steps.h"
 #include "analyze/tally.h"
 #include "analyze/tree.h"
 #include "base/hash.h"
 
-const char *const kl_aspects[KL_ASPECT_COUNT] = { "total",    "category", "kernel",
-						  "operator", "region",	  "function" };
+const char *const kl_aspects[KL_ASPECT_COUNT] = { "total",  "category", "kernel", "operator",
+						  "region", "function", "energy" };
 
 struct gatherer {
 	struct kl_diff *diff;
@@ -167,6 +168,9 @@ static void pass_steps(struct gatherer *gatherer)
 		if (!has_next && step > first && step[-1].pid == step->pid)
 			continue;
 		int64_t ns = kl_span_ns(step->start_ns, has_next ? step[1].start_ns : step->end_ns);
+		// A host that only queues work is far ahead of the device.
+		if (has_next && step->op_count && step[1].op_count)
+			ns = KL_MAX(ns, kl_span_ns(step->first_op_ns, step[1].first_op_ns));
 		time_call(gatherer, item, ns);
 		kl_times_add(&times, ns);
 	}
@@ -235,11 +239,38 @@ static struct kl_error *add_symbol(void *state, const struct kl_cursor *row)
 	return NULL;
 }
 
+static void add_joules(struct gatherer *gatherer, const char *name, const struct kl_curve *curve)
+{
+	struct kl_diff_item *item = find_named(gatherer, KL_ASPECT_ENERGY,
+					       kl_trace_keep(gatherer->trace, kl_text(name)));
+	add_totals(gatherer, item, 1, llround(fmin(curve->verdict.joules * 1e6, 0x1p62)), 0);
+	if (item)
+		item->sides[gatherer->side].error += curve->verdict.error_j * 1e6;
+}
+
+// A job may get other GPUs each time, so they are compared together.
+static struct kl_error *add_energy(struct gatherer *gatherer)
+{
+	KL_SCOPED(kl_curves) struct kl_curves curves = { 0 };
+	KL_TRY(kl_curves_load(&curves, gatherer->trace));
+	kl_vec_each (curve, &curves.all) {
+		if (!curve->verdict.is_known)
+			continue;
+		if (curve->is_jobs || !curve->is_gpu)
+			add_joules(gatherer,
+				   curve->is_gpu ? "the job's GPUs" : "the node's processors",
+				   curve);
+		add_joules(gatherer, "the whole node", curve);
+	}
+	return NULL;
+}
+
 struct kl_error *kl_diff_add(struct kl_diff *diff, struct kl_trace *trace, int side)
 {
 	KL_SCOPED(gatherer) struct gatherer gatherer = { diff, trace, side };
 	struct kl_work *work = NULL;
-	unsigned of_ops_alone = 1U << KL_ASPECT_CATEGORY | 1U << KL_ASPECT_KERNEL;
+	unsigned of_ops_alone =
+		1U << KL_ASPECT_CATEGORY | 1U << KL_ASPECT_KERNEL | 1U << KL_ASPECT_ENERGY;
 	KL_TRY((diff->aspects & ~of_ops_alone ? kl_work_get_with_host : kl_work_get)(trace, &work));
 	if (diff->aspects >> KL_ASPECT_TOTAL & 1)
 		KL_TRY(kl_steps_find(&gatherer.steps, work));
@@ -252,6 +283,7 @@ struct kl_error *kl_diff_add(struct kl_diff *diff, struct kl_trace *trace, int s
 		1, run_ns, run_ns);
 	KL_TRY(kl_trace_each(trace, SYMBOLS, count_namesake, &gatherer));
 	KL_TRY(kl_trace_each(trace, SYMBOLS, add_symbol, &gatherer));
+	KL_TRY(add_energy(&gatherer));
 	pass(&gatherer, work);
 	gatherer.is_batching = true;
 	pass(&gatherer, work);

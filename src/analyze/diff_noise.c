@@ -8,6 +8,9 @@
 #define T_OF_8 3.499
 #define T_OF_4 5.841
 
+// The same for the fourth smallest of 8 distances, as a multiple of which their sum stays.
+#define BOUND_OF_FOURTH 20
+
 // For an item with too few calls to show its own.
 #define DEVICE_NOISE 0.05
 #define HOST_NOISE 0.2
@@ -31,12 +34,26 @@ static bool divide(const struct kl_diff_side *side, size_t count, double *ret_ns
 	return sum > 0;
 }
 
+// A kernel may be slower in only some batches, as when it is so late in the run. The others then
+// show the noise. One batch alone proves nothing, so the largest change counts as noise too.
+static double estimate_from_quiet(const double *a_ns, const double *b_ns)
+{
+	int64_t distances_ns[KL_DIFF_BATCHES], spare[KL_DIFF_BATCHES];
+	for (size_t i = 0; i < KL_DIFF_BATCHES; i++)
+		distances_ns[i] = llround(fmin(fabs(b_ns[i] - a_ns[i]), 0x1p62));
+	kl_sort(distances_ns, KL_DIFF_BATCHES, sizeof(*distances_ns), kl_is_less, spare);
+	return BOUND_OF_FOURTH * (double)distances_ns[3] +
+	       1.5 * (double)distances_ns[KL_DIFF_BATCHES - 1];
+}
+
 // Batches are paired, so that what both runs share cancels out, such as a slow first call or a mix
 // of sizes. A true change adds the same time to each batch, or multiplies each by the same factor;
 // what the better of these two leaves unexplained is noise.
 static double estimate_noise(const struct kl_diff_item *item)
 {
 	const struct kl_diff_side *a = &item->sides[0], *b = &item->sides[1];
+	if (item->aspect == KL_ASPECT_ENERGY)
+		return fmax(a->error + b->error, (double)a->total_ns * DEVICE_NOISE);
 	int64_t fewest = KL_MIN(a->timed_count, b->timed_count);
 	size_t count = fewest >= KL_DIFF_BATCHES ? KL_DIFF_BATCHES : KL_DIFF_BATCHES / 2;
 	double a_ns[KL_DIFF_BATCHES], b_ns[KL_DIFF_BATCHES], added = 0, scaled = 0;
@@ -47,8 +64,10 @@ static double estimate_noise(const struct kl_diff_item *item)
 		added += pow(b_ns[i] - a_ns[i] - (double)item->change_ns / (double)count, 2);
 		scaled += pow(b_ns[i] - a_ns[i] * (double)b->total_ns / (double)a->total_ns, 2);
 	}
-	return (count == KL_DIFF_BATCHES ? T_OF_8 : T_OF_4) *
-	       sqrt(fmin(added, scaled) / (double)(count - 1) * (double)count);
+	double deviation_ns = sqrt(fmin(added, scaled) / (double)(count - 1) * (double)count);
+	return count == KL_DIFF_BATCHES
+		       ? fmin(T_OF_8 * deviation_ns, estimate_from_quiet(a_ns, b_ns))
+		       : T_OF_4 * deviation_ns;
 }
 
 static bool is_in_both(const struct kl_diff_item *item)
@@ -69,7 +88,8 @@ static bool is_item_before(const void *first, const void *second)
 	const struct kl_diff_item *a = first, *b = second;
 	if (a->aspect != b->aspect || a->aspect == KL_ASPECT_TOTAL)
 		return a->aspect < b->aspect;
-	return a->is_changed != b->is_changed ? a->is_changed : rank_ns(a) > rank_ns(b);
+	int a_rank = a->is_changed * 2 + a->is_unsure, b_rank = b->is_changed * 2 + b->is_unsure;
+	return a_rank != b_rank ? a_rank > b_rank : rank_ns(a) > rank_ns(b);
 }
 
 // Where one category changes and the others do not, the batches of a short trace take that for
@@ -96,6 +116,12 @@ struct kl_error *kl_diff_judge(struct kl_diff *diff, double min_noise_percent, c
 			fmax(noise_ns, (double)item->sides[0].total_ns * min_noise_percent / 100);
 		item->noise_ns = is_in_both(item) ? llround(fmin(noise_ns, 0x1p62)) : 0;
 		item->is_changed = llabs(item->change_ns) > item->noise_ns;
+		item->is_unsure =
+			!item->is_changed && llabs(item->change_ns) > item->sides[0].total_ns / 4;
+		if (item->aspect == KL_ASPECT_TOTAL && !item->is_on_device && is_in_both(item))
+			diff->host_percent =
+				fmax(diff->host_percent,
+				     kl_percent(item->change_ns, item->sides[0].total_ns).real);
 		// A mark has no totals.
 		if (diff->aspects >> item->aspect & 1 &&
 		    (item->sides[0].calls || item->sides[1].calls) &&
@@ -109,42 +135,63 @@ struct kl_error *kl_diff_judge(struct kl_diff *diff, double min_noise_percent, c
 bool kl_diff_is_regression(const struct kl_diff *diff, const struct kl_diff_item *item,
 			   double percent)
 {
-	int64_t whole_ns = item->is_on_device		     ? diff->kernel_ns
-			   : item->aspect == KL_ASPECT_TOTAL ? 0
-							     : diff->run_ns;
+	bool is_part_of_host =
+		item->aspect == KL_ASPECT_REGION || item->aspect == KL_ASPECT_FUNCTION;
+	// Time moves between the host's functions, with how long each waits for the device.
+	if (is_part_of_host && diff->aspects >> KL_ASPECT_TOTAL & 1 &&
+	    diff->host_percent <= percent)
+		return false;
+	int64_t whole_ns = item->is_on_device ? diff->kernel_ns
+			   : is_part_of_host  ? diff->run_ns
+					      : 0;
 	return is_in_both(item) && item->is_changed && !item->is_librarys &&
 	       item->change_ns > whole_ns / 100 &&
 	       (double)item->change_ns * 100 > (double)item->sides[0].total_ns * percent;
 }
 
+int64_t kl_diff_replacement_ns(const struct kl_diff *diff, enum kl_aspect aspect, double percent)
+{
+	int64_t gone_ns = 0, new_ns = 0;
+	kl_vec_each (item, &diff->items)
+		if (item->aspect == aspect && item->is_on_device && !is_in_both(item)) {
+			gone_ns = kl_sum_ns(gone_ns, item->sides[0].total_ns);
+			new_ns = kl_sum_ns(new_ns, item->sides[1].total_ns);
+		}
+	int64_t change_ns = new_ns - gone_ns;
+	double limit_ns = (double)(gone_ns ?: diff->kernel_ns) *
+			  fmax(percent / 100, gone_ns ? DEVICE_NOISE : 0);
+	return (double)change_ns > limit_ns && change_ns > diff->kernel_ns / 100 ? change_ns : 0;
+}
+
 const struct kl_column kl_diff_columns[] = {
-	{ "by", KL_UNIT_PLAIN },
-	{ "name", KL_UNIT_NAME },
-	{ "file", KL_UNIT_PATH },
-	{ "a_calls", KL_UNIT_COUNT },
-	{ "b_calls", KL_UNIT_COUNT },
-	{ "a_ns", KL_UNIT_NS },
-	{ "b_ns", KL_UNIT_NS },
-	{ "change_ns", KL_UNIT_NS },
-	{ "percent", KL_UNIT_PERCENT },
-	{ "noise_ns", KL_UNIT_NS },
-	{ "verdict", KL_UNIT_PLAIN },
-	{ "self_change_ns", KL_UNIT_NS },
-	{ 0 },
+	{ "by", KL_UNIT_PLAIN },	{ "name", KL_UNIT_NAME },
+	{ "file", KL_UNIT_PATH },	{ "a_calls", KL_UNIT_COUNT },
+	{ "b_calls", KL_UNIT_COUNT },	{ "a_ns", KL_UNIT_NS },
+	{ "b_ns", KL_UNIT_NS },		{ "change_ns", KL_UNIT_NS },
+	{ "percent", KL_UNIT_PERCENT }, { "noise_ns", KL_UNIT_NS },
+	{ "verdict", KL_UNIT_PLAIN },	{ "self_change_ns", KL_UNIT_NS },
+	{ "a_joules", KL_UNIT_JOULES }, { "b_joules", KL_UNIT_JOULES },
+	{ "noise_j", KL_UNIT_JOULES },	{ 0 },
 };
 
 struct kl_error *kl_diff_add_row(const struct kl_diff_item *item, struct kl_sink *sink)
 {
 	const struct kl_diff_side *a = &item->sides[0], *b = &item->sides[1];
-	const char *verdict = !item->is_changed	    ? "same"
+	const char *verdict = item->is_unsure	    ? "unsure"
+			      : !item->is_changed   ? "same"
 			      : item->change_ns > 0 ? "slower"
 						    : "faster";
+	bool is_energy = item->aspect == KL_ASPECT_ENERGY;
 	if (!is_in_both(item))
 		verdict = a->calls ? "gone" : "new";
-	return KL_ADD_ROW(
-		sink, kl_text(kl_aspects[item->aspect]), kl_text(item->name), kl_text(item->file),
-		kl_integer(a->calls), kl_integer(b->calls), kl_integer(a->total_ns),
-		kl_integer(b->total_ns), kl_integer(item->change_ns),
-		a->total_ns ? kl_percent(item->change_ns, a->total_ns) : kl_null(),
-		kl_integer(item->noise_ns), kl_text(verdict), kl_integer(b->self_ns - a->self_ns));
+	else if (is_energy && item->is_changed)
+		verdict = item->change_ns > 0 ? "more" : "less";
+#define TIME(ns) (is_energy ? kl_null() : kl_integer(ns))
+#define JOULES(uj) (is_energy ? kl_real((double)(uj) / 1e6) : kl_null())
+	return KL_ADD_ROW(sink, kl_text(kl_aspects[item->aspect]), kl_text(item->name),
+			  kl_text(item->file), kl_integer(a->calls), kl_integer(b->calls),
+			  TIME(a->total_ns), TIME(b->total_ns), TIME(item->change_ns),
+			  a->total_ns ? kl_percent(item->change_ns, a->total_ns) : kl_null(),
+			  TIME(item->noise_ns), kl_text(verdict), TIME(b->self_ns - a->self_ns),
+			  JOULES(a->total_ns), JOULES(b->total_ns), JOULES(item->noise_ns));
 }

@@ -17,6 +17,8 @@ enum kl_rule {
 	KL_RULE_RECOMPILATION,
 	KL_RULE_UNSTABLE_KERNEL,
 	KL_RULE_HOST_WORK,
+	KL_RULE_THROTTLING, // The count of these two is a percentage.
+	KL_RULE_IDLE_ENERGY,
 	KL_RULE_COUNT,
 };
 
@@ -32,5 +34,6 @@ enum {
 // These add candidates, whatever their size. They take work with its host.
 struct kl_error *kl_findings_add_waits(struct kl_tallies *findings, const struct kl_work *work);
 struct kl_error *kl_findings_add_kernels(struct kl_tallies *findings, const struct kl_work *work);
+struct kl_error *kl_findings_add_energy(struct kl_tallies *findings, const struct kl_work *work);
 
 #endif

@@ -8,6 +8,7 @@
 enum {
 	MIN_CALLS = 10,
 	MIN_SLOW_CALLS = 3,
+	MIN_EXCESS_NS = 10000, // Less is within the jitter of timing a kernel.
 };
 
 static struct kl_error *add_communication(struct kl_tallies *findings, const struct kl_work *work)
@@ -55,7 +56,8 @@ static struct kl_error *judge_group(struct kl_tallies *findings, const struct kl
 	KL_TRY(kl_error_unless(
 		kl_sort_array(durations_ns, count, sizeof(*durations_ns), kl_is_less)));
 	int64_t usual_ns = durations_ns[count / 4], excess_ns = 0, slow_count = 0;
-	for (size_t i = count; i-- && durations_ns[i] / 2 > usual_ns; slow_count++)
+	for (size_t i = count; i-- && durations_ns[i] - usual_ns > KL_MAX(usual_ns, MIN_EXCESS_NS);
+	     slow_count++)
 		excess_ns = kl_sum_ns(excess_ns, durations_ns[i] - usual_ns);
 	if (slow_count < MIN_SLOW_CALLS || excess_ns < group->times.total_ns / 3)
 		return NULL;

@@ -206,14 +206,19 @@ void kl_host_cleanup(struct kl_host *host)
 	kl_strings_deinit(&host->callee_keys);
 }
 
-bool kl_host_has_break(const struct kl_host *host, int64_t since_ns, const struct kl_call *later)
+static bool has_break(const struct kl_host *host, int64_t pid, int64_t since_ns, int64_t until_ns)
 {
-	int64_t pid = kl_host_thread(host, later)->pid;
 	size_t at = kl_vec_count_while(known, &host->breaks,
 				       known->pid < pid ||
 					       (known->pid == pid && known->time_ns < since_ns));
 	return at < host->breaks.count && host->breaks.items[at].pid == pid &&
-	       host->breaks.items[at].time_ns <= later->start_ns;
+	       host->breaks.items[at].time_ns <= until_ns;
+}
+
+bool kl_host_has_break(const struct kl_host *host, int64_t since_ns, const struct kl_call *later)
+{
+	return has_break(host, kl_host_thread(host, later)->pid, since_ns, later->start_ns) ||
+	       has_break(host, 0, since_ns, later->start_ns);
 }
 
 void kl_host_describe(const struct kl_host *host, uint32_t place, struct kl_buffer *path,

@@ -42,7 +42,8 @@ struct kl_host_thread {
 	int64_t pid, tid;
 };
 
-// Some work that the process launched at this time, or soon after, is not in the trace.
+// Some work that the process launched at this time, or soon after, is not in the trace. A pid of
+// 0 stands for all.
 struct kl_break {
 	int64_t pid, time_ns;
 };

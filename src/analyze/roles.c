@@ -42,6 +42,10 @@ static const struct rule program_rules[] = {
 	{ KL_ROLE_INPUT, "?(*.)@(get|recv|recv_bytes)", "multiprocessing/" },
 	{ KL_ROLE_INPUT, "?(*.)get", "/queue.py" },
 	{ KL_ROLE_INPUT, "@(load|loadtxt|genfromtxt)", "numpy/" },
+	{ KL_ROLE_INPUT, "read_*", "pandas/io/" },
+	{ KL_ROLE_INPUT, "load", "torch/serialization.py" },
+	{ KL_ROLE_INPUT, "*.@(fromfile|read|readinto|readline|readlines|recv)", "<built-in>" },
+	{ KL_ROLE_INPUT, "?(*[._])@(batches|loader|reader)" },
 	{ KL_ROLE_INPUT, "?(*[._ ])@(read|load|fetch|next|get|wait_for|wait for)?([_ "
 			 "])@(batch|input|data|sample|frame|image)?(s|es)" },
 	{ KL_ROLE_INPUT, "@(load|read|fetch)[_ ]*" },

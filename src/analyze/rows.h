@@ -20,6 +20,8 @@ enum kl_unit {
 	KL_UNIT_BYTES,
 	KL_UNIT_BYTES_PER_S,
 	KL_UNIT_PERCENT,
+	KL_UNIT_JOULES,
+	KL_UNIT_WATTS,
 };
 
 // Such a text may be shortened to fit.

@@ -46,6 +46,9 @@ static double judge(const struct kl_work *work, const struct kl_callee *callee,
 	if (candidate->best_calls < MIN_STEPS || (!is_region && !callee->is_users) ||
 	    (all_gpu_ns && !candidate->gpu_ns) || (share < 0.5 && !(is_region && is_named)))
 		return 0;
+	// A helper that only launches has all of the kernels' time, and little of its own.
+	if (!is_region && !is_named && candidate->best_ns < run_ns / 2)
+		return 0;
 	return 1 + 2 * is_region + is_named + tie;
 }
 

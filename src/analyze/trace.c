@@ -19,7 +19,10 @@ static const struct {
 	{ "rocpd_monitor", "0 deviceType, 0 deviceId, 0 monitorType, 0 start, 0 \"end\", 0 value" },
 	{ "kl_process", "0 id, 0 pid, 0 name" },
 	{ "kl_thread", "0 id, 0 pid, 0 tid, 0 name" },
-	{ "kl_device", "0 gpuId, 0 name" },
+	{ "kl_device", "0 gpuId, 0 name, 0 platform, 0 address" },
+	{ "kl_sensor",
+	  "0 id, 0 kind, 0 name, 0 address, 0 is_counted, 0 range_uj, 0 window_ns, 0 problem" },
+	{ "kl_power", "0 sensor_id, 0 time, 0 watts, 0 joules, 0 throttled, 0 clock_mhz" },
 	{ "kl_shape", "0 op_id, 0 size, 0 gridX, 0 gridY, 0 gridZ, 0 workgroupX, 0 workgroupY,"
 		      " 0 workgroupZ" },
 	{ "kl_memory", "0 id, 0 pid, 0 gpuId, 0 time, 0 change_bytes, 0 used_bytes, 0 path_id" },

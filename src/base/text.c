@@ -177,3 +177,15 @@ void kl_text_add_exact(struct kl_buffer *out, const struct kl_value *value)
 		for (size_t i = 0; i < value->length; i++)
 			kl_buffer_printf(out, "%02x", (unsigned char)value->bytes[i]);
 }
+
+void kl_text_add_real_amount(struct kl_buffer *out, double amount, const char *unit)
+{
+	static const char *const prefixes[] = { "u", "m", "", "k", "M", "G" };
+	size_t prefix = 2;
+	for (; fabs(amount) >= 999.5 && prefix + 1 < KL_COUNT(prefixes); prefix++)
+		amount /= 1000;
+	for (; amount != 0 && fabs(amount) < 0.9995 && prefix; prefix--)
+		amount *= 1000;
+	int decimals = amount == 0 || fabs(amount) >= 99.95 ? 0 : fabs(amount) >= 9.995 ? 1 : 2;
+	kl_buffer_printf(out, "%.*f %s%s", decimals, amount, prefixes[prefix], unit);
+}

@@ -32,6 +32,7 @@ void kl_text_add_microseconds(struct kl_buffer *out, int64_t time_ns);
 // Appends three significant digits and a unit, such as "1.25 ms".
 void kl_text_add_duration(struct kl_buffer *out, int64_t duration_ns);
 void kl_text_add_size(struct kl_buffer *out, int64_t size_bytes);
+void kl_text_add_real_amount(struct kl_buffer *out, double amount, const char *unit);
 
 // Appends an integer with thousands separators.
 void kl_text_add_count(struct kl_buffer *out, int64_t count);

@@ -62,6 +62,8 @@ void kl_cell_add(struct kl_buffer *out, const struct kl_value *value, enum kl_un
 		add_integer(out, value->integer, unit);
 	else if (value->type == KL_TYPE_REAL && unit == KL_UNIT_PERCENT)
 		kl_buffer_printf(out, "%.1f%%", value->real);
+	else if (value->type == KL_TYPE_REAL && (unit == KL_UNIT_JOULES || unit == KL_UNIT_WATTS))
+		kl_text_add_real_amount(out, value->real, unit == KL_UNIT_JOULES ? "J" : "W");
 	else if (value->type == KL_TYPE_REAL && unit == KL_UNIT_COUNT)
 		add_mean(out, value->real);
 	else

@@ -9,10 +9,11 @@
 #include "cli/reading.h"
 
 #define FIGURES "a_ns b_ns change_ns percent noise_ns verdict"
+#define JOULES "a_joules b_joules percent noise_j verdict"
 #define USUAL_MIN_NOISE_PERCENT 2
 
 enum {
-	OVERVIEW_ROWS = 5,
+	OVERVIEW_ROWS = 4,
 	MAX_NAMED_REGRESSIONS = 5,
 };
 
@@ -28,7 +29,7 @@ static struct kl_error *read_aspects(const char *list, unsigned *ret)
 		if (aspect == KL_ASPECT_COUNT)
 			return kl_error_new(KL_ERR_USAGE,
 					    "--by is '%s'; choose from total, category, kernel, "
-					    "operator, region, function",
+					    "operator, region, function, energy",
 					    list);
 		*ret |= 1U << aspect;
 		word += length + (word[length] != 0);
@@ -51,23 +52,25 @@ static struct kl_error *print_changes(const struct kl_diff *diff, enum kl_aspect
 {
 	static const char *const titles[KL_ASPECT_COUNT] = { "Totals",	"Categories",
 							     "Kernels", "Operators, on the device",
-							     "Regions", "Functions" };
+							     "Regions", "Functions",
+							     "Energy" };
 	KL_SCOPED(kl_grid) struct kl_grid grid = { 0 };
 	KL_SCOPED(kl_buffer) struct kl_buffer title = { 0 };
+	const char *layout =
+		aspect == KL_ASPECT_FUNCTION ? "name " FIGURES " file" : "name " FIGURES;
 	KL_TRY(kl_grid_init(&grid, kl_diff_columns,
-			    aspect == KL_ASPECT_FUNCTION ? "name " FIGURES " file"
-							 : "name " FIGURES,
-			    max_rows));
+			    aspect == KL_ASPECT_ENERGY ? "name " JOULES : layout, max_rows));
+	bool shows_all = aspect == KL_ASPECT_TOTAL || aspect == KL_ASPECT_ENERGY;
 	size_t count = 0;
 	kl_vec_each (item, &diff->items) {
 		count += item->aspect == aspect;
-		if (item->aspect == aspect && (item->is_changed || aspect == KL_ASPECT_TOTAL))
+		if (item->aspect == aspect && (item->is_changed || item->is_unsure || shows_all))
 			KL_TRY(kl_diff_add_row(item, &grid.sink));
 	}
 	if (!count)
 		return NULL;
 	kl_buffer_add_text(&title, titles[aspect]);
-	if (aspect != KL_ASPECT_TOTAL)
+	if (!shows_all)
 		kl_buffer_printf(&title, " (%zu of %zu changed)", grid.rows, count);
 	kl_buffer_add_byte(&screen->text, '\n');
 	if (grid.rows)
@@ -88,21 +91,24 @@ static struct kl_error *print_overview(const struct kl_diff *diff, char *const *
 		kl_text_add_printable(&line, paths[side], strlen(paths[side]));
 	}
 	kl_screen_add_paragraph(screen, KL_STYLE_PLAIN, "", 2, kl_buffer_text(&line), 2);
+	bool has_energy = diff->items.count && kl_vec_last(&diff->items).aspect == KL_ASPECT_ENERGY;
+	size_t rows =
+		printer->limit == SIZE_MAX ? (size_t)OVERVIEW_ROWS - has_energy : printer->limit;
 	for (enum kl_aspect aspect = 0; aspect < KL_ASPECT_COUNT; aspect++)
 		KL_TRY(print_changes(diff, aspect, screen,
-				     printer->limit == SIZE_MAX
-					     ? OVERVIEW_ROWS - (aspect != KL_ASPECT_CATEGORY)
-					     : printer->limit));
+				     aspect == KL_ASPECT_TOTAL ? SIZE_MAX : rows));
 	return kl_error_unless(!line.failed);
 }
 
 static struct kl_error *print_rows(const struct kl_diff *diff, struct kl_printer *printer)
 {
-	bool has_one_aspect = !(diff->aspects & (diff->aspects - 1));
+	const char *layout = FIGURES " a_calls b_calls name file";
+	if (diff->aspects == 1U << KL_ASPECT_ENERGY)
+		layout = JOULES " name";
+	else if (diff->aspects & (diff->aspects - 1))
+		layout = FIGURES " a_calls b_calls a_joules b_joules by name file";
 	printer->title = "diff";
-	KL_TRY(kl_printer_start(printer, kl_diff_columns,
-				has_one_aspect ? FIGURES " a_calls b_calls name file"
-					       : FIGURES " a_calls b_calls by name file"));
+	KL_TRY(kl_printer_start(printer, kl_diff_columns, layout));
 	kl_vec_each (item, &diff->items)
 		KL_TRY(kl_diff_add_row(item, &printer->sink));
 	return NULL;
@@ -122,10 +128,19 @@ static struct kl_error *check_gate(const struct kl_diff *diff, double percent)
 		}
 	if (count > MAX_NAMED_REGRESSIONS)
 		kl_buffer_printf(&names, " and %zu more", count - MAX_NAMED_REGRESSIONS);
+	for (enum kl_aspect aspect = KL_ASPECT_CATEGORY; !count && aspect <= KL_ASPECT_OPERATOR;
+	     aspect++) {
+		int64_t added_ns = kl_diff_replacement_ns(diff, aspect, percent);
+		if (added_ns && !count++) {
+			kl_buffer_printf(&names, "by %s, what is new takes ", kl_aspects[aspect]);
+			kl_text_add_duration(&names, added_ns);
+			kl_buffer_add_text(&names, " more than what is gone");
+		}
+	}
 	if (!diff->items.count)
 		return kl_error_new(KL_ERR_FORMAT, "neither trace has anything that was chosen, so "
 						   "--fail-above has nothing to check");
-	return count ? kl_error_new(KL_ERR_FORMAT, "slower by more than %g%%: %s", percent,
+	return count ? kl_error_new(KL_ERR_FORMAT, "worse by more than %g%%: %s", percent,
 				    kl_buffer_text(&names))
 		     : NULL;
 }
@@ -141,6 +156,10 @@ static struct kl_error *compare(const struct kl_arguments *arguments, int *exit_
 	KL_TRY(kl_reading_init(&reading, arguments));
 	KL_TRY(read_aspects(aspects, &diff.aspects));
 	KL_TRY(kl_quantity_real(arguments, "fail-above", "%", &limit));
+	if (limit > 0 && limit < 1 && !strchr(kl_arguments_value(arguments, "fail-above", ""), '%'))
+		return kl_error_new(KL_ERR_USAGE,
+				    "--fail-above is a percentage; write %g%% or %g%%", limit * 100,
+				    limit);
 	min_noise = limit < 0 ? min_noise : KL_MIN(min_noise, limit);
 	KL_TRY(kl_quantity_real(arguments, "noise", "%", &min_noise));
 
@@ -156,7 +175,7 @@ static struct kl_error *compare(const struct kl_arguments *arguments, int *exit_
 
 static const struct kl_option options[] = {
 	{ "by", 'b', "ASPECTS",
-	  "Every row of these: total, category, kernel,\noperator, region, function" },
+	  "Every row of these: total, category, kernel,\noperator, region, function, energy" },
 	{ "fail-above", 0, "PERCENT",
 	  "Exit with 1 if anything is slower by more than\nthis, and than its noise" },
 	{ "noise", 0, "PERCENT", "Take a change of up to this for noise (2%)" },

@@ -134,6 +134,7 @@ static const struct check {
 	{ "hip", false, kl_doctor_check_hip, kl_doctor_list_hip },
 	{ "cuda", false, kl_doctor_check_cuda, kl_doctor_list_cuda },
 	{ "events", false, kl_doctor_check_events },
+	{ "sensors", false, kl_doctor_check_sensors },
 };
 
 static struct kl_error *run_checks(struct kl_doctor *doctor, int *exit_status)

@@ -30,6 +30,7 @@ struct kl_error *kl_doctor_check_hip(struct kl_doctor *doctor);
 struct kl_error *kl_doctor_check_cuda(struct kl_doctor *doctor);
 struct kl_error *kl_doctor_check_sampling(struct kl_doctor *doctor);
 struct kl_error *kl_doctor_check_events(struct kl_doctor *doctor);
+struct kl_error *kl_doctor_check_sensors(struct kl_doctor *doctor);
 
 // The halves of those checks that run as the recorded program.
 struct kl_error *kl_doctor_list_opencl(void);

@@ -32,9 +32,11 @@ static bool add_column(struct kl_grid *grid, const struct kl_column *columns, si
 	enum kl_unit unit = columns[source].unit;
 	const char *heading = unit == KL_UNIT_BYTES_PER_S ? "rate" : columns[source].name;
 	// The cells show the unit.
-	const char *suffix = unit == KL_UNIT_NS || unit == KL_UNIT_MOMENT || unit == KL_UNIT_BYTES
-				     ? strrchr(heading, '_')
-				     : NULL;
+	const char *suffix = strrchr(heading, '_');
+	bool has_suffix = unit == KL_UNIT_NS || unit == KL_UNIT_MOMENT || unit == KL_UNIT_BYTES ||
+			  ((unit == KL_UNIT_JOULES || unit == KL_UNIT_WATTS) && suffix &&
+			   strcmp(suffix, "_unit") != 0);
+	suffix = has_suffix ? suffix : NULL;
 	struct kl_grid_column column = {
 		.source = source,
 		.unit = unit,

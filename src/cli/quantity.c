@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <strings.h>
 
+#include "sensors/poller.h"
+
 #define MIN_SIZE_BYTES 100000
 
 struct unit {
@@ -59,6 +61,18 @@ struct kl_error *kl_quantity_duration(const struct kl_arguments *arguments, cons
 {
 	const char *text = kl_arguments_value(arguments, option, NULL);
 	return text ? kl_quantity_read_duration(option, text, needs_unit, ret_ns) : NULL;
+}
+
+struct kl_error *kl_quantity_interval(const struct kl_arguments *arguments, const char *option,
+				      bool may_be_zero, int64_t *ret_ns)
+{
+	*ret_ns = KL_POLLER_USUAL_INTERVAL_NS;
+	KL_TRY(kl_quantity_duration(arguments, option, true, ret_ns));
+	// In a longer one, RAPL's counter could wrap twice.
+	if ((*ret_ns >= KL_POLLER_MIN_INTERVAL_NS && *ret_ns <= 60 * KL_NS_PER_S) ||
+	    (!*ret_ns && may_be_zero))
+		return NULL;
+	return kl_error_new(KL_ERR_USAGE, "--%s must be from 1ms to 60s", option);
 }
 
 struct kl_error *kl_quantity_real(const struct kl_arguments *arguments, const char *option,

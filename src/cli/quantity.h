@@ -14,6 +14,10 @@ struct kl_error *kl_quantity_duration(const struct kl_arguments *arguments, cons
 struct kl_error *kl_quantity_read_duration(const char *option, const char *text, bool needs_unit,
 					   int64_t *ret_ns);
 
+// The time between readings of the sensors. It sets *ret_ns to the usual one if none was given.
+struct kl_error *kl_quantity_interval(const struct kl_arguments *arguments, const char *option,
+				      bool may_be_zero, int64_t *ret_ns);
+
 // A number of 0 or more, which may end in `unit`.
 struct kl_error *kl_quantity_real(const struct kl_arguments *arguments, const char *option,
 				  const char *unit, double *ret);

@@ -36,6 +36,9 @@ const struct kl_option kl_recording_options[] = {
 	{ "backend", 0, "NAME",
 	  "How HIP and CUDA are recorded: auto (the default),\nrocprofiler-sdk for HIP, or none",
 	  true },
+	{ "sensor-interval", 0, "TIME",
+	  "How often power, clocks and temperatures are read\n(default: 100ms); 0 for never",
+	  true },
 	{ "min-duration", 0, "TIME",
 	  "Put calls shorter than TIME, such as 50us, only\ninto the totals", true },
 	{ "profile-only", 0, NULL, "Put all calls only into the totals", true },
@@ -178,15 +181,14 @@ static struct kl_error *read_settings(const struct kl_arguments *arguments, stru
 	ret->arguments = kl_arguments_has(arguments, "args");
 	ret->torch_ops = kl_arguments_has(arguments, "torch-ops");
 	KL_TRY(read_backend(arguments, ret));
+	KL_TRY(kl_quantity_interval(arguments, "sensor-interval", true, &ret->sensor_interval_ns));
 	KL_TRY(read_budget(arguments, ret));
 	KL_TRY(read_aim(arguments, ret));
 	KL_TRY(kl_native_read_settings(arguments, ret));
 	return read_filters(arguments, ret);
 }
 
-// Or one of our files would take its number, and get what is meant for it. Programs still find it
-// closed.
-static void fill_closed_descriptors(void)
+void kl_fill_closed_descriptors(void)
 {
 	int fd;
 	while ((fd = open("/dev/null", O_RDWR | O_CLOEXEC)) >= 0 && fd <= STDERR_FILENO)
@@ -202,7 +204,7 @@ struct kl_error *kl_recording_init(const struct kl_arguments *arguments, struct 
 	struct kl_install install;
 	KL_TRY(read_settings(arguments, &settings));
 	KL_TRY(kl_install_find(&install));
-	fill_closed_descriptors();
+	kl_fill_closed_descriptors();
 	ret->output = kl_arguments_value(arguments, "output", "trace.rpd");
 	KL_TRY(kl_spool_create(&settings, install.package, &ret->spool));
 	KL_TRY(kl_collector_open(ret->spool, ret->output, arguments->operands.items,

@@ -49,6 +49,10 @@ struct kl_error *kl_recording_explain_name(struct kl_recording *recording);
 // Removes the spool, and lets go of its lock.
 void kl_recording_cleanup(struct kl_recording *recording);
 
+// Gives closed standard descriptors to /dev/null, or one of our files would take such a number, and
+// get what is meant for it. Programs still find them closed.
+void kl_fill_closed_descriptors(void);
+
 // Points a standard descriptor at /dev/null, so that a pipe's other end does not wait for us.
 void kl_release_descriptor(int fd);
 

@@ -10,7 +10,7 @@
 // What a workbook has if no table is named.
 #define USUAL_SHEETS                                                                               \
 	"advice,loop,split,idle,categories,kernels,sequences,copies,operators,regions,functions,"  \
-	"calls,health"
+	"calls,energy,health"
 
 struct request {
 	struct kl_printer printer;
@@ -60,7 +60,11 @@ static struct kl_error *add_trace(struct request *request, const char *path,
 	KL_TRY(kl_analysis_run(analysis, request->trace, sink));
 	bool has_input = false;
 	KL_TRY(kl_analysis_has_input(analysis, request->trace, &has_input));
-	if (!has_input && analysis->need->noun)
+	if (!has_input && analysis->need->noun && !analysis->need->option)
+		kl_print_error(kl_error_new(KL_ERR_FORMAT,
+					    "%s has no %s; `--table energy` tells why", path,
+					    analysis->need->noun));
+	else if (!has_input && analysis->need->noun)
 		kl_print_error(kl_error_new(KL_ERR_FORMAT,
 					    "%s has no %s; record with `kernlight run %s`", path,
 					    analysis->need->noun, analysis->need->option));

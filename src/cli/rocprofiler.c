@@ -52,7 +52,7 @@ static void locate(int fd)
 }
 
 // The SDK starts threads and may print, so it is loaded only in a child.
-static struct kl_error *find_sdk(char *ret, size_t size_bytes)
+struct kl_error *kl_rocprofiler_find(char *ret, size_t size_bytes)
 {
 	int ends[2];
 	if (pipe2(ends, O_CLOEXEC))
@@ -72,15 +72,19 @@ static struct kl_error *find_sdk(char *ret, size_t size_bytes)
 	if (*ret == '/')
 		return NULL;
 	return kl_error_new(KL_ERR_IO,
-			    "cannot load " SDK "%s; set ROCM_PATH to a ROCm of 6.2 or later, or "
-			    "leave --backend out",
-			    ret);
+			    "cannot load " SDK "%s; set ROCM_PATH to a ROCm of 6.2 or later", ret);
 }
 
 struct kl_error *kl_rocprofiler_enlist(const char *package)
 {
 	char sdk[PATH_MAX];
-	KL_TRY(find_sdk(sdk, sizeof(sdk)));
+	struct kl_error *err = kl_rocprofiler_find(sdk, sizeof(sdk));
+	if (err) {
+		struct kl_error *longer =
+			kl_error_new(err->code, "%s, or leave --backend out", err->message);
+		kl_error_destroy(err);
+		return longer;
+	}
 	const char *others = getenv(KL_ROCPROFILER_VARIABLE);
 	KL_SCOPED(kl_buffer) struct kl_buffer tools = { 0 };
 	kl_buffer_add_text(&tools, others ? others : "");

@@ -11,8 +11,10 @@
 #include "spool/program.h"
 #include "spool/stale.h"
 
-static struct kl_error *start(struct kl_control *control, char *const *command, int *exit_status)
+static struct kl_error *start(const struct kl_recording *recording, char *const *command,
+			      int *exit_status)
 {
+	struct kl_control *control = recording->spool->control;
 	if (control->settings.backend == KL_BACKEND_ROCPROFILER)
 		KL_TRY(kl_rocprofiler_enlist(control->package));
 	struct kl_program program;
@@ -24,6 +26,7 @@ static struct kl_error *start(struct kl_control *control, char *const *command, 
 	KL_SCOPED(free) void *memory = malloc(kl_environment_bytes(control, environ, preload));
 	if (!memory)
 		return kl_error_nomem();
+	kl_collector_start_sensors(recording->collector);
 	return kl_child_start(command, kl_environment_build(control, environ, preload, memory),
 			      exit_status);
 }
@@ -45,7 +48,7 @@ static struct kl_error *record(const struct kl_arguments *arguments, struct kl_s
 	char *const *command = arguments->operands.items;
 	KL_SCOPED(kl_recording) struct kl_recording recording = { 0 };
 	KL_TRY(kl_recording_init(arguments, sequel, &recording));
-	KL_TRY(start(recording.spool->control, command, exit_status));
+	KL_TRY(start(&recording, command, exit_status));
 	kl_release_descriptor(STDIN_FILENO);
 	kl_release_descriptor(STDOUT_FILENO);
 

@@ -24,6 +24,7 @@ static const struct section {
 	size_t first_round; // A table whose turn comes later is left out if the others leave no
 			    // room.
 	bool needs_study;   // It reads the whole timeline.
+	const struct kl_need *need; // Beyond that of the table.
 } sections[] = {
 	{ "Steps", &kl_analysis_loop, "name steps median_ns deviation_ns gpu_ns outliers", 1, 1, 3,
 	  true },
@@ -38,6 +39,8 @@ static const struct section {
 	{ "Launched from", &kl_analysis_launches, "path gpu_ns percent", 5, 1, 2 },
 	{ "Peak memory", &kl_analysis_memory, "path device peak_bytes", 2, 1, 3 },
 	{ "Devices", &kl_analysis_gpu, "device busy_ns idle_ns percent name", 8, 1 },
+	{ "Energy", &kl_analysis_energy, "device joules error_j mean_w peak_w method scope", 8, 1,
+	  .need = &kl_need_power },
 };
 
 struct summary {
@@ -66,7 +69,11 @@ static struct kl_error *fill_sections(struct summary *summary, const char **ret_
 		struct kl_grid *grid = &summary->grids[i];
 		KL_TRY(kl_grid_init(grid, analysis->columns, sections[i].layout,
 				    sections[i].max_rows));
-		if (summary->is_studied || !sections[i].needs_study)
+		bool is_wanted = summary->is_studied || !sections[i].needs_study;
+		if (sections[i].need)
+			KL_TRY(kl_trace_has_rows(summary->trace, sections[i].need->rows,
+						 &is_wanted));
+		if (is_wanted)
 			KL_TRY(kl_analysis_run(analysis, summary->trace, &grid->sink));
 		if (grid->rows && !sections[i].needs_study)
 			*ret_first = analysis->name;

@@ -8,6 +8,7 @@
 #include "collect/devices.h"
 #include "collect/events.h"
 #include "collect/sampling.h"
+#include "collect/sensors.h"
 #include "spool/switch.h"
 
 // What an event costs the program, in reads of the clock. `make bench` compares the result.
@@ -256,6 +257,7 @@ void kl_account_write(struct kl_draft *draft, const struct kl_spool *spool)
 	kl_stacks_write(draft);
 	kl_events_write_totals(draft, &control->settings);
 	kl_details_finish(draft);
+	kl_sensors_write(draft, spool);
 	kl_devices_write(draft);
 	int64_t folded[KL_SOURCE_COUNT] = { 0 };
 	kl_vec_each (symbol, &draft->totals.symbols)

@@ -9,6 +9,7 @@
 #include "collect/account.h"
 #include "collect/clockwork.h"
 #include "collect/process.h"
+#include "sensors/log.h"
 #include "sensors/observer.h"
 #include "spool/journal.h"
 #include "spool/switch.h"
@@ -25,6 +26,7 @@ struct kl_collector {
 	struct kl_draft draft;
 	struct kl_clockwork clockwork;
 	struct kl_observer observer;
+	struct kl_sensor_log sensors;
 	KL_VEC(struct kl_follower *) processes;
 	uint32_t process_count;
 	int journal;
@@ -169,8 +171,14 @@ static bool pass(struct kl_collector *collector, bool is_last)
 	return is_running;
 }
 
+void kl_collector_start_sensors(struct kl_collector *collector)
+{
+	kl_sensor_log_start(&collector->sensors, collector->spool);
+}
+
 void kl_collector_follow(struct kl_collector *collector)
 {
+	kl_collector_start_sensors(collector);
 	kl_clockwork_start(&collector->clockwork);
 	kl_observer_start(&collector->observer, collector->spool);
 	pass(collector, false);
@@ -183,6 +191,7 @@ struct kl_error *kl_collector_finish(struct kl_collector *collector)
 	int64_t deadline_ns = kl_now_ns() + GRACE_MS * KL_NS_PER_MS;
 	while (pass(collector, false) && kl_now_ns() < deadline_ns && !control->is_closed)
 		nanosleep(&(struct timespec){ .tv_nsec = KL_NS_PER_MS }, NULL);
+	kl_sensor_log_stop(&collector->sensors);
 	kl_observer_stop(&collector->observer);
 	kl_clockwork_deinit(&collector->clockwork);
 	control->is_closed = true;
@@ -201,6 +210,7 @@ void kl_collector_close(struct kl_collector *collector)
 {
 	if (!collector)
 		return;
+	kl_sensor_log_stop(&collector->sensors);
 	kl_observer_stop(&collector->observer);
 	kl_clockwork_deinit(&collector->clockwork);
 	kl_vec_each (process, &collector->processes)

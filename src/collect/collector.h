@@ -14,6 +14,10 @@ struct kl_collector;
 struct kl_error *kl_collector_open(struct kl_spool *spool, const char *output, char *const *command,
 				   struct kl_collector **ret);
 
+// Starts threads, so no fork may follow in which this process goes on as the child. The first
+// kl_collector_follow does it otherwise.
+void kl_collector_start_sensors(struct kl_collector *collector);
+
 // Takes in what has been recorded so far. A failure is kept for kl_collector_finish.
 void kl_collector_follow(struct kl_collector *collector);
 

@@ -67,6 +67,23 @@ uint32_t kl_devices_find(struct kl_draft *draft, const struct kl_name_record *na
 	return place < draft->devices.count ? place : UINT32_MAX;
 }
 
+int64_t kl_devices_find_at(struct kl_draft *draft, const char *address, const char *name,
+			   uint32_t index)
+{
+	kl_vec_each (device, &draft->devices)
+		if (*address && !strcasecmp(device->address, address))
+			return device->id;
+	struct kl_device device = { strdup(name), strdup(""), strdup(address), index,
+				    choose_id(draft, index) };
+	if (!kl_draft_check(draft, device.name && device.platform && device.address &&
+					   kl_vec_push(&draft->devices, device))) {
+		free(device.name);
+		free(device.platform);
+		free(device.address);
+	}
+	return device.id;
+}
+
 void kl_devices_write(struct kl_draft *draft)
 {
 	kl_vec_each (device, &draft->devices)

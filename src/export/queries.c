@@ -37,15 +37,17 @@ static void add_usage(const char *condition, struct kl_buffer *out)
 
 void kl_query_samples(struct kl_conditions *conditions, struct kl_buffer *out)
 {
-	kl_buffer_printf(out,
-			 "SELECT 0, pid, name_id, time, value FROM kl_counter WHERE %s UNION ALL"
-			 " SELECT 1, deviceId, monitorType, start, CAST(value AS REAL)"
-			 " FROM rocpd_monitor WHERE deviceType = 'gpu' AND %s UNION ALL"
-			 " SELECT 1, gpuId, 'bytes held by ' || pid, time, used_bytes * 1.0"
-			 " FROM kl_memory WHERE %s",
-			 kl_buffer_text(&conditions->counters),
-			 kl_buffer_text(&conditions->monitors),
-			 kl_buffer_text(&conditions->counters));
+	kl_buffer_printf(
+		out,
+		"SELECT 0, pid, name_id, time, value FROM kl_counter WHERE %s UNION ALL"
+		" SELECT 1, deviceId, monitorType, start, CAST(value AS REAL)"
+		" FROM rocpd_monitor WHERE deviceType = 'gpu' AND %s UNION ALL"
+		" SELECT 0, (SELECT pid FROM kl_process LIMIT 1), monitorType, start,"
+		" CAST(value AS REAL) FROM rocpd_monitor WHERE deviceType = 'cpu' AND %s UNION ALL"
+		" SELECT 1, gpuId, 'bytes held by ' || pid, time, used_bytes * 1.0"
+		" FROM kl_memory WHERE %s",
+		kl_buffer_text(&conditions->counters), kl_buffer_text(&conditions->monitors),
+		kl_buffer_text(&conditions->monitors), kl_buffer_text(&conditions->counters));
 	add_usage(kl_buffer_text(&conditions->counters), out);
 }
 

@@ -5,6 +5,8 @@
 #include "base/cleanup.h"
 #include "import/sources.h"
 
+#define POWER_MARGIN_NS INT64_C(61000000000)
+
 // Each column has a role:
 //   i  an integer      v  any value    t  text         +  an integer, which makes the table a sum
 //   s  a string id     u  a ustring id g  a gpuId      or a letter of `references`
@@ -30,13 +32,14 @@ static const struct rule {
 	{ KL_TABLE_FUNCTION, 'n', "tsssi", true }, { KL_TABLE_STACK, 'n', "kfsii+++++" },
 	{ KL_TABLE_SAMPLE, 'n', "iiikiii" },	   { KL_TABLE_CALL_STACK, 'a', "k" },
 	{ KL_TABLE_USAGE, 'n', "iiiiiiiiivv" },	   { KL_TABLE_EVENT, 'n', "ttt", true },
-	{ KL_TABLE_REGION_EVENT, 'n', "ye+" },	   { KL_TABLE_HEALTH, 'n', "t++tt" },
+	{ KL_TABLE_REGION_EVENT, 'n', "ye+" },	   { KL_TABLE_SENSOR, 'n', "tttttiiit", true },
+	{ KL_TABLE_POWER, 'n', "mivvvv" },	   { KL_TABLE_HEALTH, 'n', "t++tt" },
 };
 
 static const enum kl_table references[128] = {
 	['a'] = KL_TABLE_API,	['o'] = KL_TABLE_OP,	   ['y'] = KL_TABLE_SYMBOL,
 	['p'] = KL_TABLE_PATH,	['f'] = KL_TABLE_FUNCTION, ['k'] = KL_TABLE_STACK,
-	['e'] = KL_TABLE_EVENT,
+	['e'] = KL_TABLE_EVENT, ['m'] = KL_TABLE_SENSOR,
 };
 
 enum {
@@ -214,6 +217,12 @@ static bool is_in_part(const struct kl_copier *copier, enum kl_table table, int6
 	case KL_TABLE_MONITOR:
 		return kl_part_has_device(part, row[1]) && row[4] >= part->start_ns &&
 		       row[3] <= part->end_ns;
+	case KL_TABLE_POWER:
+		// Readings on both sides of the window place its edges. With some ops left out, the
+		// others would be charged for them.
+		return !kl_part_follows_calls(part) &&
+		       kl_span_ns(row[1], part->start_ns) <= POWER_MARGIN_NS &&
+		       kl_span_ns(part->end_ns, row[1]) <= POWER_MARGIN_NS;
 	case KL_TABLE_MEMORY:
 		return kl_part_has_device(part, row[1]) &&
 		       kl_part_has_span(part, row[0], &row[2], &row[2]);

@@ -69,6 +69,10 @@ static struct kl_error *add(struct kl_feed *feed, struct source *source, int64_t
 		KL_TRY(settle_tables(feed, has_tables));
 	if (source->trace && source->trace->is_own) {
 		KL_TRY(kl_metadata_add(&feed->metadata, source->trace, true));
+		// What happened between two recordings is in neither.
+		if (index)
+			KL_WRITE_INTEGERS(feed->copier.writer, KL_TABLE_BREAK, 0, 0,
+					  source->trace->origin_ns);
 		return kl_copier_add(&feed->copier, source->trace, NULL);
 	}
 	KL_TRY(kl_metadata_set(&feed->metadata, "outcome", "recorded by another tool"));
@@ -131,6 +135,10 @@ static struct kl_error *write_part(struct kl_feed *feed, struct kl_trace *trace,
 	kl_vec_each (region, &part.regions)
 		KL_WRITE_INTEGERS(feed->copier.writer, KL_TABLE_BREAK, 0, region->pid,
 				  region->end_ns);
+	if (choice->start.unit)
+		KL_TRY(kl_metadata_set_integer(&feed->metadata, "window_start_ns", part.start_ns));
+	if (choice->end.unit)
+		KL_TRY(kl_metadata_set_integer(&feed->metadata, "window_end_ns", part.end_ns));
 	bool has_folded, has_events;
 	KL_TRY(kl_trace_has_rows(trace, "kl_path WHERE folded_calls > 0", &has_folded));
 	KL_TRY(kl_trace_has_rows(trace, "kl_event", &has_events));

@@ -213,9 +213,18 @@ static struct kl_error *describe(struct parser *parser, const struct kl_input *i
 	if (parser->error)
 		return kl_error_wrap(kl_take(parser->error), "at byte %" PRIu64, offset);
 	unsigned char *cause = yajl_get_error(parser->handle, false, NULL, 0);
-	struct kl_error *err = kl_error_new(
-		KL_ERR_FORMAT, "it is not valid JSON at byte %" PRIu64 ": %.*s", offset,
-		cause ? (int)strcspn((char *)cause, "\n") : 0, cause ? (char *)cause : "");
+	const char *words = cause ? (char *)cause : "", *hint = "";
+	const char *at =
+		input->bytes + KL_MIN(yajl_get_bytes_consumed(parser->handle), input->length);
+	if (strstr(words, "trailing garbage"))
+		hint = "; if it has an event on each line, put them into one array";
+	else if (at > input->bytes &&
+		 (!strncmp(at - 1, "NaN", 3) || !strncmp(at - 1, "Infinity", 8) ||
+		  !strncmp(at, "Infinity", 8)))
+		hint = "; JSON has no NaN or Infinity, so write null for them";
+	struct kl_error *err =
+		kl_error_new(KL_ERR_FORMAT, "it is not valid JSON at byte %" PRIu64 ": %.*s%s",
+			     offset, (int)strcspn(words, ".\n"), words, hint);
 	yajl_free_error(parser->handle, cause);
 	return err;
 }

@@ -16,11 +16,14 @@ static const struct {
 	const char *prefix;
 	enum blend blend;
 } blends[] = {
-	{ "start_ns", LEAST },	  { "totals_only_ns", LEAST }, { "end_ns", GREATEST },
-	{ "overhead_ns", SUM },	  { "schema_version", DROP },  { "pid_stride", DROP },
-	{ "gpu_stride", DROP },	  { "session_count", DROP },   { "kernlight_", DROP },
-	{ "references::", DROP }, { "resourceLock::", DROP },  { "Autograd::", DROP },
-	{ "Callstack::", DROP },  { "Graph::", DROP },
+	{ "window_start_ns", GREATEST }, { "window_end_ns", LEAST },
+	{ "start_ns", LEAST },		 { "totals_only_ns", LEAST },
+	{ "end_ns", GREATEST },		 { "overhead_ns", SUM },
+	{ "schema_version", DROP },	 { "pid_stride", DROP },
+	{ "gpu_stride", DROP },		 { "session_count", DROP },
+	{ "kernlight_", DROP },		 { "references::", DROP },
+	{ "resourceLock::", DROP },	 { "Autograd::", DROP },
+	{ "Callstack::", DROP },	 { "Graph::", DROP },
 };
 
 static enum blend blend_of(const char *tag)
@@ -69,11 +72,12 @@ static struct kl_error *add_tag(void *state, const struct kl_cursor *row)
 struct kl_error *kl_metadata_add(struct kl_metadata *metadata, struct kl_trace *trace,
 				 bool is_whole)
 {
-	return kl_trace_each(trace,
-			     is_whole ? "SELECT tag, value FROM rocpd_metadata"
-				      : "SELECT tag, value FROM rocpd_metadata WHERE tag NOT IN "
-					"('start_ns', 'end_ns', 'overhead_ns')",
-			     add_tag, metadata);
+	return kl_trace_each(
+		trace,
+		is_whole ? "SELECT tag, value FROM rocpd_metadata WHERE tag NOT GLOB 'window_*'"
+			 : "SELECT tag, value FROM rocpd_metadata WHERE tag NOT IN "
+			   "('start_ns', 'end_ns', 'overhead_ns')",
+		add_tag, metadata);
 }
 
 void kl_metadata_write(const struct kl_metadata *metadata, struct kl_writer *writer)

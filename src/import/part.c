@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include "analyze/labels.h"
+#include "base/text.h"
 
 static struct kl_error *read_numbers(const char *option, const char *list, struct kl_map *ret)
 {
@@ -97,12 +98,38 @@ static struct kl_error *add_region(void *state, const struct kl_cursor *row)
 	return NULL;
 }
 
+// A choice of nothing is more likely a mistake than a question. `sql` lists what there is.
+static struct kl_error *require_any(struct kl_trace *trace, const struct kl_map *chosen,
+				    const char *noun, const char *sql)
+{
+	KL_SCOPED(kl_cursor_close) struct kl_cursor *row = NULL;
+	KL_SCOPED(kl_buffer) struct kl_buffer others = { 0 };
+	if (!chosen->count)
+		return NULL;
+	KL_TRY(kl_trace_query(trace, sql, &row));
+	while (kl_cursor_next(row)) {
+		if (kl_map_get(chosen, (uint64_t)kl_cursor_integer(row, 0)))
+			return NULL;
+		if (others.count < 100)
+			kl_buffer_printf(&others, "%s%s", others.count ? ", " : "; it has ",
+					 kl_cursor_text(row, 0));
+	}
+	KL_TRY(kl_cursor_error(row));
+	return kl_error_new(KL_ERR_FORMAT, "%s has no such %s%s", kl_store_path(trace->store), noun,
+			    kl_buffer_text(&others));
+}
+
 struct kl_error *kl_part_init(struct kl_part *part, const struct kl_choice *choice,
 			      struct kl_trace *trace)
 {
 	part->choice = choice;
 	KL_TRY(read_numbers("device", choice->devices, &part->devices));
 	KL_TRY(read_numbers("pid", choice->pids, &part->pids));
+	KL_TRY(require_any(trace, &part->devices, "device", "SELECT DISTINCT gpuId FROM rocpd_op"));
+	KL_TRY(require_any(trace, &part->pids, "process",
+			   "SELECT pid FROM kl_process UNION SELECT pid FROM kl_thread"
+			   " UNION ALL SELECT DISTINCT pid FROM rocpd_api WHERE pid NOT IN (SELECT "
+			   "pid FROM kl_thread)"));
 	int64_t span[2];
 	KL_TRY(kl_trace_span(trace, span));
 	part->start_ns = place(choice->start, span, INT64_MIN);
@@ -112,6 +139,12 @@ struct kl_error *kl_part_init(struct kl_part *part, const struct kl_choice *choi
 		return kl_error_new(
 			KL_ERR_USAGE,
 			"--end is before --start; both count from the start of the recording");
+	if (part->start_ns > span[1]) {
+		KL_SCOPED(kl_buffer) struct kl_buffer length = { 0 };
+		kl_text_add_duration(&length, kl_span_ns(span[0], span[1]));
+		return kl_error_new(KL_ERR_FORMAT, "%s ends after %s, which is before --start",
+				    kl_store_path(trace->store), kl_buffer_text(&length));
+	}
 	if (!choice->region)
 		return NULL;
 	KL_TRY(kl_trace_each(trace, MARKERS " ORDER BY 1, 2", add_region,

@@ -32,6 +32,7 @@ enum kl_source {
 	KL_SOURCE_CAPTURE,
 	KL_SOURCE_CLOCK,
 	KL_SOURCE_OVERHEAD,
+	KL_SOURCE_SENSORS,
 	KL_SOURCE_COUNT,
 	KL_SOURCE_NONE = KL_SOURCE_COUNT, // For the end of a call, which is no event of its own.
 };
@@ -111,9 +112,10 @@ struct kl_settings {
 	int32_t perf_failure;	      // The errno that keeps the launcher from using it, or 0.
 	int64_t seccomp_filters;      // How many the launcher has.
 	uint32_t frameworks, event_count;
-	uint32_t starts_muted;	   // See record/muting.h.
-	uint32_t confines_scopes;  // A program that is started within `profile` is not within it.
-	int64_t usage_interval_ns; // 0 for none.
+	uint32_t starts_muted;	    // See record/muting.h.
+	uint32_t confines_scopes;   // A program that is started within `profile` is not within it.
+	int64_t usage_interval_ns;  // 0 for none.
+	int64_t sensor_interval_ns; // The same.
 	int64_t min_duration_ns, max_bytes;
 	int64_t delay_ns, duration_ns; // 0 for none.
 	uint64_t capture_skip, capture_count;
@@ -184,7 +186,7 @@ struct kl_control {
 	_Atomic uint32_t has_result;
 	char failure[1020];
 };
-_Static_assert(sizeof(struct kl_control) == 43760, "layout");
+_Static_assert(sizeof(struct kl_control) == 43776, "layout");
 
 static inline void kl_raise_to(_Atomic uint64_t *highest, uint64_t value)
 {

@@ -67,6 +67,11 @@ const struct kl_table_definition kl_schema_tables[KL_TABLE_COUNT] = {
 	[KL_TABLE_EVENT] = { "kl_event", "id", TEXT(name) TEXT(status) TEXT(detail) },
 	[KL_TABLE_REGION_EVENT] = { "kl_region_event", "id",
 		INT(symbol_id) INT(event_id) INT(count) },
+	[KL_TABLE_SENSOR] = { "kl_sensor", "id",
+		TEXT(kind) TEXT(name) TEXT(address) TEXT(host) TEXT(source) INT(is_counted)
+		INT(range_uj) INT(window_ns) TEXT(problem) },
+	[KL_TABLE_POWER] = { "kl_power", "id",
+		INT(sensor_id) INT(time) ", watts REAL, joules REAL, throttled REAL, clock_mhz REAL" },
 	[KL_TABLE_API_BLOCK] = { "kl_api_block", "id", INT(first_id) INT(last_id) SPAN },
 	[KL_TABLE_HEALTH] = { "kl_health", "id",
 		TEXT(source) INT(events) INT(dropped) TEXT(status) TEXT(detail) },

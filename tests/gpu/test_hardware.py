@@ -8,6 +8,7 @@ import os
 import shutil
 import signal
 import statistics
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -98,6 +99,27 @@ def test_the_cost_of_a_launch_is_printed(record, program, flags):
         assert trace.value("SELECT count(*) FROM launch WHERE description GLOB '*spin*'") == 100_001
     plain_ns, traced_ns = statistics.median(plain), statistics.median(traced)
     print(f"\nA launch takes {plain_ns:.0f} ns, and {traced_ns:.0f} ns when it is recorded")
+
+
+@pytest.mark.skipif(IS_AMD, reason="it compares with nvidia-smi")
+def test_power_agrees_with_nvidia_smi(record, program):
+    query = "--query-gpu=pci.bus_id,power.draw", "--format=csv,noheader,nounits", "--loop-ms=100"
+    with (
+        open("smi.csv", "w") as log,
+        subprocess.Popen(["stdbuf", "-oL", "nvidia-smi", *query], stdout=log) as smi,
+    ):
+        try:
+            trace = record(program, "burn", flags=["-q", "--sensor-interval=10ms"])
+        finally:
+            smi.terminate()
+    [row] = [row for row in trace.table("energy") if row["scope"] == "job"]
+    lines = (line.lower().split(", ") for line in Path("smi.csv").read_text().split("\n")[:-1])
+    theirs = [float(watts) for address, watts in lines if address.endswith(row["address"])]
+    print(f"\n{row}; nvidia-smi has a mean of {statistics.mean(theirs):.1f} W")
+    assert (row["method"], row["gap_ns"]) == ("counter", 0)
+    assert row["mean_w"] == pytest.approx(statistics.mean(theirs), rel=0.1)
+    assert row["peak_w"] == pytest.approx(max(theirs), rel=0.2)
+    assert "spin" in trace.table("kernel_energy")[0]["name"]
 
 
 def test_pytorch_has_the_kernels_that_its_own_profiler_sees(record, torch_python):

@@ -93,6 +93,15 @@ static void launch(int count)
 	printf("%f\n", taken.count() / count);
 }
 
+static void burn(int seconds)
+{
+	auto end = std::chrono::steady_clock::now() + std::chrono::seconds(seconds);
+	while (std::chrono::steady_clock::now() < end) {
+		spin<<<1024, 256, 0, streams[0]>>>(data, 10000000);
+		CHECK(DeviceSynchronize());
+	}
+}
+
 int main(int count, char **words)
 {
 	std::string mode = count > 1 ? words[1] : "";
@@ -107,6 +116,8 @@ int main(int count, char **words)
 		copy();
 	else if (mode == "graph")
 		replay_graph();
+	else if (mode == "burn")
+		burn(10);
 	else if (count > 2)
 		launch(atoi(words[2]));
 	CHECK(DeviceSynchronize());

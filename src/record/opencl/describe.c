@@ -1,4 +1,6 @@
 // What each launching call does, read from its arguments, and the names of kernels and devices.
+#include <stdio.h>
+
 #include "base/cleanup.h"
 #include "record/names.h"
 #include "record/opencl/call.h"
@@ -111,6 +113,26 @@ OTHER(map_shared, MAP)
 OTHER(unmap, UNMAP)
 OTHER(migrate, MIGRATE)
 
+// AMD's older query, of cl_amd_device_attribute_query, which knows of no domains.
+static bool read_amd_address(const cl_icd_dispatch *next, cl_device_id device,
+			     cl_device_pci_bus_info_khr *ret)
+{
+	enum {
+		TOPOLOGY = 0x4037,
+		PCIE = 1
+	};
+	struct {
+		cl_uint type;
+		cl_uchar unused[17], bus, device, function;
+	} topology;
+	if (next->clGetDeviceInfo(device, TOPOLOGY, sizeof(topology), &topology, NULL) !=
+		    CL_SUCCESS ||
+	    topology.type != PCIE)
+		return false;
+	*ret = (cl_device_pci_bus_info_khr){ 0, topology.bus, topology.device, topology.function };
+	return true;
+}
+
 // The index tells apart devices of one model, and is the same in every process.
 static uint32_t name_device(const cl_icd_dispatch *next, cl_device_id device)
 {
@@ -130,7 +152,14 @@ static uint32_t name_device(const cl_icd_dispatch *next, cl_device_id device)
 	next->clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, MAX_DEVICES, devices, &count);
 	while (index < KL_MIN(count, MAX_DEVICES) && devices[index] != device)
 		index++;
-	return kl_gpu_device(name, platform_name, "", index);
+	cl_device_pci_bus_info_khr bus;
+	char address[32] = "";
+	if (next->clGetDeviceInfo(device, CL_DEVICE_PCI_BUS_INFO_KHR, sizeof(bus), &bus, NULL) ==
+		    CL_SUCCESS ||
+	    read_amd_address(next, device, &bus))
+		snprintf(address, sizeof(address), "%04x:%02x:%02x.%x", bus.pci_domain, bus.pci_bus,
+			 bus.pci_device, bus.pci_function);
+	return kl_gpu_device(name, platform_name, address, index);
 }
 
 uint32_t kl_cl_device_name(const cl_icd_dispatch *next, cl_device_id device)

@@ -2,7 +2,7 @@
 #ifndef KL_RECORD_ROCPROFILER_WORK_H
 #define KL_RECORD_ROCPROFILER_WORK_H
 
-#include "record/rocprofiler/abi.h"
+#include "base/rocprofiler_abi.h"
 
 // The callbacks for the list of agents, and for a full buffer.
 int kl_sdk_on_agents(int version, const struct kl_sdk_agent *const *agents, size_t count,

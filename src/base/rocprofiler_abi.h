@@ -1,7 +1,7 @@
 // What rocprofiler-sdk shares with a tool, in its versions from 0.4 on. The tests compare it with
 // AMD's headers, as far as they have them. Every id is a struct of one word, and is passed as one.
-#ifndef KL_RECORD_ROCPROFILER_ABI_H
-#define KL_RECORD_ROCPROFILER_ABI_H
+#ifndef KL_BASE_ROCPROFILER_ABI_H
+#define KL_BASE_ROCPROFILER_ABI_H
 
 #include "base/compiler.h"
 
@@ -15,6 +15,9 @@ enum {
 	KL_SDK_BUFFER_COPY = 10,
 	KL_SDK_BUFFER_DISPATCH = 11,
 	KL_SDK_CATEGORY_TRACING = 1,
+	KL_SDK_CATEGORY_COUNTERS = 3,
+	KL_SDK_COUNTER_VALUE = 2,
+	KL_SDK_COUNTER_INFO_VERSION = 1,
 	KL_SDK_ENTER = 1,
 	KL_SDK_EXIT = 2,
 	KL_SDK_LOSSLESS = 2,
@@ -98,6 +101,18 @@ struct kl_sdk_agent {
 	const char *product;
 	char unused_3[16];
 	int32_t index; // Among those of its type.
+};
+
+struct kl_sdk_counter_info {
+	uint64_t id;
+	const char *name;
+	char unused[32];
+};
+
+// It goes on with more.
+struct kl_sdk_counter_record {
+	uint64_t instance;
+	double value;
 };
 
 // clang-format off

@@ -1,0 +1,132 @@
+// rocprofwrap and rocprofwrap.py
+#include <fcntl.h>
+#include <yajl/yajl_tree.h>
+
+#include "base/cleanup.h"
+#include "cli/child.h"
+#include "cli/metering.h"
+#include "sensors/poller.h"
+#include "tools.h"
+
+#define MFMA "SQ_INSTS_VALU_MFMA_"
+
+enum {
+	SLOT_COUNT = 8,
+	MAX_FILE_BYTES = 1 << 14, // That also bounds the depth, which yajl frees by recursion.
+};
+
+KL_DEFINE_CLEANUP(yajl_tree_free, yajl_val)
+
+static const struct kl_option options[] = {
+	{ "cmd", 0, "COMMAND", "What the shell is to run" },
+	{ "gpus", 0, "LIST", "Numbers in order of bus address (default: 0)" },
+	{ "prefix", 0, "PATH", "Write PATH_GPU (default: metrics.csv)" },
+	{ "redirect", 0, "FILE", "For the command's standard output" },
+	{ "counters_file", 0, "FILE", "Up to eight counters, as {\"counters\": [NAME, ...]}" },
+	{ 0 },
+};
+
+static const struct kl_command command = {
+	.name = "rocprofwrap",
+	.summary = "",
+	.usage = "--cmd COMMAND --gpus LIST --prefix PATH [options]",
+	.description = "Logs each GPU's power, voltage and counters every millisecond, with "
+		       "kernlight's sensors.",
+	.options = { options },
+	.is_standalone = true,
+};
+
+static void add_gauges(struct kl_buffer *out, const struct kl_gauges *gauges,
+		       const struct kl_joules *before)
+{
+	if (!gauges) {
+		kl_buffer_add_text(out, "avg_power,curr_socket_power,power_from_e,vddgfx_volt,");
+		return;
+	}
+	const struct kl_joules_sum *counter = &before->sums[KL_JOULES_BY_COUNTER];
+	double change_j = gauges->values[KL_GAUGE_ENERGY] - counter->last_value;
+	kl_metering_add_cell(out, "%.6g", gauges->values[KL_GAUGE_AVERAGE_POWER]);
+	kl_metering_add_cell(out, "%.6g", gauges->values[KL_GAUGE_POWER]);
+	kl_metering_add_cell(out, "%.6g",
+			     counter->last_ns && change_j >= 0
+				     ? change_j * 1e9 / (double)(gauges->time_ns - counter->last_ns)
+				     : NAN);
+	kl_metering_add_cell(out, "%.0f", gauges->values[KL_GAUGE_VOLTAGE]);
+}
+
+static const struct kl_csv_style style = { "", false, add_gauges, "timestamp" };
+
+// The names are borrowed from *ret_tree. A shorter list replaces only the first of them.
+static struct kl_error *read_counters(const char *path, yajl_val *ret_tree, const char **names)
+{
+	KL_SCOPED(fclose) FILE *file = fopen(path, "re");
+	char text[MAX_FILE_BYTES + 2] = "", cause[128] = "";
+	size_t length = file ? fread(text, 1, MAX_FILE_BYTES + 1, file) : 0;
+	if (!file || ferror(file))
+		return kl_error_errno("cannot read %s", path);
+	if (length > MAX_FILE_BYTES)
+		return kl_error_new(KL_ERR_FORMAT, "%s has more than 16 KiB", path);
+	*ret_tree = yajl_tree_parse(text + (strncmp(text, "\xef\xbb\xbf", 3) ? 0 : 3), cause,
+				    sizeof(cause));
+	if (!*ret_tree)
+		return kl_error_new(KL_ERR_FORMAT, "%s is not JSON in UTF-8 (%.*s)", path,
+				    (int)strcspn(cause, "\n"), cause);
+	yajl_val list =
+		yajl_tree_get(*ret_tree, (const char *[]){ "counters", NULL }, yajl_t_array);
+	bool is_list = list;
+	for (size_t i = 0; is_list && i < list->u.array.len; i++)
+		is_list = YAJL_IS_STRING(list->u.array.values[i]);
+	if (!is_list)
+		return kl_error_new(KL_ERR_FORMAT, "%s has no list of names under \"counters\"",
+				    path);
+	for (size_t i = 0; i < KL_MIN(list->u.array.len, SLOT_COUNT); i++)
+		names[i] = list->u.array.values[i]->u.string;
+	if (list->u.array.len > SLOT_COUNT)
+		kl_warn("only the first eight counters of %s are read; `kernlight power "
+			"--counters` takes more",
+			path);
+	return NULL;
+}
+
+static struct kl_error *run(const struct kl_arguments *arguments, int *exit_status)
+{
+	const char *names[SLOT_COUNT] = { MFMA "F16",	   MFMA "F32",	    MFMA "F64",
+					  MFMA "I8",	   MFMA "MOPS_F16", MFMA "MOPS_F32",
+					  MFMA "MOPS_F64", MFMA "MOPS_I8" };
+	const char *line = kl_arguments_value(arguments, "cmd", NULL),
+		   *list = kl_arguments_value(arguments, "counters_file", NULL),
+		   *output = kl_arguments_value(arguments, "redirect", NULL);
+	if (!line)
+		return kl_error_new(KL_ERR_USAGE, "no command is given; add --cmd COMMAND");
+	kl_child_init();
+	kl_fill_closed_descriptors();
+	KL_SCOPED(yajl_tree_free) yajl_val tree = NULL;
+	struct kl_error *err = list ? read_counters(list, &tree, names) : NULL;
+	if (err)
+		kl_print_error(kl_error_wrap(err, "the default counters are used"));
+	KL_SCOPED(close)
+	int fd = output ? open(output, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666) : -1;
+	if (output && (fd < 0 || dup2(fd, STDOUT_FILENO) < 0))
+		return kl_error_errno("cannot write %s", output);
+	char *words[] = { "/bin/sh", "-c", (char *)line, NULL };
+	struct kl_metering_plan plan = { words,
+					 kl_arguments_value(arguments, "gpus", "0"),
+					 KL_POLLER_MIN_INTERVAL_NS,
+					 kl_arguments_value(arguments, "prefix", "metrics.csv"),
+					 &style,
+					 names,
+					 SLOT_COUNT };
+	return kl_metering_run(&plan, exit_status);
+}
+
+struct kl_error *kl_tool_rocprofwrap(const char *name KL_UNUSED, char **words, int *exit_status)
+{
+	struct kl_arguments arguments = { 0 };
+	struct kl_error *err = kl_arguments_parse(&command, words, &arguments);
+	if (!err && arguments.wants_help)
+		kl_command_print_help(&command, stdout);
+	else if (!err)
+		err = run(&arguments, exit_status);
+	kl_arguments_deinit(&arguments);
+	return err;
+}

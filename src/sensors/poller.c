@@ -1,0 +1,130 @@
+#include "sensors/poller.h"
+
+#include <errno.h>
+#include <semaphore.h>
+#include <sys/prctl.h>
+
+#include "base/thread.h"
+
+#define FULL_INTERVAL_NS (50 * KL_NS_PER_MS)
+#define MIN_STALL_NS (250 * KL_NS_PER_MS)
+
+struct worker {
+	struct kl_meter *meter;
+	size_t index;
+	int64_t start_ns, interval_ns;
+	pthread_t thread;
+	sem_t must_stop, has_read; // The second is posted after the first reading.
+	pthread_mutex_t lock;	   // For the listener, which is NULL once the worker is given up.
+	kl_poller_listener *listen;
+	void *state;
+};
+
+struct kl_poller {
+	KL_VEC(struct worker *) workers;
+};
+
+static bool wait_until(sem_t *semaphore, int64_t time_ns)
+{
+	struct timespec deadline = { time_ns / KL_NS_PER_S, time_ns % KL_NS_PER_S };
+	return !TEMP_FAILURE_RETRY(sem_clockwait(semaphore, CLOCK_MONOTONIC, &deadline));
+}
+
+static void tell(struct worker *worker, struct kl_gauges gauges)
+{
+	pthread_mutex_lock(&worker->lock);
+	if (worker->listen)
+		worker->listen(worker->state, worker->index, &gauges);
+	pthread_mutex_unlock(&worker->lock);
+}
+
+static void *work(void *data)
+{
+	struct worker *worker = data;
+	prctl(PR_SET_NAME, "sensors");
+	prctl(PR_SET_TIMERSLACK, 1);
+	int64_t interval_ns = worker->interval_ns, next_full_ns = 0, last_ns = 0;
+	for (bool is_last = false;;) {
+		struct kl_gauges gauges = kl_gauges_blank(kl_now_ns());
+		bool is_full = gauges.time_ns >= next_full_ns;
+		next_full_ns = is_full ? gauges.time_ns + FULL_INTERVAL_NS - interval_ns / 2
+				       : next_full_ns;
+		if (!*worker->meter->facts.problem)
+			worker->meter->read(worker->meter, is_full, &gauges);
+		int64_t now_ns = kl_now_ns();
+		if (last_ns && now_ns - last_ns > KL_MAX(3 * interval_ns, MIN_STALL_NS)) {
+			tell(worker, kl_gauges_blank(last_ns + 1));
+			gauges.time_ns = now_ns;
+		}
+		tell(worker, gauges);
+		if (!last_ns)
+			sem_post(&worker->has_read);
+		if (is_last)
+			return NULL;
+		last_ns = now_ns;
+		// Readings that were missed are not made up for.
+		int64_t due_ns = now_ns + interval_ns - (now_ns - worker->start_ns) % interval_ns;
+		is_last = wait_until(&worker->must_stop,
+				     *worker->meter->facts.problem ? INT64_MAX : due_ns);
+	}
+}
+
+struct kl_error *kl_poller_start(struct kl_meters *meters, int64_t interval_ns,
+				 kl_poller_listener *listen, void *state, struct kl_poller **ret)
+{
+	KL_SCOPED(kl_poller_stop) struct kl_poller *poller = calloc(1, sizeof(*poller));
+	if (!poller || !kl_vec_reserve(&poller->workers, meters->count))
+		return kl_error_nomem();
+	int64_t start_ns = kl_now_ns();
+	for (size_t i = 0; i < meters->count; i++) {
+		struct worker *worker = malloc(sizeof(*worker));
+		if (!worker)
+			return kl_error_nomem();
+		*worker = (struct worker){ meters->items[i],
+					   i,
+					   start_ns,
+					   interval_ns,
+					   .lock = PTHREAD_MUTEX_INITIALIZER,
+					   .listen = listen,
+					   .state = state };
+		sem_init(&worker->must_stop, 0, 0);
+		sem_init(&worker->has_read, 0, 0);
+		if (!kl_start_thread(&worker->thread, work, worker)) {
+			free(worker);
+			return kl_error_new(KL_ERR_IO, "cannot start a thread for the sensors");
+		}
+		meters->items[i] = NULL;
+		poller->workers.items[poller->workers.count++] = worker;
+	}
+	kl_vec_each (worker, &poller->workers)
+		wait_until(&(*worker)->has_read, start_ns + KL_NS_PER_S);
+	*ret = kl_take(poller);
+	return NULL;
+}
+
+void kl_poller_stop(struct kl_poller *poller)
+{
+	if (!poller)
+		return;
+	kl_vec_each (worker, &poller->workers)
+		sem_post(&(*worker)->must_stop);
+	int64_t deadline_ns = kl_now_ns() + MIN_STALL_NS;
+	kl_vec_each (entry, &poller->workers) {
+		struct worker *worker = *entry;
+		struct timespec deadline = { deadline_ns / KL_NS_PER_S, deadline_ns % KL_NS_PER_S };
+		if (!pthread_clockjoin_np(worker->thread, NULL, CLOCK_MONOTONIC, &deadline)) {
+			kl_meter_destroy(worker->meter);
+			free(worker);
+			continue;
+		}
+		// It is stuck in the driver, and keeps its memory.
+		pthread_mutex_lock(&worker->lock);
+		struct kl_gauges blank = kl_gauges_blank(deadline_ns - MIN_STALL_NS);
+		worker->listen(worker->state, worker->index, &blank);
+		worker->listen = NULL;
+		pthread_mutex_unlock(&worker->lock);
+		pthread_detach(worker->thread);
+	}
+	kl_vec_deinit(&poller->workers);
+	free(poller);
+}

@@ -1,0 +1,29 @@
+// Reads the small files of /sys, or of $KERNLIGHT_SYSFS_ROOT. Each is opened anew, so a device that
+// goes and comes back is followed.
+#ifndef KL_SENSORS_SYSFS_H
+#define KL_SENSORS_SYSFS_H
+
+#include <glob.h>
+#include <sys/types.h>
+
+#include "base/compiler.h"
+
+// The paths below the root that match a shell pattern, in order. The caller cleans up.
+void kl_sysfs_list(const char *pattern, glob_t *ret);
+
+static inline void kl_sysfs_list_cleanup(glob_t *list)
+{
+	globfree(list);
+}
+
+// These take a path relative to an open directory. The first gives the length, or -1 with errno
+// set.
+ssize_t kl_sysfs_read(int directory, const char *path, void *ret, size_t size_bytes);
+
+// Without its last line feed. Empty after a failure.
+void kl_sysfs_text(int directory, const char *path, char *ret, size_t size_bytes);
+
+// NaN after a failure.
+double kl_sysfs_number(int directory, const char *path);
+
+#endif

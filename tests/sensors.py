@@ -1,0 +1,44 @@
+"""Runs programs beside made-up sensors. Each has `tree`, and all of programs/sensor_tree.py."""
+
+import csv
+import json
+import os
+import sys
+import textwrap
+
+import pytest
+
+from programs.sensor_tree import Tree
+from support import PROGRAMS, kernlight
+
+
+def program(source):
+    prelude = f"import sys; sys.path.append({str(PROGRAMS)!r})\n"
+    prelude += "from sensor_tree import *\ntree = Tree()\n"
+    return sys.executable, "-B", "-c", prelude + textwrap.dedent(source)
+
+
+def power(*command, flags=(), **options):
+    """Gives the rows of `kernlight power` by device, and the finished process."""
+    result = kernlight("power", "-o", "energy.json", *flags, "--", *command, **options)
+    with open("energy.json") as file:
+        return {row["device"]: row for row in json.load(file)}, result
+
+
+def readings(path):
+    """The rows of a CSV file, with None for an empty cell."""
+    with open(path, newline="") as file:
+        rows = csv.DictReader(file, strict=True)
+        return [{k: json.loads(v) if v else None for k, v in row.items()} for row in rows]
+
+
+def known(row):
+    return {name: value for name, value in row.items() if value is not None and "time" not in name}
+
+
+def make_tree(root, monkeypatch):
+    if os.path.exists("/dev/nvidiactl"):
+        pytest.skip("this machine's own GPUs would be among the sensors")
+    root.mkdir()
+    monkeypatch.setenv("KERNLIGHT_SYSFS_ROOT", str(root))
+    return Tree(root)

@@ -1,0 +1,130 @@
+// Stands in for NVML, with three GPUs that are not in order of address, of which the last is
+// denied. GPU N draws 100 W times N + 1. STANDIN_NVML can be `old`, for one with only the usual
+// power reading, or `hangs`, for one whose first GPU stops answering after its tenth reading.
+#include <fcntl.h>
+#include <nvml.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+static char devices[3];
+
+static bool is(const char *mode)
+{
+	const char *chosen = getenv("STANDIN_NVML");
+	return chosen && !strcmp(chosen, mode);
+}
+
+static unsigned index_of(nvmlDevice_t device)
+{
+	return (unsigned)((char *)device - devices);
+}
+
+static unsigned milliwatts(nvmlDevice_t device)
+{
+	return 100000 * (index_of(device) + 1);
+}
+
+nvmlReturn_t nvmlInit_v2(void)
+{
+	return open("/dev/zero", O_RDONLY) < 0 ? NVML_ERROR_DRIVER_NOT_LOADED : NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetCount_v2(unsigned *deviceCount)
+{
+	*deviceCount = sizeof(devices);
+	return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetHandleByIndex_v2(unsigned index, nvmlDevice_t *device)
+{
+	*device = (nvmlDevice_t)&devices[index];
+	return index == 2 ? NVML_ERROR_NO_PERMISSION : NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetName(nvmlDevice_t device, char *name, unsigned length)
+{
+	snprintf(name, length, "Stand-in %u", index_of(device));
+	return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetPciInfo_v3(nvmlDevice_t device, nvmlPciInfo_t *pci)
+{
+	*pci = (nvmlPciInfo_t){ .bus = index_of(device) ? 0x11 : 0xa1 };
+	return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetPowerUsage(nvmlDevice_t device, unsigned *power)
+{
+	static int count;
+	if (is("hangs") && !index_of(device) && ++count > 10)
+		pause();
+	*power = milliwatts(device);
+	return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t device, int valuesCount,
+				      nvmlFieldValue_t *values)
+{
+	for (; valuesCount--; values++) {
+		bool is_known = values->fieldId == NVML_FI_DEV_POWER_INSTANT && !is("old");
+		values->nvmlReturn = is_known ? NVML_SUCCESS : NVML_ERROR_NOT_SUPPORTED;
+		values->valueType = NVML_VALUE_TYPE_UNSIGNED_INT;
+		values->value.uiVal = milliwatts(device) + 500;
+	}
+	return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetTotalEnergyConsumption(nvmlDevice_t device, unsigned long long *energy)
+{
+	struct timespec now;
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	*energy = (uint64_t)(((double)now.tv_sec + (double)now.tv_nsec / 1e9) * milliwatts(device));
+	return is("old") ? NVML_ERROR_NOT_SUPPORTED : NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetClockInfo(nvmlDevice_t device, nvmlClockType_t type, unsigned *clock)
+{
+	*clock = index_of(device) + (type == NVML_CLOCK_GRAPHICS ? 1400 : 2600);
+	return type == NVML_CLOCK_GRAPHICS || type == NVML_CLOCK_MEM ? NVML_SUCCESS
+								     : NVML_ERROR_NOT_SUPPORTED;
+}
+
+nvmlReturn_t nvmlDeviceGetTemperature(nvmlDevice_t device, nvmlTemperatureSensors_t sensorType,
+				      unsigned *temp)
+{
+	*temp = 60 + index_of(device);
+	return sensorType == NVML_TEMPERATURE_GPU ? NVML_SUCCESS : NVML_ERROR_INVALID_ARGUMENT;
+}
+
+nvmlReturn_t nvmlDeviceGetTemperatureV(nvmlDevice_t device, nvmlTemperature_t *temperature)
+{
+	temperature->temperature = 70 + (int)index_of(device);
+	return temperature->version != nvmlTemperature_v1 || is("old")
+		       ? NVML_ERROR_ARGUMENT_VERSION_MISMATCH
+		       : NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t device, nvmlUtilization_t *utilization)
+{
+	*utilization = (nvmlUtilization_t){ .gpu = 90 + index_of(device), .memory = 30 };
+	return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t *memory)
+{
+	*memory = (nvmlMemory_t){ .total = 80ULL << 30, .used = (5ULL << 30) + index_of(device) };
+	return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetCurrentClocksThrottleReasons(nvmlDevice_t device,
+						       unsigned long long *clocksThrottleReasons)
+{
+	*clocksThrottleReasons =
+		index_of(device) ? nvmlClocksEventReasonSwPowerCap : nvmlClocksEventReasonGpuIdle;
+	return NVML_SUCCESS;
+}
