@@ -300,7 +300,8 @@ class TestRecording:
         for card, bus in enumerate((41, 31, 11, 21)):
             tree.add_gpu(card, f"0000:{bus}:00.0").set_hwmon(card, power1_input=bus * 10**7)
         variables = {variable: "2", "KERNLIGHT_SYSFS_ROOT": str(tree.root)}
-        trace = record_gpu("hip", "launch('k'); time.sleep(0.3)", variables=variables)
+        source = "allocate(1); launch('k', device=2); time.sleep(0.3)"
+        trace = record_gpu("hip", source, variables=variables)
         rows = trace.table("energy")
         assert pick(rows, "device address peak_w scope") == [
             (2, "0000:31:00.0", 310, "job"),
@@ -309,6 +310,7 @@ class TestRecording:
             (3, "0000:41:00.0", 410, "node"),
         ]
         assert trace.column("SELECT gpuId FROM rocpd_op") == [2]
+        assert trace.column("SELECT gpuId FROM kl_memory") == [2]
         assert {row["device"] for row in trace.table("kernel_energy")} == {2}
 
     def test_a_gap_is_in_the_health_table(self, tree, record):

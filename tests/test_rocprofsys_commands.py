@@ -246,6 +246,24 @@ def test_mistakes_are_named_before_the_run(words, cause):
     assert files() == []
 
 
+@pytest.mark.parametrize(
+    ("flags", "settings", "watts"),
+    [
+        ([], {}, [(250,)]),
+        (["-D"], {"USE_PROCESS_SAMPLING": "off"}, [(250,)]),
+        (["-E", "amd-smi"], {}, []),
+        ([], {"USE_ROCM_SMI": "off"}, []),
+        ([], {"USE_PROCESS_SAMPLING": "off"}, []),
+    ],
+)
+def test_a_gpus_power_is_a_track(tree, flags, settings, watts):
+    tree.add_gpu().set_hwmon(power1_input=250 * 10**6)
+    assert run("rocprof-sys-run", *flags, "--", "true", **settings).stderr == ""
+    assert timeline(
+        "SELECT DISTINCT value FROM counter JOIN track ON track.id = track_id WHERE name = 'power'"
+    ) == [watts]
+
+
 def test_nothing_is_ignored_silently():
     given = {
         "ROCM_EVENTS": "SQ_WAVES",
@@ -254,14 +272,14 @@ def test_nothing_is_ignored_silently():
         "PAPI_EVENTS": "PAPI_FP_OPS",
         "ENABLE_CATEGORIES": "numa",
     }
-    messages = run("rocprof-sys-run", "-D", "-t", 0, "-I", "mpip", "--", "true", **given).stderr
+    messages = run("rocprof-sys-run", "--gpus", 1, "-t", 0, "-I", "mpip", "--", "true", **given).stderr
     for name in (
         "ROCM_EVENTS",
         "MADE_UP",
         "peak_rss",
         "PAPI_FP_OPS",
         "numa",
-        "USE_AMD_SMI",
+        "SAMPLING_GPUS",
         "SAMPLING_TIDS",
         "USE_MPIP",
     ):

@@ -32,6 +32,15 @@ static const char *const papi_names[][2] = {
 
 static struct kl_outputs outputs;
 
+static void add_interval(struct kl_flags *flags, const char *name, bool is_on, double hz)
+{
+	if (!is_on)
+		kl_flags_add(flags, "--%s-interval=0", name);
+	else if (hz > 0)
+		kl_flags_add(flags, "--%s-interval=%.0fms", name,
+			     1000 / fmax(fmin(hz, MAX_USAGE_HZ), 1e-3));
+}
+
 static struct kl_error *add_sampling(struct kl_flags *flags)
 {
 	double hz = 0;
@@ -49,11 +58,9 @@ static struct kl_error *add_sampling(struct kl_flags *flags)
 	if (hz > MAX_USAGE_HZ)
 		kl_warn(KL_SETTING_PREFIX "PROCESS_SAMPLING_FREQ is taken as %d, which is the most",
 			MAX_USAGE_HZ);
-	if (!kl_setting_is_on(KL_SET_USE_PROCESS_SAMPLING))
-		kl_flags_add(flags, "--usage-interval=0");
-	else if (hz > 0)
-		kl_flags_add(flags, "--usage-interval=%.0fms",
-			     1000 / fmax(fmin(hz, MAX_USAGE_HZ), 1e-3));
+	bool is_on = kl_setting_is_on(KL_SET_USE_PROCESS_SAMPLING);
+	add_interval(flags, "usage", is_on, hz);
+	add_interval(flags, "sensor", is_on && kl_setting_is_on(KL_SET_USE_AMD_SMI), hz);
 	return NULL;
 }
 
