@@ -264,9 +264,8 @@ def test_every_table_is_in_the_manual_with_its_columns(crafted):
     trace = crafted.save()
     assert len(all_tables()) > 30
     for name in all_tables():
-        columns = (
-            kernlight("report", trace.path, "-t", name, "-fcsv").stdout.strip().replace(",", " ")
-        )
+        heading = kernlight("report", trace.path, "-t", name, "-fcsv").stdout.splitlines()[0]
+        columns = heading.replace(",", " ")
         assert re.search(rf"^\| `{name}` .*`{columns}`", manual, re.MULTILINE), (name, columns)
 
 
@@ -290,7 +289,7 @@ def test_every_table_survives_extreme_numbers(crafted):
     crafted.add("rocpd_api_ops", 10**6, 10**6)
     trace = crafted.save()
     for name in all_tables():
-        assert all(row.get("total_ns", 0) >= 0 for row in trace.table(name)), name
+        assert all((row.get("total_ns") or 0) >= 0 for row in trace.table(name)), name
     assert "kernel time" in kernlight("diff", trace.path, trace.path, "--fail-above=0").stdout
 
 

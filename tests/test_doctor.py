@@ -15,7 +15,7 @@ import vendors
 from support import BUILD, KERNLIGHT, execute, kernlight
 
 SOURCES = ["install", "spool", "preload", "clock", "python", "sampling", "opencl"]
-SOURCES += ["hip", "cuda", "events"]
+SOURCES += ["hip", "cuda", "events", "sensors"]
 
 
 @pytest.fixture(autouse=True)
@@ -64,7 +64,7 @@ def add_program(path, text):
 def test_a_sound_machine_is_all_usable_whatever_the_settings(programs, spools):
     (programs / "python3").symlink_to(sys.executable)
     found = doctor(KERNLIGHT_PYTHON="off", KERNLIGHT_OUTPUT="unwanted.rpd")
-    assert all(rows[0]["status"] == "usable" for rows in map(found.get, SOURCES[:-3]))
+    assert all(rows[0]["status"] == "usable" for rows in map(found.get, SOURCES[:-4]))
     assert found["spool"][0]["subject"] == os.environ["KERNLIGHT_SPOOL_DIR"]
     assert "Portable Computing Language" in [row["subject"] for row in found["opencl"]]
     assert not spools()

@@ -94,8 +94,8 @@ def test_in_the_launcher(faults, build, spools, kind, caller, stride):
                 shutil.rmtree(Path(os.environ["KERNLIGHT_SPOOL_DIR"], name))
         else:
             trace = Trace("trace.rpd")
-            assert not check_accounts(trace, 20)
-            assert re.search("^$|no room for a further remark|from outside", trace.remarks())
+            assert check_accounts(trace, 20) == ("sensors: incomplete" in trace.remarks())
+            assert re.search("^$|no room for a further|from outside|sensors", trace.remarks())
             assert not spools()
             Path("trace.rpd.old").unlink()
         assert os.listdir() == ["trace.rpd"]

@@ -136,7 +136,10 @@ def test_the_peak_of_memory_has_its_call_path(record_gpu, standin):
     assert trace.column("SELECT used_bytes FROM kl_memory WHERE gpuId = 0") == used
     assert "Peak memory" in kernlight("report", trace.path).stdout
     kernlight("export", trace.path, "-o", "out.pftrace")
-    sql = "SELECT CAST(value AS INTEGER) FROM counter ORDER BY ts"
+    sql = """
+        SELECT CAST(value AS INTEGER) FROM counter JOIN track ON track.id = track_id
+        WHERE name LIKE 'bytes held%' ORDER BY ts
+    """
     assert perfetto.query("out.pftrace", sql) == [[(value,) for value in (*used, 100)]]
 
 

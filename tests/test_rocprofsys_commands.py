@@ -272,7 +272,9 @@ def test_nothing_is_ignored_silently():
         "PAPI_EVENTS": "PAPI_FP_OPS",
         "ENABLE_CATEGORIES": "numa",
     }
-    messages = run("rocprof-sys-run", "--gpus", 1, "-t", 0, "-I", "mpip", "--", "true", **given).stderr
+    messages = run(
+        "rocprof-sys-run", "--gpus", 1, "-t", 0, "-I", "mpip", "--", "true", **given
+    ).stderr
     for name in (
         "ROCM_EVENTS",
         "MADE_UP",

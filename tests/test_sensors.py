@@ -80,10 +80,16 @@ def test_synthetic_tables(tree, revision):
     tree.set_hwmon(power1_input=1, in0_label="vddgfx", in0_input=800)
     write(tree.card() / "mem_info_vram_used", 192 * 2**30 - 1)
     assert first_reading() == {
-        **{"power_w": 512, "energy_counter_j": 2**20 + 0.5, "voltage_mv": 800},
-        **{"clock_mhz": 2100, "memory_clock_mhz": 1300, "memory_used_bytes": 192 * 2**30 - 1},
-        **{"temperature_c": 71, "memory_temperature_c": 63},
-        **{"busy_percent": 97, "memory_busy_percent": 41},
+        "power_w": 512,
+        "energy_counter_j": 2**20 + 0.5,
+        "voltage_mv": 800,
+        "clock_mhz": 2100,
+        "memory_clock_mhz": 1300,
+        "memory_used_bytes": 192 * 2**30 - 1,
+        "temperature_c": 71,
+        "memory_temperature_c": 63,
+        "busy_percent": 97,
+        "memory_busy_percent": 41,
     }
 
 
@@ -235,9 +241,15 @@ class TestNvml:
         reading = first_reading(1)
         assert reading.pop("energy_counter_j") > 0
         assert reading == {
-            **{"power_w": 100.5, "average_power_w": 100, "temperature_c": 70},
-            **{"clock_mhz": 1400, "memory_clock_mhz": 2600, "memory_used_bytes": 5 * 2**30},
-            **{"busy_percent": 90, "memory_busy_percent": 30, "throttled_percent": 0},
+            "power_w": 100.5,
+            "average_power_w": 100,
+            "temperature_c": 70,
+            "clock_mhz": 1400,
+            "memory_clock_mhz": 2600,
+            "memory_used_bytes": 5 * 2**30,
+            "busy_percent": 90,
+            "memory_busy_percent": 30,
+            "throttled_percent": 0,
         }
 
     def test_energy_and_throttling(self):

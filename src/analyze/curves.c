@@ -75,13 +75,14 @@ static struct kl_error *choose_points(struct kl_curve *curve, const struct loade
 	kl_vec_each (mark, &loader->marks) {
 		const struct kl_point *point = &mark->points[way];
 		size_t count = curve->points.count;
-		const struct kl_point *last = count ? &curve->points.items[count - 1] : NULL;
+		struct kl_point *last = count ? &curve->points.items[count - 1] : NULL;
 		if (point->time_ns < 0 || (last && point->time_ns == last->time_ns))
 			continue;
-		if (way == KL_JOULES_BY_COUNTER && count > 1 && last->joules == last[-1].joules &&
-		    is_covered(last - 1, point))
-			curve->points.count--;
-		KL_TRY(kl_error_unless(kl_vec_push(&curve->points, *point)));
+		if (way == KL_JOULES_BY_COUNTER && last && count > 1 &&
+		    last->joules == last[-1].joules && is_covered(last - 1, point))
+			*last = *point;
+		else
+			KL_TRY(kl_error_unless(kl_vec_push(&curve->points, *point)));
 	}
 	return NULL;
 }

@@ -54,26 +54,26 @@ static struct kl_error *add_kernels(const struct kl_energy_part *part)
 	const struct kl_power_fit *fit = part->fit;
 	if (!fit)
 		return NULL;
-	// A tally's total is in microjoules, to rank it; its note is the index of its time.
+	// A tally's total is in microjoules, to rank it; its note is its time, in 256ths of a ns.
 	KL_SCOPED(kl_tallies) struct kl_tallies names = { 0 };
-	KL_SCOPED(kl_vec) KL_VEC(double) times_ns = { 0 };
 	for (const struct kl_work_op *op = fit->device->first; op < fit->device->end; op++) {
 		struct kl_tally *tally = kl_tallies_add(&names, (struct kl_key){ op->name }, 0);
-		if (!tally || (tally->times.count == 1 && !kl_vec_push(&times_ns, 0)))
+		if (!tally)
 			return kl_error_nomem();
-		tally->notes[0] = tally - names.all.items;
-		times_ns.items[tally->notes[0]] += kl_power_fit_time_ns(fit, op);
+		tally->notes[0] =
+			kl_sum_ns(tally->notes[0],
+				  llround(fmin(kl_power_fit_time_ns(fit, op) * 256, 0x1p62)));
 	}
 	kl_vec_each (tally, &names.all)
 		tally->times.total_ns =
-			llround(fmin(times_ns.items[tally->notes[0]] *
-					     kl_power_fit_term(fit, tally->key.a)->watts / 1e3,
+			llround(fmin((double)tally->notes[0] / 256e3 *
+					     kl_power_fit_term(fit, tally->key.a)->watts,
 				     0x1p62));
 	KL_TRY(kl_tallies_rank(&names));
 	kl_vec_each (tally, &names.all)
 		KL_TRY(add_name(part, kl_trace_text(part->work->trace, tally->key.a),
-				kl_power_fit_term(fit, tally->key.a),
-				times_ns.items[tally->notes[0]], tally->times.count));
+				kl_power_fit_term(fit, tally->key.a), (double)tally->notes[0] / 256,
+				tally->times.count));
 	KL_TRY(add_name(part, kl_text(KL_ENERGY_IDLE), fit->terms, fit->terms[0].time_ns, 0));
 	if (!fit->unplaced_j)
 		return NULL;

@@ -39,8 +39,9 @@ double kl_device_counters_get(const struct kl_device_counters *counters, size_t 
 
 void kl_device_counters_cleanup(struct kl_device_counters *counters);
 
-// The other process. It writes a byte to the descriptor when it is ready.
-_Noreturn void kl_device_counters_serve(const struct kl_device_counters *counters, const char *sdk,
+// The other process, given the path of the SDK. It writes a byte to the descriptor when it is
+// ready.
+_Noreturn void kl_device_counters_serve(const struct kl_device_counters *counters, const char *path,
 					int ready);
 
 #endif

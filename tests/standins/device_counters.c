@@ -55,7 +55,7 @@ int hsa_init(void)
 
 rocprofiler_status_t rocprofiler_force_configure(rocprofiler_configure_func_t configure_func)
 {
-	rocprofiler_client_id_t client = { sizeof(client) };
+	rocprofiler_client_id_t client = { .size = sizeof(client) };
 	rocprofiler_tool_configure_result_t *tool = configure_func(10201, "1.2.1", 0, &client);
 	return tool->initialize(NULL, tool->tool_data);
 }
@@ -152,8 +152,9 @@ rocprofiler_status_t rocprofiler_flush_buffer(rocprofiler_buffer_id_t buffer_id)
 	const struct config *config = &configs[own->config];
 	for (size_t i = 0; i < 2 * config->count; i++) {
 		uint64_t id = config->ids[i / 2];
-		rocprofiler_counter_record_t record = { id << 48 | i % 2,
-							(double)(id * own->agent) / 2 };
+		rocprofiler_counter_record_t record = { .id = id << 48 | i % 2,
+							.counter_value =
+								(double)(id * own->agent) / 2 };
 		rocprofiler_record_header_t header = { .payload = &record }, *list = &header;
 		header.category = ROCPROFILER_BUFFER_CATEGORY_COUNTERS;
 		header.kind = ROCPROFILER_COUNTER_RECORD_VALUE;
