@@ -76,9 +76,9 @@ static struct kl_error *choose_points(struct kl_curve *curve, const struct loade
 		const struct kl_point *point = &mark->points[way];
 		size_t count = curve->points.count;
 		struct kl_point *last = count ? &curve->points.items[count - 1] : NULL;
-		if (point->time_ns < 0 || (last && point->time_ns == last->time_ns))
+		if (point->time_ns < 0 || (count && point->time_ns == last->time_ns))
 			continue;
-		if (way == KL_JOULES_BY_COUNTER && last && count > 1 &&
+		if (way == KL_JOULES_BY_COUNTER && count > 1 &&
 		    last->joules == last[-1].joules && is_covered(last - 1, point))
 			*last = *point;
 		else
