@@ -3,7 +3,7 @@ file(STRINGS python/kernlight/__init__.py version REGEX "^__version__")
 string(REGEX MATCH "[0-9.]+" version ${version})
 project(kernlight VERSION ${version} LANGUAGES C)
 
-option(KERNLIGHT_COMPAT "Install the names of rocprofiler-systems and RPD" ON)
+option(KERNLIGHT_COMPAT "Install the names of the replaced tools" ON)
 option(KERNLIGHT_TESTS "Build the C tests" OFF)
 option(KERNLIGHT_WERROR "Treat warnings as errors" OFF)
 option(KERNLIGHT_SANITIZE "Build with ASan and UBSan" OFF)
@@ -38,6 +38,7 @@ endif()
 find_package(SQLite3 3.37 REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(Threads REQUIRED)
+find_path(OPENCL_HEADERS CL/cl_icd.h REQUIRED)
 find_path(IBERTY_HEADERS libiberty/demangle.h REQUIRED)
 find_library(IBERTY_LIBRARY iberty REQUIRED)
 find_package(PkgConfig REQUIRED)
@@ -55,15 +56,25 @@ function(embed file)
 endfunction()
 include_directories(${PROJECT_BINARY_DIR}/embedded)
 embed(data/categories.json)
+embed(data/peaks.cl)
+
+# Writes metrics.inc, with a name and a text for each file.
+file(GLOB metrics_files CONFIGURE_DEPENDS data/metrics/*.metrics)
+foreach(file IN LISTS metrics_files)
+  embed(${file})
+  get_filename_component(name ${file} NAME)
+  string(APPEND metrics "{ \"${name}\", (const char *)(const unsigned char[]){\n#include \"${name}.inc\"\n} },\n")
+endforeach()
+file(CONFIGURE OUTPUT embedded/metrics.inc CONTENT "${metrics}")
 
 # Everything that runs outside the traced program.
 file(GLOB core_sources CONFIGURE_DEPENDS
      src/base/*.c src/spool/*.c src/stack/*.c src/store/*.c src/symbols/*.c src/sensors/*.c
-     src/collect/*.c src/analyze/*.c src/import/*.c src/export/*.c)
+     src/collect/*.c src/analyze/*.c src/counters/*.c src/import/*.c src/export/*.c)
 add_library(core STATIC ${core_sources})
 target_link_libraries(core PUBLIC SQLite::SQLite3 ZLIB::ZLIB Threads::Threads PkgConfig::DW
                       PkgConfig::YAJL PkgConfig::PCRE ${IBERTY_LIBRARY} ${CMAKE_DL_LIBS} m)
-target_include_directories(core SYSTEM PRIVATE ${IBERTY_HEADERS})
+target_include_directories(core SYSTEM PRIVATE ${IBERTY_HEADERS} ${OPENCL_HEADERS})
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 list(FILTER cli_sources EXCLUDE REGEX "/main\\.c$")
@@ -100,7 +111,7 @@ if(KERNLIGHT_TESTS)
 endif()
 
 if(KERNLIGHT_FUZZ)
-  foreach(name IN ITEMS spool import)
+  foreach(name IN ITEMS spool import formula counters)
     add_executable(fuzz_${name} tests/fuzz/${name}.c)
     target_link_libraries(fuzz_${name} PRIVATE commands)
     target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)

@@ -1,4 +1,4 @@
-# The names of rocprofiler-systems, RPD and rocprofwrap: their commands, libraries, headers and Python modules.
+# The names of the replaced tools: their commands, libraries, headers and Python modules.
 
 if(SKBUILD)
   set(modules_directory ${SKBUILD_PLATLIB_DIR})
@@ -18,7 +18,7 @@ set_target_properties(compat PROPERTIES OUTPUT_NAME kernlight-compat RUNTIME_OUT
 
 set(commands rocprof-sys-run rocprof-sys-sample rocprof-sys-python rocprof-sys-avail
     rocprof-sys-instrument rocprof-sys-causal runTracer.sh loadTracer.sh rpdRemote rpd2tracing.py
-    raptor.py rpd_trim.py rpd2table.py rocprofwrap rocprofwrap.py)
+    raptor.py rpd_trim.py rpd2table.py rocprofwrap rocprofwrap.py rocprof-compute omniperf)
 foreach(command IN LISTS commands)
   if(command MATCHES "\\.py$")
     configure_file(compat/bin/command.py bin/${command} COPYONLY)

@@ -2,7 +2,6 @@
 # The C library is the only shared one that they need.
 
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
-find_path(OPENCL_HEADERS CL/cl_icd.h REQUIRED)
 
 function(add_recorder_library target type)
   add_library(${target} ${type} ${ARGN})

@@ -27,6 +27,8 @@ static const struct tool {
 	{ "raptor.py", kl_tool_raptor },
 	{ "rocprofwrap", kl_tool_rocprofwrap },
 	{ "rocprofwrap.py", kl_tool_rocprofwrap },
+	{ "rocprof-compute", kl_tool_rocprof_compute },
+	{ "omniperf", kl_tool_rocprof_compute },
 	{ "rpd_trim.py", NULL,
 	  "kernlight does not change a trace in place; use `kernlight trim FILE -o OUT --start T "
 	  "--end T`" },

@@ -26,16 +26,6 @@ static const struct kl_option options[] = {
 	{ 0 },
 };
 
-static const struct kl_command command = {
-	.name = "rocprofwrap",
-	.summary = "",
-	.usage = "--cmd COMMAND --gpus LIST --prefix PATH [options]",
-	.description = "Logs each GPU's power, voltage and counters every millisecond, with "
-		       "kernlight's sensors.",
-	.options = { options },
-	.is_standalone = true,
-};
-
 static void add_gauges(struct kl_buffer *out, const struct kl_gauges *gauges,
 		       const struct kl_joules *before)
 {
@@ -119,14 +109,18 @@ static struct kl_error *run(const struct kl_arguments *arguments, int *exit_stat
 	return kl_metering_run(&plan, exit_status);
 }
 
+static const struct kl_command command = {
+	.name = "rocprofwrap",
+	.summary = "",
+	.usage = "--cmd COMMAND --gpus LIST --prefix PATH [options]",
+	.description = "Logs each GPU's power, voltage and counters every millisecond, with "
+		       "kernlight's sensors.",
+	.options = { options },
+	.is_standalone = true,
+	.run = run,
+};
+
 struct kl_error *kl_tool_rocprofwrap(const char *name KL_UNUSED, char **words, int *exit_status)
 {
-	struct kl_arguments arguments = { 0 };
-	struct kl_error *err = kl_arguments_parse(&command, words, &arguments);
-	if (!err && arguments.wants_help)
-		kl_command_print_help(&command, stdout);
-	else if (!err)
-		err = run(&arguments, exit_status);
-	kl_arguments_deinit(&arguments);
-	return err;
+	return kl_command_execute(&command, words, exit_status);
 }

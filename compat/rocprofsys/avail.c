@@ -4,10 +4,10 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
-#include "cli/events.h"
 #include "cli/printer.h"
 #include "rocprofsys/outputs.h"
 #include "rocprofsys/settings.h"
+#include "sensors/events.h"
 #include "tools.h"
 
 static const char usage[] =

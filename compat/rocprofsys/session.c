@@ -5,12 +5,12 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
-#include "cli/events.h"
 #include "cli/install.h"
 #include "rocprofsys/flags.h"
 #include "rocprofsys/outputs.h"
 #include "rocprofsys/settings.h"
 #include "rocprofsys/style.h"
+#include "sensors/events.h"
 #include "tools.h"
 
 enum {

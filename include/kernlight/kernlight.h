@@ -15,6 +15,10 @@ extern "C" {
 KL_API void kl_region_push(const char *name);
 KL_API void kl_region_pop(void);
 
+/* Adds to the work of this thread's innermost open region, for `kernlight roofline`: floating-point
+ * operations, and bytes to and from main memory. */
+KL_API void kl_region_work(double flops, double bytes);
+
 /* Records an instant. */
 KL_API void kl_mark(const char *label);
 

@@ -112,7 +112,7 @@ def decorate(manager: Manager, function: Any, awaiter: Awaiter = _await_steps) -
         native.change_mutes(-1)
 
 
-def in_region(name: str | None, function: Any) -> Any:
+def in_region(name: str | None, function: Any, flops: float, size: float) -> Any:
     """A coroutine's region includes its waits; a generator has one for each step."""
     if name is None:
         if not callable(getattr(function, "__func__", function)):
@@ -121,7 +121,7 @@ def in_region(name: str | None, function: Any) -> Any:
 
     # A region object looks through all who are inside it, and there may be thousands of tasks.
     async def await_whole(_shared: Manager, awaitable: Any) -> Any:
-        with native.region(name):
+        with native.region(name, flops, size):
             return await awaitable
 
-    return decorate(native.region(name), function, await_whole)
+    return decorate(native.region(name, flops, size), function, await_whole)

@@ -22,7 +22,7 @@ class _Region:
         return function
 
 
-def region(name: object = None) -> object:
+def region(name: object = None, *_work: float, **_named_work: float) -> object:
     return _Region() if name is None or isinstance(name, str) else name
 
 

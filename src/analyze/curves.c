@@ -78,8 +78,8 @@ static struct kl_error *choose_points(struct kl_curve *curve, const struct loade
 		struct kl_point *last = count ? &curve->points.items[count - 1] : NULL;
 		if (point->time_ns < 0 || (count && point->time_ns == last->time_ns))
 			continue;
-		if (way == KL_JOULES_BY_COUNTER && count > 1 &&
-		    last->joules == last[-1].joules && is_covered(last - 1, point))
+		if (way == KL_JOULES_BY_COUNTER && count > 1 && last->joules == last[-1].joules &&
+		    is_covered(last - 1, point))
 			*last = *point;
 		else
 			KL_TRY(kl_error_unless(kl_vec_push(&curve->points, *point)));

@@ -95,3 +95,14 @@ void kl_demangle(struct kl_buffer *out, const char *symbol, size_t length)
 	if (!add_name(out, symbol, length))
 		kl_buffer_add(out, symbol, length);
 }
+
+size_t kl_kernel_measure(const char *name)
+{
+	static const char *const suffixes[] = { " [clone .kd]", " (.kd)", ".kd" };
+	size_t length = strlen(name);
+	for (size_t i = 0; i < KL_COUNT(suffixes); i++)
+		if (length > strlen(suffixes[i]) &&
+		    !strcmp(name + length - strlen(suffixes[i]), suffixes[i]))
+			return length - strlen(suffixes[i]);
+	return length;
+}

@@ -231,3 +231,28 @@ bool kl_is_same_file(const char *path, const char *other)
 	struct stat a, b;
 	return !stat(path, &a) && !stat(other, &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
+
+struct kl_error *kl_file_read(const char *path, size_t max_bytes, struct kl_buffer *ret)
+{
+	KL_SCOPED(close) int fd = open(path, O_RDONLY | O_CLOEXEC);
+	char block[4096];
+	for (size_t total = 0; total <= max_bytes;) {
+		ssize_t length = fd < 0 ? -1 : TEMP_FAILURE_RETRY(read(fd, block, sizeof(block)));
+		if (length <= 0)
+			return length ? kl_error_errno("cannot read %s", path)
+				      : kl_error_unless(!ret->failed);
+		kl_buffer_add(ret, block, (size_t)length);
+		total += (size_t)length;
+	}
+	return kl_error_new(KL_ERR_FORMAT, "%s has more than %zu KiB", path, max_bytes >> 10);
+}
+
+struct kl_error *kl_file_replace(const char *path, const struct kl_buffer *contents)
+{
+	KL_SCOPED(kl_output_close) struct kl_output *output = NULL;
+	KL_TRY(kl_error_unless(!contents->failed));
+	KL_TRY(kl_output_open(path, &output));
+	if (!kl_write_all(kl_output_fd(output), contents->items, contents->count, -1))
+		return kl_error_errno("cannot write %s", path);
+	return kl_output_commit(output, false);
+}

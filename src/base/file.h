@@ -4,12 +4,19 @@
 
 #include <sys/types.h>
 
+#include "base/buffer.h"
 #include "base/error.h"
 
 // Both return false with errno set; a short read sets EIO. An offset of -1 writes at the
 // descriptor's own position.
 bool kl_write_all(int fd, const void *bytes, size_t length, off_t offset);
 bool kl_read_all(int fd, void *bytes, size_t length, off_t offset);
+
+// Appends a whole file. A longer one than that is refused.
+struct kl_error *kl_file_read(const char *path, size_t max_bytes, struct kl_buffer *ret);
+
+// The file appears complete or not at all.
+struct kl_error *kl_file_replace(const char *path, const struct kl_buffer *contents);
 
 bool kl_is_same_file(const char *path, const char *other);
 

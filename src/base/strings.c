@@ -2,15 +2,30 @@
 
 #include "base/hash.h"
 
-uint32_t kl_strings_intern(struct kl_strings *strings, const char *text, size_t length)
+// Two strings with one hash take consecutive keys. *key is left at the string's, or at a free one.
+static inline uint32_t look_up(const struct kl_strings *strings, const char *text, size_t length,
+			       uint64_t *key)
 {
-	// Two strings with one hash take consecutive keys.
-	uint64_t key = kl_hash_bytes(text, length, 0), id;
-	for (; (id = kl_map_get(&strings->by_hash, key)); key++) {
+	*key = kl_hash_bytes(text, length, 0);
+	for (uint64_t id; (id = kl_map_get(&strings->by_hash, *key)); ++*key) {
 		const struct kl_string *known = kl_strings_get(strings, id);
 		if (known->length == length && !memcmp(known->text, text, length))
 			return (uint32_t)id;
 	}
+	return 0;
+}
+
+uint32_t kl_strings_find(const struct kl_strings *strings, const char *text, size_t length)
+{
+	uint64_t key;
+	return look_up(strings, text, length, &key);
+}
+
+uint32_t kl_strings_intern(struct kl_strings *strings, const char *text, size_t length)
+{
+	uint64_t key, id = look_up(strings, text, length, &key);
+	if (id)
+		return (uint32_t)id;
 
 	id = strings->all.count + 1;
 	if (id > UINT32_MAX || !kl_vec_reserve(&strings->all, id))

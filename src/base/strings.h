@@ -18,6 +18,9 @@ struct kl_strings {
 // Returns the number of the string, adding a copy if it is new; 0 when out of memory.
 uint32_t kl_strings_intern(struct kl_strings *strings, const char *text, size_t length);
 
+// 0 if it is not there.
+uint32_t kl_strings_find(const struct kl_strings *strings, const char *text, size_t length);
+
 static inline const struct kl_string *kl_strings_get(const struct kl_strings *strings, size_t id)
 {
 	return strings->all.items[id - 1];

@@ -189,3 +189,31 @@ void kl_text_add_real_amount(struct kl_buffer *out, double amount, const char *u
 	int decimals = amount == 0 || fabs(amount) >= 99.95 ? 0 : fabs(amount) >= 9.995 ? 1 : 2;
 	kl_buffer_printf(out, "%.*f %s%s", decimals, amount, prefixes[prefix], unit);
 }
+
+void kl_text_add_rounded(struct kl_buffer *out, double value)
+{
+	if (fabs(value) >= 100 && fabs(value) < 1e18)
+		kl_text_add_count(out, llround(value));
+	else
+		kl_buffer_printf(out, "%.3g", value);
+}
+
+// Printable text has none of the characters that XML forbids, but for U+FFFE and U+FFFF.
+void kl_text_add_xml(struct kl_buffer *out, const char *name, size_t length, size_t width)
+{
+	KL_SCOPED(kl_buffer) struct kl_buffer fitted = { 0 };
+	kl_text_add_shortened(&fitted, name, length, width);
+	out->failed |= fitted.failed;
+	for (size_t at = 0, size; at < fitted.count; at += size ? size : 1) {
+		uint32_t code = 0;
+		size = kl_utf8_decode(fitted.items + at, fitted.count - at, &code);
+		if (code == '<' || code == '>' || code == '&')
+			kl_buffer_add_text(out, code == '<'   ? "&lt;"
+						: code == '>' ? "&gt;"
+							      : "&amp;");
+		else if (code == 0xfffe || code == 0xffff)
+			kl_buffer_printf(out, "\\u%04x", code);
+		else
+			kl_buffer_add(out, fitted.items + at, size);
+	}
+}

@@ -37,6 +37,12 @@ void kl_text_add_real_amount(struct kl_buffer *out, double amount, const char *u
 // Appends an integer with thousands separators.
 void kl_text_add_count(struct kl_buffer *out, int64_t count);
 
+// The same from 100 on, and three significant digits below that.
+void kl_text_add_rounded(struct kl_buffer *out, double value);
+
+// Appends a name for XML, shortened as by kl_text_add_shortened.
+void kl_text_add_xml(struct kl_buffer *out, const char *name, size_t length, size_t width);
+
 // The terminal columns that printable text takes.
 size_t kl_text_width(const char *text, size_t length);
 

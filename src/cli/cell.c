@@ -1,7 +1,6 @@
 #include "cli/cell.h"
 
 #include <inttypes.h>
-#include <math.h>
 
 #include "base/text.h"
 #include "cli/screen.h"
@@ -44,14 +43,6 @@ static void add_integer(struct kl_buffer *out, int64_t value, enum kl_unit unit)
 	kl_buffer_add_text(out, unit == KL_UNIT_BYTES_PER_S ? "/s" : "");
 }
 
-static void add_mean(struct kl_buffer *out, double mean)
-{
-	if (mean >= 100 && mean < 1e18)
-		kl_text_add_count(out, llround(mean));
-	else
-		kl_buffer_printf(out, "%.3g", mean);
-}
-
 void kl_cell_add(struct kl_buffer *out, const struct kl_value *value, enum kl_unit unit)
 {
 	if (value->type == KL_TYPE_TEXT)
@@ -65,7 +56,7 @@ void kl_cell_add(struct kl_buffer *out, const struct kl_value *value, enum kl_un
 	else if (value->type == KL_TYPE_REAL && (unit == KL_UNIT_JOULES || unit == KL_UNIT_WATTS))
 		kl_text_add_real_amount(out, value->real, unit == KL_UNIT_JOULES ? "J" : "W");
 	else if (value->type == KL_TYPE_REAL && unit == KL_UNIT_COUNT)
-		add_mean(out, value->real);
+		kl_text_add_rounded(out, value->real);
 	else
 		kl_text_add_exact(out, value);
 }

@@ -196,6 +196,19 @@ void kl_command_print_help(const struct kl_command *command, FILE *out)
 		fprintf(out, "\nExamples:\n%s", command->examples);
 }
 
+struct kl_error *kl_command_execute(const struct kl_command *command, char **words,
+				    int *exit_status)
+{
+	struct kl_arguments arguments = { 0 };
+	struct kl_error *err = kl_arguments_parse(command, words, &arguments);
+	if (!err && arguments.wants_help)
+		kl_command_print_help(command, stdout);
+	else if (!err)
+		err = command->run(&arguments, exit_status);
+	kl_arguments_deinit(&arguments);
+	return err;
+}
+
 void kl_print_error(struct kl_error *err)
 {
 	KL_SCOPED(kl_buffer) struct kl_buffer line = { 0 };

@@ -45,7 +45,8 @@ struct kl_command {
 extern const struct kl_command kl_command_run, kl_command_report, kl_command_query,
 	kl_command_export, kl_command_config, kl_command_collect, kl_command_ctl,
 	kl_command_recover, kl_command_doctor, kl_command_probe, kl_command_import,
-	kl_command_merge, kl_command_trim, kl_command_diff, kl_command_power;
+	kl_command_merge, kl_command_trim, kl_command_diff, kl_command_power, kl_command_counters,
+	kl_command_roofline;
 
 // `words` ends with NULL. The caller deinitialises *ret, after a failure too.
 struct kl_error *kl_arguments_parse(const struct kl_command *command, char **words,
@@ -62,6 +63,10 @@ static inline bool kl_arguments_has(const struct kl_arguments *arguments, const 
 }
 
 void kl_command_print_help(const struct kl_command *command, FILE *out);
+
+// Parses the words, and then prints the help or runs the command.
+struct kl_error *kl_command_execute(const struct kl_command *command, char **words,
+				    int *exit_status);
 
 // Prints "kernlight: MESSAGE" as one line on stderr, and consumes err.
 void kl_print_error(struct kl_error *err);

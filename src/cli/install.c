@@ -2,12 +2,11 @@
 // prefix, and pip puts a second copy of the command among the environment's scripts.
 #include "cli/install.h"
 
-#include <glob.h>
 #include <libgen.h>
 #include <stdio.h>
 
-#include "base/buffer.h"
 #include "base/cleanup.h"
+#include "base/paths.h"
 #include "spool/environment.h"
 
 // From the command's directory.
@@ -18,19 +17,11 @@ static const char *const patterns[] = {
 
 static bool find_package(const char *directory, const char *pattern, char *ret)
 {
-	KL_SCOPED(kl_buffer) struct kl_buffer full = { 0 };
-	for (const char *c = directory; *c; c++) {
-		kl_buffer_add_text(&full, strchr("\\*?[", *c) ? "\\" : "");
-		kl_buffer_add_byte(&full, *c);
-	}
-	kl_buffer_printf(&full, "/%s/" KL_PRELOAD_FILE, pattern);
-	if (full.failed)
-		return false;
-	glob_t found;
-	bool is_found = !glob(kl_buffer_text(&full), 0, NULL, &found) &&
-			realpath(dirname(found.gl_pathv[0]), ret);
-	globfree(&found);
-	return is_found;
+	char file[64 + sizeof(KL_PRELOAD_FILE)];
+	snprintf(file, sizeof(file), "%s/" KL_PRELOAD_FILE, pattern);
+	KL_SCOPED(kl_paths) struct kl_paths found = { 0 };
+	kl_error_destroy(kl_paths_find(&found, directory, file));
+	return found.count && realpath(dirname(*found.items), ret);
 }
 
 struct kl_error *kl_install_find(struct kl_install *ret)

@@ -2,10 +2,12 @@
 #include "cli/command.h"
 
 static const struct kl_command *const commands[] = {
-	&kl_command_run,   &kl_command_report, &kl_command_diff,    &kl_command_power,
-	&kl_command_query, &kl_command_export, &kl_command_import,  &kl_command_merge,
-	&kl_command_trim,  &kl_command_ctl,    &kl_command_recover, &kl_command_doctor,
-	&kl_command_probe, &kl_command_config, &kl_command_collect, NULL,
+	&kl_command_run,     &kl_command_report,   &kl_command_diff,
+	&kl_command_power,   &kl_command_counters, &kl_command_roofline,
+	&kl_command_query,   &kl_command_export,   &kl_command_import,
+	&kl_command_merge,   &kl_command_trim,	   &kl_command_ctl,
+	&kl_command_recover, &kl_command_doctor,   &kl_command_probe,
+	&kl_command_config,  &kl_command_collect,  NULL,
 };
 
 static void print_help(FILE *out)
@@ -24,19 +26,6 @@ static void print_help(FILE *out)
 	      "\n`kernlight COMMAND --help` describes a command, and `kernlight --version`\n"
 	      "prints the version.\n",
 	      out);
-}
-
-static struct kl_error *run_command(const struct kl_command *command, char **words,
-				    int *exit_status)
-{
-	struct kl_arguments arguments = { 0 };
-	struct kl_error *err = kl_arguments_parse(command, words, &arguments);
-	if (!err && arguments.wants_help)
-		kl_command_print_help(command, stdout);
-	else if (!err)
-		err = command->run(&arguments, exit_status);
-	kl_arguments_deinit(&arguments);
-	return err;
 }
 
 static struct kl_error *dispatch(char **words, int *exit_status)
@@ -58,7 +47,7 @@ static struct kl_error *dispatch(char **words, int *exit_status)
 	}
 	for (const struct kl_command *const *command = commands; *command; command++)
 		if (!strcmp(*words, (*command)->name))
-			return run_command(*command, words + 1, exit_status);
+			return kl_command_execute(*command, words + 1, exit_status);
 	return kl_error_new(KL_ERR_USAGE, "unknown %s %s; see `kernlight --help`",
 			    **words == '-' ? "option" : "command", *words);
 }

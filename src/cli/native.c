@@ -4,8 +4,8 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
-#include "cli/events.h"
 #include "cli/quantity.h"
+#include "sensors/events.h"
 #include "spool/perf.h"
 
 enum {
@@ -26,6 +26,9 @@ const struct kl_option kl_native_options[] = {
 	{ "events", 0, "NAMES",
 	  "Sum these perf events for each region, such as\ncycles,instructions,cache-misses",
 	  true },
+	{ "dispatch-events", 0, NULL,
+	  "Count those for the whole process instead, around\neach region and each kernel of a CPU "
+	  "device" },
 	{ "usage-interval", 0, "TIME",
 	  "How often each process's CPU time, memory and I/O\nare read (default: 100ms); 0 for "
 	  "never",
@@ -117,6 +120,9 @@ struct kl_error *kl_native_read_settings(const struct kl_arguments *arguments,
 	kl_vec_each (given, &arguments->options)
 		if (!strcmp(given->option->name, "events"))
 			KL_TRY(kl_events_add(given->value, ret));
+	ret->dispatch_events = kl_arguments_has(arguments, "dispatch-events");
+	if (ret->dispatch_events && !ret->event_count)
+		return kl_error_new(KL_ERR_USAGE, "--dispatch-events needs --events NAMES");
 	kl_events_probe(ret);
 	return NULL;
 }

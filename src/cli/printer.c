@@ -6,6 +6,7 @@
 #include <signal.h>
 
 #include "base/cleanup.h"
+#include "base/csv.h"
 #include "base/text.h"
 
 const struct kl_option kl_printer_options[] = {
@@ -56,14 +57,8 @@ static void add_csv_field(struct kl_printer *printer, struct kl_value value, boo
 	const char *text = kl_buffer_text(field);
 	// Readers skip an empty line.
 	bool is_empty_line = !*text && !printer->columns[1].name;
-	if (is_empty_line || strpbrk(text, "\",\r\n")) {
-		kl_buffer_add_byte(out, '"');
-		for (; *text; text++)
-			kl_buffer_repeat(out, *text, *text == '"' ? 2 : 1);
-		kl_buffer_add_byte(out, '"');
-	} else {
-		kl_buffer_add_text(out, text);
-	}
+	kl_buffer_add_text(out, is_empty_line ? "\"\"" : "");
+	kl_csv_add_text(out, text);
 	kl_buffer_add_byte(out, is_last ? '\n' : ',');
 	out->failed |= field->failed;
 }

@@ -45,36 +45,14 @@ struct picture {
 	struct kl_buffer *out;
 	const struct kl_profile *profile;
 	int64_t whole;
-	struct kl_buffer scratch;
 	// What the frames add up to:
 	bool has_look[LOOK_COUNT];
 	int64_t rows, left_out;
 };
 
-static void picture_cleanup(struct picture *picture)
+static void add_text(const struct picture *picture, struct kl_value text, size_t columns)
 {
-	kl_buffer_cleanup(&picture->scratch);
-}
-
-// Printable text has none of the characters that XML forbids, but for U+FFFE and U+FFFF.
-static void add_text(struct picture *picture, struct kl_value text, size_t columns)
-{
-	struct kl_buffer *out = picture->out, *fitted = &picture->scratch;
-	fitted->count = 0;
-	kl_text_add_shortened(fitted, text.bytes, text.length, columns);
-	out->failed |= fitted->failed;
-	for (size_t at = 0, size; at < fitted->count; at += size ? size : 1) {
-		uint32_t code = 0;
-		size = kl_utf8_decode(fitted->items + at, fitted->count - at, &code);
-		if (code == '<' || code == '>' || code == '&')
-			kl_buffer_add_text(out, code == '<'   ? "&lt;"
-						: code == '>' ? "&gt;"
-							      : "&amp;");
-		else if (code == 0xfffe || code == 0xffff)
-			kl_buffer_printf(out, "\\u%04x", code);
-		else
-			kl_buffer_add(out, fitted->items + at, size);
-	}
+	kl_text_add_xml(picture->out, text.bytes, text.length, columns);
 }
 
 static void add_amount(const struct picture *picture, int64_t amount)
@@ -234,7 +212,6 @@ static struct kl_error *draw(struct kl_stream *stream, struct kl_flames *flames)
 {
 	const struct kl_profile *profile = &flames->stacks.profile;
 	const struct kl_branch *nodes = profile->nodes.items;
-	KL_SCOPED(picture)
 	struct picture picture = { &stream->bytes, profile,
 				   kl_profile_amount(profile, nodes[0].total) };
 	survey(&picture);

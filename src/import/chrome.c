@@ -28,6 +28,8 @@ enum field {
 	BLOCK,
 	SHARED,
 	SHAPES,
+	TYPES,
+	SCALARS,
 	SOURCE,
 	DESCRIPTION,
 	KERNEL_NAME,
@@ -207,6 +209,9 @@ static int64_t add_slice(struct reader *reader, struct kl_span span, const char 
 	if (*text_of(reader, SHAPES))
 		KL_WRITE_ROW(feed->copier.writer, KL_TABLE_ARGUMENTS, id,
 			     kl_text(text_of(reader, SHAPES)));
+	if (*text_of(reader, TYPES) && (strstr(name, "mm") || strstr(name, "convolution")))
+		KL_WRITE_ROW(feed->copier.writer, KL_TABLE_OPERANDS, id,
+			     kl_text(text_of(reader, TYPES)), kl_text(text_of(reader, SCALARS)));
 	return id;
 }
 
@@ -360,6 +365,8 @@ static const struct kl_json_field fields[FIELD_COUNT] = {
 	[BLOCK] = OF_ARGS("block"),
 	[SHARED] = OF_ARGS("shared memory"),
 	[SHAPES] = OF_ARGS("Input Dims"),
+	[TYPES] = OF_ARGS("Input type"),
+	[SCALARS] = OF_ARGS("Concrete Inputs"),
 	[SOURCE] = OF_ARGS("source"),
 	[DESCRIPTION] = OF_ARGS("desc"),
 	[KERNEL_NAME] = OF_ARGS("KernelName"),

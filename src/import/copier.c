@@ -33,7 +33,8 @@ static const struct rule {
 	{ KL_TABLE_SAMPLE, 'n', "iiikiii" },	   { KL_TABLE_CALL_STACK, 'a', "k" },
 	{ KL_TABLE_USAGE, 'n', "iiiiiiiiivv" },	   { KL_TABLE_EVENT, 'n', "ttt", true },
 	{ KL_TABLE_REGION_EVENT, 'n', "ye+" },	   { KL_TABLE_SENSOR, 'n', "tttttiiit", true },
-	{ KL_TABLE_POWER, 'n', "mivvvv" },	   { KL_TABLE_HEALTH, 'n', "t++tt" },
+	{ KL_TABLE_POWER, 'n', "mivvvv" },	   { KL_TABLE_OPERANDS, 'a', "tt" },
+	{ KL_TABLE_HEALTH, 'n', "t++tt" },
 };
 
 static const enum kl_table references[128] = {

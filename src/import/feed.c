@@ -63,12 +63,7 @@ int64_t kl_feed_call(struct kl_feed *feed, struct kl_span span, const char *doma
 
 static uint32_t kernel_string(struct kl_feed *feed, const char *name)
 {
-	static const char *const suffixes[] = { " [clone .kd]", " (.kd)", ".kd" };
-	size_t length = strlen(name);
-	for (size_t i = 0; i < KL_COUNT(suffixes); i++)
-		if (length > strlen(suffixes[i]) &&
-		    !strcmp(name + length - strlen(suffixes[i]), suffixes[i]))
-			length -= strlen(suffixes[i]);
+	size_t length = kl_kernel_measure(name);
 	uint32_t id = kl_writer_string(feed->copier.writer, name, length);
 	uint32_t plain = strncmp(name, "_Z", 2) ? id : (uint32_t)kl_map_get(&feed->plain_names, id);
 	if (plain)

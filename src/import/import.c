@@ -5,9 +5,10 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "counters/workload.h"
 #include "import/readers.h"
 
-// An open input, with one of the three.
+// An open input, with one of the three; or a workload, with none.
 struct source {
 	const char *path;
 	struct kl_trace *trace;
@@ -28,6 +29,8 @@ static struct kl_error *source_init(struct source *source, const char *path)
 	static const char magic[] = "SQLite format 3";
 	struct stat file;
 	source->path = path;
+	if (kl_is_workload(path))
+		return NULL;
 	if (!stat(path, &file) && S_ISREG(file.st_mode)) {
 		struct kl_error *err = kl_input_open(path, &source->text);
 		if (err)
@@ -87,7 +90,8 @@ static struct kl_error *add(struct kl_feed *feed, struct source *source, int64_t
 		return kl_feed_settle(feed, "rpd");
 	}
 	if (!text) {
-		KL_TRY(kl_read_rocprof_database(feed, source->database));
+		KL_TRY(source->database ? kl_read_rocprof_database(feed, source->database)
+					: kl_read_workload(feed, source->path));
 		return kl_feed_settle(feed, "rocprof");
 	}
 	struct kl_error *err = is_table	   ? kl_read_rocprof_csv(feed, text)

@@ -15,7 +15,7 @@ struct node {
 
 struct level {
 	uint32_t node;
-	bool is_array;
+	bool is_array, has_text; // The second if an item was a text, even an empty one.
 };
 
 struct parser {
@@ -78,10 +78,12 @@ static int add_text(struct parser *parser, const char *text, size_t length)
 	parser->has_progress = true;
 	if (!value)
 		return true;
-	if (!parser->levels[parser->depth].is_array)
+	struct level *level = &parser->levels[parser->depth];
+	if (!level->is_array)
 		value->count = 0;
-	else if (value->count && value->items[value->count - 1] != '[')
+	else if (value->count && (level->has_text || value->items[value->count - 1] != '['))
 		kl_buffer_add_text(value, ", ");
+	level->has_text = true;
 	// A longer array is of no use, and would take memory.
 	if (value->count < KL_INPUT_MAX_TOKEN_BYTES)
 		kl_buffer_add(value, text, length);

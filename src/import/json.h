@@ -4,7 +4,7 @@
 #define KL_IMPORT_JSON_H
 
 #include "base/buffer.h"
-#include "import/input.h"
+#include "base/input.h"
 
 enum {
 	KL_JSON_MAX_DEPTH = 256

@@ -2,8 +2,8 @@
 #ifndef KL_IMPORT_READERS_H
 #define KL_IMPORT_READERS_H
 
+#include "base/input.h"
 #include "import/feed.h"
-#include "import/input.h"
 
 // Chrome's Trace Event Format, as the PyTorch profiler and many others write it. A file that names
 // its rank goes on this node.
@@ -15,6 +15,9 @@ struct kl_error *kl_read_rocprof_json(struct kl_feed *feed, struct kl_input *inp
 struct kl_error *kl_read_rocprof_csv(struct kl_feed *feed, struct kl_input *input);
 
 struct kl_error *kl_read_rocprof_database(struct kl_feed *feed, struct kl_store *store);
+
+// A folder of counters.
+struct kl_error *kl_read_workload(struct kl_feed *feed, const char *directory);
 
 // Our domain for one of rocprofiler's, such as HIP_RUNTIME_API.
 const char *kl_rocprof_domain(const char *kind);

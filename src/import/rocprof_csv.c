@@ -1,6 +1,6 @@
 #include <ctype.h>
 
-#include "import/csv.h"
+#include "base/csv.h"
 #include "import/readers.h"
 
 enum column {
@@ -53,10 +53,6 @@ static const char *const headings[COLUMN_COUNT] = {
 	[PRIVATE] = " scratchsize privatesegmentsize scratchperworkitem scr ",
 };
 
-enum {
-	MAX_TITLE_ROWS = 50
-};
-
 struct reader {
 	struct kl_csv csv;
 	struct kl_feed *feed;
@@ -73,51 +69,34 @@ static void reader_cleanup(struct reader *reader)
 
 static enum column find_column(const char *heading)
 {
-	char word[48] = " ";
-	size_t length = 1;
-	for (; *heading && length < sizeof(word) - 2; heading++)
-		if (isalnum((unsigned char)*heading))
-			word[length++] = (char)tolower(*heading);
-	word[length] = ' ';
-	enum column column = 0;
-	while (column < COLUMN_COUNT && !strstr(headings[column], word))
-		column++;
-	return column;
+	return kl_csv_classify(heading, headings, COLUMN_COUNT);
 }
 
-static bool read_headings(struct reader *reader)
+static bool read_headings(const struct kl_csv *csv, void *state)
 {
+	struct reader *reader = state;
 	size_t *places = reader->places;
 	memset(places, 0, sizeof(reader->places));
-	for (size_t i = reader->csv.cells.count; i--;) {
-		enum column column = find_column(kl_csv_cell(&reader->csv, i));
+	for (size_t i = csv->cells.count; i--;) {
+		enum column column = find_column(kl_csv_cell(csv, i));
 		if (column < COLUMN_COUNT)
 			places[column] = i + 1;
 	}
-	reader->width = reader->csv.cells.count;
+	reader->width = csv->cells.count;
 	return places[START] && places[END] &&
 	       (places[KERNEL] || places[FUNCTION] || places[DIRECTION]);
 }
 
 static struct kl_error *find_headings(struct reader *reader, struct kl_input *input)
 {
-	for (const char *separator = ",;\t|"; *separator; separator++) {
-		kl_csv_cleanup(&reader->csv);
-		reader->csv = (struct kl_csv){ input, *separator };
-		struct kl_error *err = NULL;
-		for (int row = 0; row < MAX_TITLE_ROWS && !(err = kl_csv_next(&reader->csv)); row++)
-			if (read_headings(reader))
-				return NULL;
-		if (err && err->code != KL_ERR_FORMAT)
-			return err;
-		kl_error_destroy(err);
-		KL_TRY(kl_input_rewind(input));
-	}
+	KL_TRY(kl_csv_find_headings(&reader->csv, input, read_headings, reader));
+	if (reader->csv.cells.count)
+		return NULL;
 	return kl_error_new(
 		KL_ERR_FORMAT,
 		"it is not a trace; give a .rpd file, Chrome or PyTorch JSON, or rocprof's "
-		"results, which as CSV "
-		"have the columns Start_Timestamp and End_Timestamp, or BeginNs and EndNs");
+		"results, which as CSV have the columns Start_Timestamp and End_Timestamp, "
+		"or BeginNs and EndNs");
 }
 
 static const char *cell(const struct reader *reader, enum column column)

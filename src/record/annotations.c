@@ -3,6 +3,7 @@
 #include "record/annotations.h"
 
 #include "record/capture.h"
+#include "record/dispatch_events.h"
 #include "record/lock.h"
 #include "record/names.h"
 #include "record/tree.h"
@@ -79,6 +80,7 @@ static KL_NOINLINE void push_carefully(const char *text, unsigned *cache)
 {
 	if (kl_capture_is_set())
 		kl_capture_push(or_null(text));
+	kl_dispatch_events_write();
 	struct kl_thread *thread = kl_thread_claim(KL_SOURCE_REGIONS);
 	if (!thread)
 		return;
@@ -194,6 +196,7 @@ static KL_NOINLINE void pop_carefully(void)
 	struct kl_thread *thread = kl_thread_claim(KL_SOURCE_NONE);
 	if (thread)
 		pop_slowly(thread);
+	kl_dispatch_events_write();
 	if (kl_capture_is_set())
 		kl_capture_pop();
 }
@@ -225,6 +228,7 @@ void kl_region_pop(void)
 static struct kl_range begin_range(uint32_t name, uint64_t task, bool is_apart)
 {
 	struct kl_range range = { 0 };
+	kl_dispatch_events_write();
 	struct kl_thread *thread = kl_thread_claim(KL_SOURCE_REGIONS);
 	if (!thread)
 		return range;
@@ -310,6 +314,7 @@ void kl_range_end(const struct kl_range *range)
 	if (range->place.node)
 		leave(thread, &range->place, range->record.task, node, ticks);
 	kl_thread_release(thread);
+	kl_dispatch_events_write();
 }
 
 void kl_mark_text(const char *text, size_t length)
@@ -363,4 +368,12 @@ void kl_counter(const char *name, double value)
 	if (kl_session_is_recording())
 		kl_counter_named(kl_name_of(KL_NAME_COUNTER, or_null(name), strlen(or_null(name))),
 				 value);
+}
+
+void kl_region_work(double flops, double bytes)
+{
+	if (flops > 0)
+		kl_counter(KL_FLOPS_COUNTER, flops);
+	if (bytes > 0)
+		kl_counter(KL_BYTES_COUNTER, bytes);
 }

@@ -20,51 +20,53 @@ static size_t event_count(void)
 	return KL_MIN(kl_control->settings.event_count, KL_MAX_EVENTS);
 }
 
-// The program may have closed the descriptor, and opened a file of its own.
-static bool has_leader(const struct kl_counted_events *events)
+bool kl_held_event_is_there(struct kl_held_event event)
 {
 	uint64_t id;
-	return events->was_opened && events->leader >= 0 &&
-	       !ioctl(events->leader, PERF_EVENT_IOC_ID, &id) && id == events->leader_id;
+	return event.fd >= 0 && !ioctl(event.fd, PERF_EVENT_IOC_ID, &id) && id == event.id;
+}
+
+static bool has_leader(const struct kl_counted_events *events)
+{
+	return events->was_opened && kl_held_event_is_there(events->leader);
 }
 
 void kl_events_close(struct kl_counted_events *events)
 {
 	if (has_leader(events))
-		syscall(SYS_close, events->leader);
+		syscall(SYS_close, events->leader.fd);
 	for (size_t i = 0; i < KL_MAX_EVENTS; i++)
 		kl_perf_release(events->others[i]);
 	*events = (struct kl_counted_events){ 0 };
 }
 
-static int open_leader(const struct kl_event_setting *setting, uint64_t *ret_id)
+struct kl_held_event kl_held_event_keep(int fd)
 {
+	struct kl_held_event event = { -1 };
+	if (fd < 0)
+		return event;
 	struct rlimit limit = { 0 };
 	getrlimit(RLIMIT_NOFILE, &limit);
-	int low = kl_perf_open_counter(setting, -1);
-	if (low < 0)
-		return -1;
-	int high = fcntl(low, F_DUPFD_CLOEXEC, (int)KL_MIN(limit.rlim_cur / 2, FIRST_DESCRIPTOR));
-	ioctl(low, PERF_EVENT_IOC_ID, ret_id);
-	syscall(SYS_close, low);
-	return high;
+	event.fd = fcntl(fd, F_DUPFD_CLOEXEC, (int)KL_MIN(limit.rlim_cur / 2, FIRST_DESCRIPTOR));
+	ioctl(fd, PERF_EVENT_IOC_ID, &event.id);
+	syscall(SYS_close, fd);
+	return event;
 }
 
 static bool open_group(struct kl_counted_events *events)
 {
 	events->was_opened = true;
-	events->leader = -1;
+	events->leader.fd = -1;
 	for (size_t i = 0; i < event_count(); i++) {
 		const struct kl_event_setting *setting = &kl_control->settings.events[i];
 		if (!setting->is_available)
 			continue;
-		if (events->leader < 0
-			    ? (events->leader = open_leader(setting, &events->leader_id)) < 0
-			    : !(events->others[i] = kl_perf_hold(
-					kl_perf_open_counter(setting, events->leader))))
+		int fd = kl_perf_open_counter(setting, events->leader.fd);
+		if (events->leader.fd < 0 ? (events->leader = kl_held_event_keep(fd)).fd < 0
+					  : !(events->others[i] = kl_perf_hold(fd)))
 			return false;
 	}
-	return events->leader < 0 || !ioctl(events->leader, PERF_EVENT_IOC_ENABLE, 0);
+	return events->leader.fd < 0 || !ioctl(events->leader.fd, PERF_EVENT_IOC_ENABLE, 0);
 }
 
 static void reopen(struct kl_counted_events *events)
@@ -77,7 +79,7 @@ static void reopen(struct kl_counted_events *events)
 	if (kl_perf_is_safe(&kl_control->settings) && open_group(events))
 		return;
 	kl_events_close(events);
-	*events = (struct kl_counted_events){ true, -1 };
+	*events = (struct kl_counted_events){ true, { -1 } };
 	kl_session_note(KL_SOURCE_EVENTS, KL_STATUS_INCOMPLETE, "",
 			"a thread could not open its perf events, so its regions count nothing; "
 			"it is in a sandbox, or needs more of `ulimit -n` or `ulimit -l`");
@@ -100,11 +102,11 @@ void kl_events_write_slowly(struct kl_thread *thread)
 {
 	struct kl_counted_events *events = &thread->events;
 	int saved_errno = errno;
-	if (!events->was_opened || (events->leader >= 0 && !has_leader(events)))
+	if (!events->was_opened || (events->leader.fd >= 0 && !has_leader(events)))
 		reopen(events);
 	struct kl_perf_reading now = { 0 };
-	bool has_read =
-		events->leader >= 0 && syscall(SYS_read, events->leader, &now, sizeof(now)) > 0;
+	bool has_read = events->leader.fd >= 0 &&
+			syscall(SYS_read, events->leader.fd, &now, sizeof(now)) > 0;
 	errno = saved_errno;
 	if (!has_read)
 		return;

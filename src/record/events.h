@@ -7,11 +7,22 @@
 
 struct kl_thread;
 
+// An event's descriptor, or -1. It is the only kind that the recorder keeps.
+struct kl_held_event {
+	int fd;
+	uint64_t id;
+};
+
+// Moves the descriptor, which may be -1, out of the program's way.
+struct kl_held_event kl_held_event_keep(int fd);
+
+// The program may have closed the descriptor, and opened a file of its own.
+bool kl_held_event_is_there(struct kl_held_event event);
+
 // A zeroed one has not been opened yet.
 struct kl_counted_events {
 	bool was_opened;
-	int leader; // The one descriptor that the recorder keeps; or -1.
-	uint64_t leader_id;
+	struct kl_held_event leader;
 	void *others[KL_MAX_EVENTS];
 	struct kl_perf_reading last;
 };
@@ -25,7 +36,7 @@ void kl_events_write_slowly(struct kl_thread *thread);
 
 static inline void kl_events_write(struct kl_thread *thread)
 {
-	if (kl_unlikely(kl_events_are_wanted()))
+	if (kl_unlikely(kl_events_are_wanted()) && !kl_control->settings.dispatch_events)
 		kl_events_write_slowly(thread);
 }
 

@@ -12,6 +12,7 @@
 
 #include "base/cleanup.h"
 #include "record/budget.h"
+#include "record/dispatch_events.h"
 #include "record/gpu.h"
 #include "record/lock.h"
 #include "record/muting.h"
@@ -90,6 +91,7 @@ static bool attach(const char *spool)
 		kl_muting_is_used = true;
 	kl_pause_join();
 	kl_process_open();
+	kl_dispatch_events_open();
 	kl_sampler_start();
 	return true;
 }

@@ -41,29 +41,46 @@ struct gpu {
 	struct kl_residencies residencies;
 	char paths[KL_COUNT(files)][PATH_BYTES]; // Empty for those that it lacks.
 	double slow_values[KL_COUNT(files)];
+	int kept[KL_COUNT(files) + 1]; // Of the quick files and, last, the table.
 };
+
+static void close_kept(struct gpu *gpu)
+{
+	for (size_t i = 0; i < KL_COUNT(gpu->kept); i++) {
+		close_cleanup(&gpu->kept[i]);
+		gpu->kept[i] = -1;
+	}
+}
 
 static void read_gpu(struct kl_meter *meter, bool is_full, struct kl_gauges *gauges)
 {
 	struct gpu *gpu = (struct gpu *)meter;
 	uint8_t table[KL_GPU_METRICS_MAX_BYTES];
+	if (is_full)
+		close_kept(gpu);
 	ssize_t length =
-		gpu->has_table ? kl_sysfs_read(gpu->directory, "gpu_metrics", table, sizeof(table))
+		gpu->has_table ? kl_sysfs_reread(gpu->directory, "gpu_metrics",
+						 &gpu->kept[KL_COUNT(files)], table, sizeof(table))
 			       : 0;
 	kl_gpu_metrics_decode(table, (size_t)KL_MAX(length, 0), &gpu->residencies, gauges);
 	for (size_t i = 0; i < KL_COUNT(files); i++) {
 		double *value = &gauges->values[files[i].gauge];
 		if (!*gpu->paths[i] || !isnan(*value))
 			continue;
-		if (is_full || files[i].is_quick)
+		if (files[i].is_quick)
 			gpu->slow_values[i] =
-				kl_sysfs_number(gpu->directory, gpu->paths[i]) * files[i].unit;
+				files[i].unit *
+				kl_sysfs_renumber(gpu->directory, gpu->paths[i], &gpu->kept[i]);
+		else if (is_full)
+			gpu->slow_values[i] =
+				files[i].unit * kl_sysfs_number(gpu->directory, gpu->paths[i]);
 		*value = gpu->slow_values[i];
 	}
 }
 
 static void release_gpu(struct kl_meter *meter)
 {
+	close_kept((struct gpu *)meter);
 	close(((struct gpu *)meter)->directory);
 }
 
@@ -86,6 +103,7 @@ static void find_file(int directory, const char *hwmon, const struct file *file,
 static void find_files(struct gpu *gpu)
 {
 	char hwmon[32] = "hwmon/";
+	memset(gpu->kept, -1, sizeof(gpu->kept));
 	int fd = openat(gpu->directory, "hwmon", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	KL_SCOPED(closedir) DIR *list = fd < 0 ? NULL : fdopendir(fd);
 	for (const struct dirent *entry; list && (entry = readdir(list));)

@@ -1,5 +1,5 @@
-// Reads the small files of /sys, or of $KERNLIGHT_SYSFS_ROOT. Each is opened anew, so a device that
-// goes and comes back is followed.
+// Reads the small files of /sys, or of $KERNLIGHT_SYSFS_ROOT. Each is opened anew, at least now
+// and then, so a device that goes and comes back is followed.
 #ifndef KL_SENSORS_SYSFS_H
 #define KL_SENSORS_SYSFS_H
 
@@ -20,10 +20,14 @@ static inline void kl_sysfs_list_cleanup(glob_t *list)
 // set.
 ssize_t kl_sysfs_read(int directory, const char *path, void *ret, size_t size_bytes);
 
+// The same, by way of a descriptor that is kept for the next time. *kept is -1 for none.
+ssize_t kl_sysfs_reread(int directory, const char *path, int *kept, void *ret, size_t size_bytes);
+
 // Without its last line feed. Empty after a failure.
 void kl_sysfs_text(int directory, const char *path, char *ret, size_t size_bytes);
 
 // NaN after a failure.
 double kl_sysfs_number(int directory, const char *path);
+double kl_sysfs_renumber(int directory, const char *path, int *kept);
 
 #endif

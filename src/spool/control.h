@@ -66,6 +66,12 @@ enum kl_backend {
 // The capture range that lasts from cudaProfilerStart to cudaProfilerStop, or HIP's equivalents.
 #define KL_PROFILER_RANGE "profiler-api"
 
+// Counters with a meaning: the work that is declared for a region, and a perf event's running
+// count, whose name follows.
+#define KL_FLOPS_COUNTER "region flops"
+#define KL_BYTES_COUNTER "region bytes"
+#define KL_EVENT_COUNTER "event "
+
 // A filter is one of these letters and a pattern, ended by a NUL. An empty one ends the list.
 enum kl_filter_kind {
 	KL_FILTER_INCLUDE = 'f',
@@ -113,7 +119,8 @@ struct kl_settings {
 	int64_t seccomp_filters;      // How many the launcher has.
 	uint32_t frameworks, event_count;
 	uint32_t starts_muted;	    // See record/muting.h.
-	uint32_t confines_scopes;   // A program that is started within `profile` is not within it.
+	uint16_t confines_scopes;   // A program that is started within `profile` is not within it.
+	uint16_t dispatch_events;   // See record/dispatch_events.h.
 	int64_t usage_interval_ns;  // 0 for none.
 	int64_t sensor_interval_ns; // The same.
 	int64_t min_duration_ns, max_bytes;

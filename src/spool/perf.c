@@ -75,6 +75,22 @@ int kl_perf_open_counter(const struct kl_event_setting *event, int leader)
 			  0, leader);
 }
 
+int kl_perf_open_process_counter(const struct kl_event_setting *event)
+{
+	struct perf_event_attr wish = { .type = event->type,
+					.config = event->config,
+					.read_format = PERF_FORMAT_GROUP |
+						       PERF_FORMAT_TOTAL_TIME_ENABLED |
+						       PERF_FORMAT_TOTAL_TIME_RUNNING,
+					.inherit = true,
+					.inherit_thread = true,
+					.exclude_kernel = event->is_user_only != 0 };
+	int fd = open_event(&wish, 0, -1);
+	// Before Linux 5.13, child processes count too.
+	wish.inherit_thread = false;
+	return fd < 0 && errno == EINVAL ? open_event(&wish, 0, -1) : fd;
+}
+
 void *kl_perf_hold(int fd)
 {
 	if (fd < 0)

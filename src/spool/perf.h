@@ -32,6 +32,9 @@ struct kl_perf_reading {
 // Counts on the calling thread. `leader` is -1 for the first of a group, which starts disabled.
 int kl_perf_open_counter(const struct kl_event_setting *event, int leader);
 
+// Counts on this thread and all that it starts later. It is read as a group of one.
+int kl_perf_open_process_counter(const struct kl_event_setting *event);
+
 // Keeps an event for as long as the returned page is mapped, and closes the descriptor. A forked
 // child does not get the page. NULL on failure.
 void *kl_perf_hold(int fd);

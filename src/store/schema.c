@@ -48,6 +48,7 @@ const struct kl_table_definition kl_schema_tables[KL_TABLE_COUNT] = {
 	[KL_TABLE_STALL] = { "kl_stall", "id", INT(pid) INT(tid) SPAN },
 	[KL_TABLE_BREAK] = { "kl_break", "id", INT(pid) INT(time) },
 	[KL_TABLE_ARGUMENTS] = { "kl_arguments", "api_id", TEXT(arguments) },
+	[KL_TABLE_OPERANDS] = { "kl_operands", "api_id", TEXT(types) TEXT(scalars) },
 	[KL_TABLE_TRACK] = { "kl_track", "api_id", INT(track) },
 	[KL_TABLE_UNFINISHED] = { "kl_unfinished", "api_id", TEXT(reason) },
 	[KL_TABLE_COUNTER] = { "kl_counter", "id",

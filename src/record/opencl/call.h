@@ -49,7 +49,7 @@ static inline kl_word kl_cl_word(intptr_t value)
 // Passes the call on, unrecorded.
 kl_word kl_cl_invoke(const struct kl_cl_call *call);
 
-kl_cl_handler kl_cl_forward, kl_cl_launch, kl_cl_get_extension;
+kl_cl_handler kl_cl_forward, kl_cl_launch, kl_cl_create_user_event, kl_cl_get_extension;
 kl_cl_handler kl_cl_create_queue, kl_cl_create_queue_with_properties, kl_cl_get_queue_info,
 	kl_cl_get_profiling_info;
 kl_cl_handler kl_cl_create_memory, kl_cl_allocate_shared, kl_cl_free_shared;

@@ -1,6 +1,9 @@
 // Calls that give a device work. Each gets an event, whose callback reads the device's times.
 #include "base/clock.h"
+#include "record/dispatch_events.h"
 #include "record/opencl/call.h"
+
+static _Atomic bool has_user_events;
 
 static bool read_time(const cl_icd_dispatch *next, cl_event event, cl_profiling_info name,
 		      uint64_t *ret)
@@ -40,10 +43,10 @@ static void record_launch(const struct kl_cl_call *call, cl_event event)
 	cl_device_id device = NULL;
 	next->clGetCommandQueueInfo(call->arguments[0], CL_QUEUE_DEVICE, sizeof(void *), &device,
 				    NULL);
-	struct kl_launch_record launch = { .queue = (uintptr_t)call->arguments[0],
+	struct kl_launch_record record = { .queue = (uintptr_t)call->arguments[0],
 					   .device = kl_cl_device_name(next, device) };
-	call->function->describe(call, &launch);
-	uint64_t correlation = kl_gpu_call_launched(&call->function->gpu, &launch);
+	call->function->describe(call, &record);
+	uint64_t correlation = kl_gpu_call_launched(&call->function->gpu, &record);
 	if (!correlation)
 		return;
 	void *data = kl_cl_word((intptr_t)(correlation * KL_CL_MAX_LOADERS + call->loader));
@@ -51,11 +54,13 @@ static void record_launch(const struct kl_cl_call *call, cl_event event)
 		kl_gpu_op(&(struct kl_op_record){ correlation });
 }
 
-kl_word kl_cl_launch(struct kl_cl_call *call)
+static kl_word launch(struct kl_cl_call *call, bool is_measured)
 {
 	struct kl_cl_function *function = call->function;
 	if (!kl_gpu_call_begin(&function->gpu))
 		return kl_cl_invoke(call);
+	if (is_measured)
+		kl_counter(KL_EVENT_COUNTER, 0);
 
 	// A map returns a pointer, and has its status after the event.
 	bool is_map = function->describe == kl_cl_describe_map;
@@ -72,5 +77,45 @@ kl_word kl_cl_launch(struct kl_cl_call *call)
 	if (own_event)
 		kl_cl_next[call->loader].clReleaseEvent(own_event);
 	*event = asked;
+	return result;
+}
+
+kl_word kl_cl_create_user_event(struct kl_cl_call *call)
+{
+	has_user_events = true;
+	return kl_cl_forward(call);
+}
+
+// Waiting for work that waits for a user event could take for ever.
+static bool can_measure(const struct kl_cl_call *call)
+{
+	const cl_icd_dispatch *next = &kl_cl_next[call->loader];
+	cl_device_id device = NULL;
+	cl_device_type type = 0;
+	if ((call->function->describe != kl_cl_describe_kernel &&
+	     call->function->describe != kl_cl_describe_task) ||
+	    !call->arguments[0] ||
+	    next->clGetCommandQueueInfo(call->arguments[0], CL_QUEUE_DEVICE, sizeof(void *),
+					&device, NULL) ||
+	    next->clGetDeviceInfo(device, CL_DEVICE_TYPE, sizeof(type), &type, NULL) ||
+	    !(type & CL_DEVICE_TYPE_CPU))
+		return false;
+	if (has_user_events)
+		kl_session_note(
+			KL_SOURCE_EVENTS, KL_STATUS_INCOMPLETE, "",
+			"the program has user events, so its later kernels are not waited for, "
+			"and have no counts");
+	return !has_user_events;
+}
+
+kl_word kl_cl_launch(struct kl_cl_call *call)
+{
+	if (!kl_dispatch_events_are_wanted() || !can_measure(call))
+		return launch(call, false);
+	kl_cl_next[call->loader].clFinish(call->arguments[0]);
+	kl_dispatch_events_write_slowly();
+	kl_word result = launch(call, true);
+	kl_cl_next[call->loader].clFinish(call->arguments[0]);
+	kl_dispatch_events_write_slowly();
 	return result;
 }

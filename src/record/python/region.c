@@ -17,29 +17,40 @@ struct entry {
 
 struct region {
 	PyObject_HEAD
-	PyObject *label; // None if a decorated function is to give it.
-	uint32_t name;	 // 0 until the first time that it is recorded.
+	PyObject *label;     // None if a decorated function is to give it.
+	uint32_t name;	     // 0 until the first time that it is recorded.
+	double flops, bytes; // Declared for each entry.
 	KL_VEC(struct entry) entries;
 };
 
-static PyObject *decorate(PyObject *label, PyObject *function)
+static PyObject *decorate(PyObject *label, PyObject *function, double flops, double bytes)
 {
 	KL_OWNED *module = PyImport_ImportModule("kernlight._decorators");
-	return module ? PyObject_CallMethod(module, "in_region", "OO", label, function) : NULL;
+	return module ? PyObject_CallMethod(module, "in_region", "OOdd", label, function, flops,
+					    bytes)
+		      : NULL;
 }
 
 static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
 {
-	static char *names[] = { "name", NULL };
+	static char *names[] = { "name", "flops", "bytes", NULL };
 	PyObject *label = Py_None;
-	if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "|O:region", names, &label))
+	double flops = 0, bytes = 0;
+	if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "|Odd:region", names, &label, &flops,
+					 &bytes))
 		return NULL;
+	if (!(flops >= 0 && bytes >= 0)) {
+		PyErr_SetString(PyExc_ValueError, "a region's flops and bytes must be 0 or more");
+		return NULL;
+	}
 	if (label != Py_None && !PyUnicode_Check(label))
-		return decorate(Py_None, label);
+		return decorate(Py_None, label, flops, bytes);
 	struct region *region = (struct region *)PyType_GenericAlloc(type, 0);
 	if (region) {
 		Py_IncRef(label);
 		region->label = label;
+		region->flops = flops;
+		region->bytes = bytes;
 	}
 	return (PyObject *)region;
 }
@@ -59,7 +70,7 @@ static PyObject *call(struct region *region, PyObject *arguments, PyObject *keyw
 	PyObject *function;
 	if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O:region", names, &function))
 		return NULL;
-	return decorate(region->label, function);
+	return decorate(region->label, function, region->flops, region->bytes);
 }
 
 static void end_entry(const struct entry *entry)
@@ -88,6 +99,8 @@ static PyObject *enter(struct region *region, PyObject *unused KL_UNUSED)
 			region->name = kl_name_of(KL_NAME_REGION, label.text, label.length);
 		}
 		entry.range = kl_range_begin(region->name, entry.task);
+		if (region->flops > 0 || region->bytes > 0)
+			kl_region_work(region->flops, region->bytes);
 	}
 	if (!kl_vec_push(&region->entries, entry)) {
 		end_entry(&entry);
@@ -126,10 +139,11 @@ static PyObject *leave(struct region *region, PyObject *const *arguments KL_UNUS
 	return kl_none();
 }
 
-// Pickling by value, as cloudpickle does with a decorated function, copies only the name.
+// Pickling by value, as cloudpickle does with a decorated function, copies only the arguments.
 static PyObject *reduce(struct region *region, PyObject *unused KL_UNUSED)
 {
-	return Py_BuildValue("O(O)", Py_TYPE((PyObject *)region), region->label);
+	return Py_BuildValue("O(Odd)", Py_TYPE((PyObject *)region), region->label, region->flops,
+			     region->bytes);
 }
 
 static PyObject *describe(struct region *region)
@@ -145,9 +159,11 @@ static PyMethodDef methods[] = {
 };
 
 static PyType_Slot slots[] = {
-	{ Py_tp_doc, "region(name=None)\n--\n\n"
-		     "Records a named span of time, as a context manager or a decorator.\n\n"
-		     "As a decorator it may be bare, and then takes the function's name." },
+	{ Py_tp_doc,
+	  "region(name=None, flops=0, bytes=0)\n--\n\n"
+	  "Records a named span of time, as a context manager or a decorator.\n\n"
+	  "As a decorator it may be bare, and then takes the function's name.\n"
+	  "`flops` and `bytes` declare the work of each call, for `kernlight roofline`." },
 	{ Py_tp_new, create },
 	{ Py_tp_dealloc, destroy },
 	{ Py_tp_call, call },

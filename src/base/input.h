@@ -1,6 +1,6 @@
 // A text file, gzipped or not, read in blocks; and the numbers in one.
-#ifndef KL_IMPORT_INPUT_H
-#define KL_IMPORT_INPUT_H
+#ifndef KL_BASE_INPUT_H
+#define KL_BASE_INPUT_H
 
 #include "base/error.h"
 

@@ -1,6 +1,6 @@
 // The perf events that --events can name.
-#ifndef KL_CLI_EVENTS_H
-#define KL_CLI_EVENTS_H
+#ifndef KL_SENSORS_EVENTS_H
+#define KL_SENSORS_EVENTS_H
 
 #include "base/error.h"
 #include "spool/control.h"

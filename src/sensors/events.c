@@ -1,4 +1,4 @@
-#include "cli/events.h"
+#include "sensors/events.h"
 
 #include <errno.h>
 #include <linux/perf_event.h>

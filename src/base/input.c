@@ -1,4 +1,4 @@
-#include "import/input.h"
+#include "base/input.h"
 
 #include <stdlib.h>
 #include <string.h>

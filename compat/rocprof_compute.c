@@ -1,0 +1,324 @@
+// rocprof-compute and omniperf: their flags become those of `kernlight counters` and `roofline`.
+#include "base/paths.h"
+#include "cli/counters.h"
+#include "tools.h"
+
+enum manner {
+	SWITCH,
+	ONE,
+	MANY, // It takes the words up to the next flag.
+};
+
+struct job {
+	struct kl_flags words, roof;
+	const char *name, *directory;
+	// The filters that follow each workload.
+	KL_VEC(struct kl_flags) workloads;
+	struct kl_buffer tables;
+	bool has_blocks, wants_roof, lists;
+};
+
+struct flag {
+	const char *names;
+	enum manner manner;
+	const char *ours; // A format for each value, or a warning that begins with a space.
+	struct kl_error *(*take)(struct job *job, const struct flag *flag, const char *value);
+};
+
+static void job_cleanup(struct job *job)
+{
+	kl_flags_cleanup(&job->words);
+	kl_flags_cleanup(&job->roof);
+	kl_vec_each (workload, &job->workloads)
+		kl_flags_cleanup(workload);
+	kl_vec_deinit(&job->workloads);
+	kl_buffer_cleanup(&job->tables);
+}
+
+static struct kl_error *take_place(struct job *job, const struct flag *flag, const char *value)
+{
+	*(strstr(flag->names, "name") ? &job->name : &job->directory) = value;
+	return NULL;
+}
+
+static struct kl_error *take_roof(struct job *job, const struct flag *flag, const char *value)
+{
+	value = strcmp(value, "vL1D") ? value : "L1";
+	size_t length = strcspn(flag->ours, "%");
+	char *last = job->roof.words.count ? kl_vec_last(&job->roof.words) : NULL;
+	if (!strcmp(value, "ALL") || !strcmp(value, "kernels"))
+		return NULL;
+	// Several values of a flag make one list.
+	if (last && flag->manner == MANY && !strncmp(last, flag->ours, length))
+		kl_flags_add(&job->roof, "%s,%s", last, value);
+	else
+		kl_flags_add(&job->roof, flag->ours, value);
+	return NULL;
+}
+
+static struct kl_error *take_workload(struct job *job, const struct flag *flag KL_UNUSED,
+				      const char *value)
+{
+	KL_TRY(kl_error_unless(kl_vec_push(&job->workloads, (struct kl_flags){ 0 })));
+	kl_flags_add(&kl_vec_last(&job->workloads), "%s", value);
+	return NULL;
+}
+
+// One that comes before any workload, or follows the only one that has any, is for all.
+static struct kl_error *take_filter(struct job *job, const struct flag *flag, const char *value)
+{
+	if (job->workloads.count)
+		kl_flags_add(&kl_vec_last(&job->workloads), "%s=%s", flag->ours, value);
+	else
+		kl_flags_add(&job->words, "--%s=%s", flag->ours, value);
+	return NULL;
+}
+
+static struct kl_error *take_table(struct job *job, const struct flag *flag,
+				   const char *value KL_UNUSED)
+{
+	kl_buffer_printf(&job->tables, ",%s", flag->ours);
+	return NULL;
+}
+
+static struct kl_error *take_block(struct job *job, const struct flag *flag KL_UNUSED,
+				   const char *value)
+{
+	job->lists = true;
+	if (kl_patterns_match("1 1.1", value) || !strcmp(value, "0.2")) {
+		kl_buffer_add_text(&job->tables, *value == '1' ? ",system" : ",dispatches");
+	} else if (kl_patterns_match("3 3.1*", value)) {
+		kl_flags_add(&job->words, "--chart");
+	} else {
+		kl_flags_add(&job->words, "--block=%s", value);
+		job->has_blocks = true;
+	}
+	return NULL;
+}
+
+static struct kl_error *take_column(struct job *job, const struct flag *flag, const char *value)
+{
+	static const char *const names[] = {
+		"name", "avg", "min", "max", "unit", "peak", "percent"
+	};
+	if (strlen(value) != 1 || *value < '0' || *value >= '0' + (int)KL_COUNT(names))
+		return kl_error_new(KL_ERR_USAGE,
+				    "--cols takes 0 to 6: name, avg, min, max, unit, peak "
+				    "and percent");
+	return take_roof(job, flag, names[*value - '0']);
+}
+
+static struct kl_error *take_verbosity(struct job *job, const struct flag *flag KL_UNUSED,
+				       const char *value)
+{
+	if (strcmp(value, "5") != 0)
+		kl_flags_add(&job->words, "--short-names");
+	return NULL;
+}
+
+static struct kl_error *refuse(struct job *job KL_UNUSED, const struct flag *flag,
+			       const char *value KL_UNUSED)
+{
+	return kl_error_new(KL_ERR_USAGE, "%s is not supported: %s", flag->names, flag->ours);
+}
+
+static const struct flag common_flags[] = {
+	{ "-V --verbose", SWITCH, "--log-level=debug" },
+	{ "-VV -VVV", SWITCH, "--log-level=trace" },
+	{ "-q --quiet", SWITCH, "--log-level=error" },
+	{ "--config-dir", ONE, "--metrics=%s" },
+	{ "--specs-correction", ONE, "--spec=%s" },
+	{ 0 },
+};
+
+static const struct flag profile_flags[] = {
+	{ "-n --name", ONE, NULL, take_place },
+	{ "-p --path", ONE, NULL, take_place },
+	{ "-k --kernel", MANY, "--kernel=%s" },
+	{ "-d --dispatch", MANY, "--dispatch=%s" },
+	{ "-b --block", MANY, "--block=%s" },
+	{ "--set", ONE, "--block=%s" },
+	{ "--join-type", ONE, "--join=%s" },
+	{ "--no-roof", SWITCH, "--no-roof" },
+	{ "--roof-only", SWITCH, "--roof-only" },
+	{ "--device", ONE, "--device=%s" },
+	{ "--sort", ONE, "--by-dispatch", take_roof },
+	{ "-m --mem-level", MANY, "--level=%s", take_roof },
+	{ "-R --roofline-data-type", MANY, "--type=%s", take_roof },
+	{ "--kernel-names", SWITCH, "" },
+	{ "--format-rocprof-output", ONE, " the back end's CSV is always used" },
+	{ "--hip-trace", SWITCH, " `kernlight run CMD` records HIP's calls" },
+	{ 0 },
+};
+
+static const struct flag analyze_flags[] = {
+	{ "-p --path", MANY, NULL, take_workload },
+	{ "-k --kernel", MANY, "rank", take_filter },
+	{ "-d --dispatch", MANY, "dispatch", take_filter },
+	{ "--gpu-id", MANY, "gpu", take_filter },
+	{ "-b --block", MANY, NULL, take_block },
+	{ "--list-stats", SWITCH, "kernels,dispatches", take_table },
+	{ "--list-metrics", ONE, "list", take_place },
+	{ "-n --normal-unit", ONE, "--normalize=%s" },
+	{ "-t --time-unit", ONE, "--time-unit=%s" },
+	{ "--decimal", ONE, "--decimals=%s" },
+	{ "--max-stat-num", ONE, "--top=%s" },
+	{ "--cols", MANY, "--columns=%s", take_column },
+	{ "--kernel-verbose", ONE, NULL, take_verbosity },
+	{ "-o --output", ONE, "--output=%s" },
+	{ "--save-dfs", ONE, "--save=%s" },
+	{ "--tui", SWITCH, " the same is printed as text" },
+	{ "--gui", SWITCH, "`kernlight roofline DIR -o FILE.svg` draws the roofline", refuse },
+	{ 0 },
+};
+
+static const struct flag *find_flag(const struct flag *flags, const char *name)
+{
+	for (; flags->names; flags++)
+		if (kl_patterns_match(flags->names, name))
+			return flags;
+	return NULL;
+}
+
+static struct kl_error *take(struct job *job, const struct flag *flag, const char *name,
+			     const char *value)
+{
+	if (flag->take)
+		return flag->take(job, flag, value);
+	if (*flag->ours == ' ' && strcmp(value, "csv") != 0)
+		kl_warn("%s has no effect:%s", name, flag->ours);
+	else if (*flag->ours == '-')
+		kl_flags_add(&job->words, flag->ours, value);
+	job->wants_roof |= !strcmp(name, "--roof-only");
+	return NULL;
+}
+
+// Leaves *words at the first word of the command, if there is one.
+static struct kl_error *read_flags(struct job *job, const struct flag *flags, char ***words)
+{
+	for (char *name; (name = **words) && *name == '-';) {
+		++*words;
+		if (!strcmp(name, "--"))
+			return NULL;
+		char *value = name;
+		strsep(&value, "=");
+		const struct flag *flag = find_flag(flags, name) ?: find_flag(common_flags, name);
+		if (!flag)
+			return kl_error_new(KL_ERR_USAGE, "unknown option %s; see --help", name);
+		bool has_value = value || flag->manner == SWITCH;
+		if (has_value)
+			KL_TRY(take(job, flag, name, value ?: ""));
+		for (; (!has_value || flag->manner == MANY) && **words && ***words != '-';
+		     has_value = true)
+			KL_TRY(take(job, flag, name, *(*words)++));
+		if (!has_value)
+			return kl_error_new(KL_ERR_USAGE, "%s needs a value", name);
+	}
+	return NULL;
+}
+
+static struct kl_error *execute(const struct kl_command *command, struct kl_flags *words,
+				int *exit_status)
+{
+	if (words->failed || !kl_vec_push(&words->words, NULL))
+		return kl_error_nomem();
+	return kl_command_execute(command, words->words.items, exit_status);
+}
+
+static struct kl_error *profile(struct job *job, char **words, int *exit_status)
+{
+	KL_TRY(read_flags(job, profile_flags, &words));
+	if (job->name)
+		kl_flags_add(&job->words, "--name=%s", job->name);
+	if (job->directory)
+		kl_flags_add(&job->words, "--path=%s", job->directory);
+	kl_flags_add(&job->words, "--");
+	for (; *words; words++)
+		kl_flags_add(&job->words, "%s", *words);
+	KL_TRY(execute(&kl_command_counters_profile, &job->words, exit_status));
+	if (!job->wants_roof && !job->roof.words.count)
+		return NULL;
+	KL_SCOPED(kl_paths) struct kl_paths found = { 0 };
+	KL_SCOPED(kl_buffer) struct kl_buffer parent = { 0 };
+	kl_buffer_printf(&parent, "workloads/%s", job->name ?: "");
+	KL_TRY(kl_paths_find(&found, kl_buffer_text(&parent), "*"));
+	const char *directory = job->directory ?: found.count ? kl_vec_last(&found) : ".";
+	kl_flags_add(&job->roof, "--output=%s/roofline.svg", directory);
+	kl_flags_add(&job->roof, "--");
+	kl_flags_add(&job->roof, "%s", directory);
+	return execute(&kl_command_roofline, &job->roof, exit_status);
+}
+
+// The first workload is the baseline of each other.
+static struct kl_error *analyze_one(const struct job *job, size_t index, int *exit_status)
+{
+	KL_SCOPED(kl_flags) struct kl_flags words = { 0 };
+	kl_vec_each (word, &job->words.words)
+		kl_flags_add(&words, "%s", *word);
+	kl_vec_each (word, &job->roof.words)
+		kl_flags_add(&words, "%s", *word);
+	const struct kl_flags *own = &job->workloads.items[index], *first = job->workloads.items;
+	const struct kl_flags *filtered = own->words.count > 1 ? own : first;
+	KL_TRY(kl_error_unless(!own->failed && !first->failed && !job->words.failed));
+	for (size_t i = 1; i < filtered->words.count; i++)
+		kl_flags_add(&words, "--%s", filtered->words.items[i]);
+	for (size_t i = 0; index && i < first->words.count; i++)
+		kl_flags_add(&words, i ? "--baseline-%s" : "--baseline=%s", first->words.items[i]);
+	kl_flags_add(&words, "--");
+	kl_flags_add(&words, "%s", *own->words.items);
+	return execute(&kl_command_counters_analyze, &words, exit_status);
+}
+
+static struct kl_error *analyze(struct job *job, char **words, int *exit_status)
+{
+	kl_flags_add(&job->words, "--decimals=2");
+	kl_flags_add(&job->words, "--format=text");
+	KL_TRY(read_flags(job, analyze_flags, &words));
+	if (*words)
+		return kl_error_new(KL_ERR_USAGE, "unexpected argument '%s'; a workload follows -p",
+				    *words);
+	if (job->directory)
+		return kl_command_execute(&kl_command_counters_list,
+					  (char *[]){ (char *)job->directory, NULL }, exit_status);
+	if (!job->workloads.count)
+		return kl_error_new(KL_ERR_USAGE, "no workload is given; add -p DIR");
+	if (job->tables.count)
+		kl_flags_add(&job->words, "--table=%s%s", kl_buffer_text(&job->tables) + 1,
+			     job->has_blocks ? ",metrics" : "");
+	if (!job->lists && !job->tables.count) {
+		kl_flags_add(&job->words, "--all");
+		kl_flags_add(&job->words, "--chart");
+	}
+	for (size_t i = job->workloads.count > 1; i < job->workloads.count; i++)
+		KL_TRY(analyze_one(job, i, exit_status));
+	return NULL;
+}
+
+static void print_flags(const char *title, const struct flag *flags)
+{
+	printf("\n%s:\n", title);
+	for (; flags->names; flags++)
+		printf("  %s%s\n", flags->names,
+		       (const char *[]){ "", " VALUE", " VALUE..." }[flags->manner]);
+}
+
+struct kl_error *kl_tool_rocprof_compute(const char *name, char **words, int *exit_status)
+{
+	if (kl_is_help(*words) || (*words && kl_is_help(words[1]))) {
+		printf("Usage: %s profile -n NAME [flags] -- CMD...\n       %s analyze -p DIR "
+		       "[flags]\n\n"
+		       "These run `kernlight counters`, whose --help describes them.\n",
+		       name, name);
+		print_flags("Both", common_flags);
+		print_flags("profile", profile_flags);
+		print_flags("analyze", analyze_flags);
+		return NULL;
+	}
+	KL_SCOPED(job) struct job job = { 0 };
+	KL_TRY(read_flags(&job, common_flags, &words));
+	if (*words && !strcmp(*words, "profile"))
+		return profile(&job, words + 1, exit_status);
+	if (*words && !strcmp(*words, "analyze"))
+		return analyze(&job, words + 1, exit_status);
+	return kl_error_new(KL_ERR_USAGE, "%s needs `profile` or `analyze`; see --help", name);
+}

@@ -1,0 +1,270 @@
+// The three generations of AMD's rocprof.
+#include <math.h>
+
+#include "base/cleanup.h"
+#include "base/csv.h"
+#include "base/text.h"
+#include "counters/backend.h"
+
+#define WORD_BYTES "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_:"
+
+// rocprof gets the names only if it will read them as we do. The profile applies them in any case.
+static void add_kernels(const struct kl_dispatch_filter *filter, const char *separator,
+			struct kl_buffer *out)
+{
+	kl_vec_each (name, &filter->kernels)
+		if ((*name)[strspn(*name, WORD_BYTES)])
+			return;
+	kl_vec_each (name, &filter->kernels)
+		kl_buffer_printf(out, "%s%s", name > filter->kernels.items ? separator : "", *name);
+}
+
+void kl_pass_describe(const struct kl_collection *collection,
+		      const struct kl_counter_backend *backend, const struct kl_pass *pass,
+		      struct kl_buffer *out)
+{
+	kl_buffer_add_text(out, "pmc:");
+	kl_vec_each (each, &pass->counters.all) {
+		const char *bracket = strchr((*each)->text, '[');
+		if (!bracket || !backend->has_row_for_each_die ||
+		    strtoul(bracket + 1, NULL, 10) < collection->channels_per_die)
+			kl_buffer_printf(out, " %s", (*each)->text);
+	}
+	if (pass->has_level)
+		kl_buffer_printf(out, " %s %s%s", pass->name, backend->accumulator ?: pass->name,
+				 backend->accumulator ? "" : KL_ACCUMULATED);
+	kl_buffer_add_text(out, "\n\ngpu:\nrange:");
+	if (backend->has_times_pass)
+		kl_vec_each (range, &collection->filter->dispatches)
+			kl_buffer_printf(out, range->end > range->first + 1 ? " %jd:%jd" : " %jd",
+					 (intmax_t)range->first, (intmax_t)range->end);
+	kl_buffer_add_text(out, "\nkernel:");
+	if (backend->has_times_pass && collection->filter->kernels.count) {
+		kl_buffer_add_byte(out, ' ');
+		add_kernels(collection->filter, ",", out);
+	}
+	kl_buffer_add_byte(out, '\n');
+}
+
+// NULL ends the list.
+static struct kl_error *add_words(struct kl_attempt *attempt, const char *const *words)
+{
+	for (; *words; words++)
+		KL_TRY(kl_paths_add(&attempt->words, "%s", *words));
+	return NULL;
+}
+
+#define ADD_WORDS(attempt, ...) add_words(attempt, (const char *[]){ __VA_ARGS__, NULL })
+
+static struct kl_error *begin(const struct kl_collection *collection, struct kl_attempt *attempt)
+{
+	if (collection->channels_per_die < 32 || collection->die_count > 1)
+		KL_TRY(kl_paths_add(&attempt->variables, "ROCPROFILER_INDIVIDUAL_XCC_MODE=1"));
+	return ADD_WORDS(attempt, collection->program, "-i", attempt->pass_file);
+}
+
+// Returns whether a shell would take the words as they are.
+static bool quote(char *const *command, struct kl_buffer *out)
+{
+	size_t plain_bytes = 0;
+	for (char *const *word = command; *word; word++) {
+		kl_buffer_repeat(out, ' ', word > command);
+		kl_text_add_shell(out, *word);
+		plain_bytes += strlen(*word) + (word > command);
+	}
+	return out->count == plain_bytes;
+}
+
+static struct kl_error *compose_first(const struct kl_collection *collection,
+				      struct kl_attempt *attempt)
+{
+	KL_SCOPED(kl_buffer) struct kl_buffer line = { 0 };
+	quote(collection->command, &line);
+	KL_TRY(kl_error_unless(!line.failed));
+	KL_TRY(begin(collection, attempt));
+	if (collection->definitions)
+		KL_TRY(ADD_WORDS(attempt, "-m", collection->definitions));
+	KL_TRY(ADD_WORDS(attempt, "--timestamp", "on", "-o"));
+	KL_TRY(kl_paths_add(&attempt->words, "%s/%s.csv", attempt->directory, attempt->pass->name));
+	return ADD_WORDS(attempt, kl_buffer_text(&line));
+}
+
+// Some releases of its script split the command's words again. Words that would not survive that
+// go by way of a variable.
+static struct kl_error *compose_second(const struct kl_collection *collection,
+				       struct kl_attempt *attempt)
+{
+	KL_SCOPED(kl_buffer) struct kl_buffer line = { 0 };
+	bool is_plain = quote(collection->command, &line);
+	KL_TRY(kl_error_unless(!line.failed));
+	KL_TRY(begin(collection, attempt));
+	KL_TRY(ADD_WORDS(attempt, "-d", attempt->directory));
+	if (is_plain)
+		return add_words(attempt, (const char *const *)collection->command);
+	KL_TRY(kl_paths_add(&attempt->variables, "KERNLIGHT_PROFILED=exec %s",
+			    kl_buffer_text(&line)));
+	return ADD_WORDS(attempt, "/bin/sh", "-c", "eval${IFS}\"$KERNLIGHT_PROFILED\"");
+}
+
+static struct kl_error *compose_third(const struct kl_collection *collection,
+				      struct kl_attempt *attempt)
+{
+	KL_TRY(begin(collection, attempt));
+	KL_TRY(ADD_WORDS(attempt, "-A", "absolute", "-d", attempt->directory, "--kernel-trace",
+			 "--output-format", "csv"));
+	KL_SCOPED(kl_buffer) struct kl_buffer text = { 0 };
+	add_kernels(collection->filter, "|", &text);
+	if (text.count)
+		KL_TRY(ADD_WORDS(attempt, "--kernel-include-regex", kl_buffer_text(&text)));
+	text.count = 0;
+	kl_vec_each (range, &collection->filter->dispatches)
+		kl_buffer_printf(&text, range->end > range->first + 1 ? "%c%jd-%jd" : "%c%jd",
+				 text.count ? ',' : '[', (intmax_t)range->first + 1,
+				 (intmax_t)range->end);
+	kl_buffer_add_text(&text, text.count ? "]" : "");
+	KL_TRY(kl_error_unless(!text.failed));
+	if (text.count)
+		KL_TRY(ADD_WORDS(attempt, "--kernel-iteration-range", kl_buffer_text(&text)));
+	if (attempt->pass->has_level || attempt->pass->has_channels) {
+		KL_TRY(kl_counter_defs_write(collection, attempt));
+		KL_TRY(kl_paths_add(&attempt->variables, "ROCPROFILER_METRICS_PATH=%s",
+				    attempt->directory));
+	}
+	KL_TRY(ADD_WORDS(attempt, "--"));
+	return add_words(attempt, (const char *const *)collection->command);
+}
+
+// Releases differ in how deep they put their files.
+static struct kl_error *find_output(const struct kl_attempt *attempt, const char *name,
+				    struct kl_paths *ret)
+{
+	for (int depth = 0; depth < 3; depth++) {
+		char pattern[64];
+		snprintf(pattern, sizeof(pattern), "%.*s%s", 2 * depth, "*/*/", name);
+		KL_TRY(kl_paths_find(ret, attempt->directory, pattern));
+	}
+	return NULL;
+}
+
+static struct kl_error *read_all(const struct kl_collection *collection,
+				 const struct kl_attempt *attempt, const char *name,
+				 size_t channels_per_die, struct kl_dispatches *table)
+{
+	KL_SCOPED(kl_paths) struct kl_paths files = { 0 };
+	KL_TRY(find_output(attempt, name, &files));
+	kl_vec_each (file, &files)
+		KL_TRY(kl_dispatches_read(table, *file,
+					  (struct kl_csv_reading){ NULL, channels_per_die, true },
+					  collection->log));
+	return NULL;
+}
+
+static struct kl_error *read_first(const struct kl_collection *collection,
+				   const struct kl_attempt *attempt, struct kl_dispatches *table)
+{
+	KL_SCOPED(kl_buffer) struct kl_buffer path = { 0 };
+	kl_buffer_printf(&path, "%s/%s.csv", attempt->directory, attempt->pass->name);
+	KL_TRY(kl_error_unless(!path.failed));
+	if (access(kl_buffer_text(&path), F_OK))
+		return NULL;
+	return kl_dispatches_read(table, kl_buffer_text(&path),
+				  (struct kl_csv_reading){ .may_be_empty = true }, collection->log);
+}
+
+static void count_from_zero(struct kl_dispatches *table)
+{
+	if (table->columns.count)
+		kl_vec_each (id, &table->columns.items[KL_FIELD_ID])
+			*id = fmax(*id - 1, 0);
+}
+
+static struct kl_error *read_second(const struct kl_collection *collection,
+				    const struct kl_attempt *attempt, struct kl_dispatches *table)
+{
+	KL_TRY(read_all(collection, attempt, "results_*.csv",
+			collection->die_count > 1 ? collection->channels_per_die : 0, table));
+	if (!attempt->pass->counters.all.count && !attempt->pass->has_level)
+		count_from_zero(table);
+	return NULL;
+}
+
+struct agents {
+	size_t node, type; // Columns.
+};
+
+static bool has_agent_headings(const struct kl_csv *csv, void *state)
+{
+	struct agents *agents = state;
+	*agents = (struct agents){ SIZE_MAX, SIZE_MAX };
+	for (size_t i = 0; i < csv->cells.count; i++) {
+		agents->node = strcmp(kl_csv_cell(csv, i), "Node_Id") ? agents->node : i;
+		agents->type = strcmp(kl_csv_cell(csv, i), "Agent_Type") ? agents->type : i;
+	}
+	return agents->node != SIZE_MAX && agents->type != SIZE_MAX;
+}
+
+// An agent is a node of the driver's, which counts processors too.
+static struct kl_error *number_gpus(const char *path, struct kl_values *gpus)
+{
+	KL_SCOPED(kl_input_close) struct kl_input *input = NULL;
+	KL_SCOPED(kl_csv) struct kl_csv csv = { 0 };
+	KL_SCOPED(kl_map) struct kl_map ranks = { 0 };
+	struct agents agents;
+	KL_TRY(kl_input_open(path, &input));
+	KL_TRY(kl_csv_find_headings(&csv, input, has_agent_headings, &agents));
+	while (csv.cells.count) {
+		KL_TRY(kl_csv_next(&csv));
+		if (!strcmp(kl_csv_cell(&csv, agents.type), "GPU"))
+			KL_TRY(kl_error_unless(kl_map_set(
+				&ranks, strtoul(kl_csv_cell(&csv, agents.node), NULL, 10),
+				ranks.count + 1)));
+	}
+	kl_vec_each (gpu, gpus) {
+		uint64_t rank = *gpu < 0x1p32 ? kl_map_get(&ranks, (uint64_t)*gpu) : 0;
+		*gpu = rank ? (double)(rank - 1) : *gpu;
+	}
+	return NULL;
+}
+
+static struct kl_error *read_third(const struct kl_collection *collection,
+				   const struct kl_attempt *attempt, struct kl_dispatches *table)
+{
+	KL_TRY(read_all(collection, attempt, "*counter_collection.csv", 0, table));
+	count_from_zero(table);
+	KL_SCOPED(kl_paths) struct kl_paths files = { 0 };
+	KL_TRY(find_output(attempt, "*agent_info.csv", &files));
+	struct kl_error *err =
+		files.count && table->rows.count
+			? number_gpus(*files.items, &table->columns.items[KL_FIELD_GPU])
+			: NULL;
+	return err ? kl_error_wrap(err, "cannot read %s", *files.items) : NULL;
+}
+
+const struct kl_counter_backend kl_backend_rocprof = {
+	.name = "rocprof",
+	.is_for_gpus = true,
+	.has_times_pass = true,
+	.accumulator = KL_ACCUMULATOR,
+	.describe = kl_amd_describe,
+	.compose = compose_first,
+	.read = read_first,
+};
+
+const struct kl_counter_backend kl_backend_rocprofv2 = {
+	.name = "rocprofv2",
+	.is_for_gpus = true,
+	.has_times_pass = true,
+	.has_row_for_each_die = true,
+	.accumulator = KL_ACCUMULATOR,
+	.describe = kl_amd_describe,
+	.compose = compose_second,
+	.read = read_second,
+};
+
+const struct kl_counter_backend kl_backend_rocprofv3 = {
+	.name = "rocprofv3",
+	.is_for_gpus = true,
+	.describe = kl_amd_describe,
+	.compose = compose_third,
+	.read = read_third,
+};

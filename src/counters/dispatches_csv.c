@@ -1,0 +1,373 @@
+// Reads the counter files of rocprof 1, 2 and 3, and of the workloads that were made from them.
+#include <math.h>
+
+#include "base/csv.h"
+#include "base/sort.h"
+#include "counters/dispatches.h"
+
+enum role {
+	KERNEL = KL_FIELD_DURATION,
+	START,
+	END,
+	COUNTER_NAME,
+	COUNTER_VALUE,
+	DIE,
+	IGNORED,
+	ROLE_COUNT,
+};
+
+enum {
+	MAX_COLUMNS = 1 << 15,
+	MAX_DIES = 64,
+};
+
+static const char *const headings[ROLE_COUNT] = {
+	[KL_FIELD_ID] = " dispatchid index ",
+	[KL_FIELD_GPU] = " gpuid agentid ",
+	[KL_FIELD_GRID] = " gridsize grd ",
+	[KL_FIELD_WORKGROUP] = " workgroupsize wgr ",
+	[KL_FIELD_LDS] = " ldsperworkgroup lds ldsblocksize ",
+	[KL_FIELD_SCRATCH] = " scratchperworkitem scr scratchsize ",
+	[KL_FIELD_VGPR] = " archvgpr vgpr vgprcount ",
+	[KL_FIELD_AGPR] = " accumvgpr accumvgprcount ",
+	[KL_FIELD_SGPR] = " sgpr sgprcount ",
+	[KERNEL] = " kernelname ",
+	[START] = " starttimestamp beginns ",
+	[END] = " endtimestamp endns ",
+	[COUNTER_NAME] = " countername ",
+	[COUNTER_VALUE] = " countervalue ",
+	[DIE] = " xccindex ",
+	[IGNORED] =
+		"  queueid queueindex pid tid processid threadid wavesize fbar sig obj dispatchns "
+		"completens correlationid kernelid streamid guid duration unnamed0 ",
+};
+
+struct cell {
+	size_t place, column;
+	int channel; // Or -1.
+};
+
+// How often a dispatch of a file with a row for each counter had a duration.
+struct timing {
+	int64_t row, duration_ns, count;
+};
+
+struct reader {
+	struct kl_dispatches *table;
+	struct kl_csv_reading reading;
+	struct kl_log *log;
+	struct kl_csv csv;
+	size_t places[ROLE_COUNT]; // Plus 1; 0 for a column that the file lacks.
+	size_t width, first_row, fault_count;
+	size_t die, empty_line, empty_count;
+	KL_VEC(struct cell) cells;
+	struct kl_strings identities; // Of the rows from first_row on.
+	struct kl_buffer scratch;
+	KL_VEC(struct timing) timings;
+};
+
+static void reader_cleanup(struct reader *reader)
+{
+	kl_csv_cleanup(&reader->csv);
+	kl_vec_deinit(&reader->cells);
+	kl_strings_deinit(&reader->identities);
+	kl_buffer_cleanup(&reader->scratch);
+	kl_vec_deinit(&reader->timings);
+}
+
+static size_t role_of(const char *heading)
+{
+	return kl_csv_classify(heading, headings, ROLE_COUNT);
+}
+
+static bool has_headings(const struct kl_csv *csv, void *state)
+{
+	size_t *places = ((struct reader *)state)->places;
+	memset(places, 0, ROLE_COUNT * sizeof(*places));
+	for (size_t i = csv->cells.count; i--;) {
+		size_t role = role_of(kl_csv_cell(csv, i));
+		if (role < ROLE_COUNT)
+			places[role] = i + 1;
+	}
+	return places[KERNEL] || (places[KL_FIELD_ID] && places[KL_FIELD_GRID]);
+}
+
+static bool is_wanted(const struct reader *reader, const char *name)
+{
+	return !reader->reading.wanted ||
+	       kl_strings_find(reader->reading.wanted, name, strlen(name));
+}
+
+// A join of passes gives the later copies of a column a number.
+static bool is_repeat(const struct kl_strings *seen, const char *name)
+{
+	const char *number = strrchr(name, '_');
+	return kl_strings_find(seen, name, strlen(name)) ||
+	       (number && number[1] && !number[1 + strspn(number + 1, "0123456789")] &&
+		kl_strings_find(seen, name, (size_t)(number - name)));
+}
+
+static struct kl_error *plan_cells(struct reader *reader)
+{
+	KL_SCOPED(kl_strings) struct kl_strings seen = { 0 };
+	reader->width = kl_csv_width(&reader->csv);
+	reader->table->heading_line = reader->csv.line;
+	if (reader->width > MAX_COLUMNS)
+		return kl_error_new(KL_ERR_FORMAT, "it has over 32,768 columns");
+	for (size_t i = 0; i < reader->width && !reader->places[COUNTER_NAME]; i++) {
+		const char *name = kl_csv_cell(&reader->csv, i), *bracket = strchr(name, '[');
+		bool is_kept = is_wanted(reader, name) && !is_repeat(&seen, name) &&
+			       role_of(name) == ROLE_COUNT;
+		KL_TRY(kl_error_unless(kl_strings_intern(&seen, name, strlen(name))));
+		struct cell cell = { i, 0, bracket ? atoi(bracket + 1) & 0xffff : -1 };
+		if (!is_kept)
+			continue;
+		KL_TRY(kl_dispatches_column(reader->table, name, &cell.column));
+		KL_TRY(kl_error_unless(kl_vec_push(&reader->cells, cell)));
+	}
+	return NULL;
+}
+
+static const char *text_of(const struct reader *reader, size_t role)
+{
+	return reader->places[role] ? kl_csv_cell(&reader->csv, reader->places[role] - 1) : "";
+}
+
+// A few faults of a file are told, and then only their number.
+static bool may_tell(struct reader *reader)
+{
+	return ++reader->fault_count <= 5;
+}
+
+static double read_number(struct reader *reader, const char *text, size_t column)
+{
+	double value = kl_csv_number(text, reader->csv.separator != ',');
+	if (kl_likely(value >= 0))
+		return value;
+	if (*text && may_tell(reader))
+		kl_log(reader->log, KL_LOG_WARNING,
+		       "%s:%zu: %s is '%.40s', which is no count, so that value is left out",
+		       reader->table->path, reader->csv.line,
+		       kl_dispatches_name(reader->table, column), text);
+	if (!*text && reader->empty_line != reader->csv.line) {
+		reader->empty_count++;
+		reader->empty_line = reader->csv.line;
+	}
+	return NAN;
+}
+
+// A spreadsheet that shows a time as 1.2E+16 has lost its last digits.
+static bool read_time(const char *text, int64_t *ret_ns)
+{
+	const char *exponent = strpbrk(text, "eE");
+	return (!exponent || exponent - text > 15) && kl_input_number(text, 0, ret_ns) &&
+	       *ret_ns >= 0;
+}
+
+// Returns 0 if it is unknown.
+static int64_t read_duration(struct reader *reader, int64_t *ret_start_ns)
+{
+	int64_t end_ns = 0;
+	if (!reader->places[START] || !reader->places[END])
+		return 0;
+	if (read_time(text_of(reader, START), ret_start_ns) &&
+	    read_time(text_of(reader, END), &end_ns) && end_ns > *ret_start_ns)
+		return end_ns - *ret_start_ns;
+	*ret_start_ns = KL_MAX(*ret_start_ns, 0);
+	return 0;
+}
+
+static struct kl_error *add_launch(struct reader *reader, int64_t start_ns, int64_t duration_ns)
+{
+	struct kl_dispatches *table = reader->table;
+	size_t row = table->rows.count;
+	KL_TRY(kl_dispatches_add_row(table, text_of(reader, KERNEL), start_ns, reader->csv.line));
+	for (size_t field = 0; field < KL_FIELD_DURATION; field++) {
+		const char *text = text_of(reader, field);
+		text += strncasecmp(text, "Agent ", strlen("Agent ")) ? 0 : strlen("Agent ");
+		double value = *text ? read_number(reader, text, field) : NAN;
+		value = field == KL_FIELD_ID && isnan(value) ? (double)row : value;
+		KL_TRY(kl_error_unless(isnan(value) ||
+				       kl_values_set(&table->columns.items[field], row, value)));
+	}
+	return kl_error_unless(
+		!duration_ns ||
+		kl_values_set(&table->columns.items[KL_FIELD_DURATION], row, (double)duration_ns));
+}
+
+// Where a dispatch may have several rows, it is known by its number, its grid and its kernel.
+static struct kl_error *find_row(struct reader *reader, size_t *ret)
+{
+	*ret = reader->table->rows.count;
+	if (!reader->places[COUNTER_NAME] && !reader->reading.channels_per_die)
+		return NULL;
+	static const size_t parts[] = { KL_FIELD_ID, KL_FIELD_GRID, KERNEL };
+	struct kl_buffer *key = &reader->scratch;
+	key->count = 0;
+	for (size_t i = 0; i < KL_COUNT(parts); i++)
+		kl_buffer_add(key, text_of(reader, parts[i]),
+			      strlen(text_of(reader, parts[i])) + 1);
+	uint32_t number =
+		key->failed ? 0 : kl_strings_intern(&reader->identities, key->items, key->count);
+	*ret = reader->first_row + number - 1;
+	return kl_error_unless(number);
+}
+
+static struct kl_error *add_named_value(struct reader *reader, size_t row, int64_t duration_ns)
+{
+	struct timing *last = reader->timings.count ? &kl_vec_last(&reader->timings) : NULL;
+	if (reader->timings.count && last->row == (int64_t)row && last->duration_ns == duration_ns)
+		last->count++;
+	else if (duration_ns)
+		KL_TRY(kl_error_unless(kl_vec_push(
+			&reader->timings, (struct timing){ (int64_t)row, duration_ns, 1 })));
+	const char *name = text_of(reader, COUNTER_NAME);
+	if (!*name || !is_wanted(reader, name) || kl_is_launch_field(name))
+		return NULL;
+	size_t column;
+	KL_TRY(kl_dispatches_column(reader->table, name, &column));
+	if (column >= MAX_COLUMNS)
+		return kl_error_new(KL_ERR_FORMAT, "it has over 32,768 counters");
+	return kl_error_unless(
+		kl_values_set(&reader->table->columns.items[column], row,
+			      read_number(reader, text_of(reader, COUNTER_VALUE), column)));
+}
+
+// A further die's channels follow those of the one before, and its other counts are added.
+static struct kl_error *add_for_die(struct reader *reader, size_t row, const struct cell *cell,
+				    double value)
+{
+	size_t column = cell->column;
+	if (cell->channel < 0) {
+		double before = kl_dispatches_value(reader->table, column, row);
+		value += isnan(before) ? 0 : before;
+	} else {
+		const char *name = kl_dispatches_name(reader->table, column);
+		reader->scratch.count = 0;
+		kl_buffer_printf(&reader->scratch, "%.*s[%zu]", (int)strcspn(name, "["), name,
+				 reader->die * reader->reading.channels_per_die +
+					 (size_t)cell->channel);
+		KL_TRY(kl_error_unless(!reader->scratch.failed));
+		KL_TRY(kl_dispatches_column(reader->table, kl_buffer_text(&reader->scratch),
+					    &column));
+	}
+	return kl_error_unless(kl_values_set(&reader->table->columns.items[column], row, value));
+}
+
+static struct kl_error *add_row(struct reader *reader)
+{
+	struct kl_dispatches *table = reader->table;
+	const struct kl_csv *csv = &reader->csv;
+	if (!kl_csv_fits(csv, reader->width)) {
+		if (may_tell(reader))
+			kl_log(reader->log, KL_LOG_WARNING,
+			       "%s:%zu: the row has %zu cells and the heading has %zu, so it is "
+			       "left out",
+			       table->path, csv->line, csv->cells.count, reader->width);
+		return NULL;
+	}
+	size_t row;
+	int64_t start_ns = 0, duration_ns = read_duration(reader, &start_ns);
+	KL_TRY(find_row(reader, &row));
+	bool is_new = row == table->rows.count;
+	if (is_new)
+		KL_TRY(add_launch(reader, start_ns, duration_ns));
+	if (reader->places[COUNTER_NAME])
+		return add_named_value(reader, row, duration_ns);
+	reader->die = is_new ? 0 : reader->die + 1;
+	if (reader->reading.channels_per_die && *text_of(reader, DIE))
+		reader->die = (size_t)atoi(text_of(reader, DIE));
+	reader->die %= MAX_DIES;
+	kl_vec_each (cell, &reader->cells) {
+		double value = read_number(reader, kl_csv_cell(csv, cell->place), cell->column);
+		if (kl_unlikely(reader->reading.channels_per_die))
+			KL_TRY(add_for_die(reader, row, cell, value));
+		else if (!kl_values_set(&table->columns.items[cell->column], row, value))
+			return kl_error_nomem();
+	}
+	return NULL;
+}
+
+static bool is_shorter(const void *first, const void *second)
+{
+	const struct timing *a = first, *b = second;
+	return a->row != b->row ? a->row < b->row : a->duration_ns < b->duration_ns;
+}
+
+// The rows of one dispatch may come from several passes. It gets the median of their durations.
+static struct kl_error *settle_durations(struct reader *reader)
+{
+	KL_TRY(kl_error_unless(kl_vec_sort(&reader->timings, is_shorter)));
+	const struct timing *all = reader->timings.items;
+	for (size_t first = 0, end = 0; first < reader->timings.count; first = end) {
+		int64_t count = 0, passed = 0;
+		double median_ns = 0;
+		for (; end < reader->timings.count && all[end].row == all[first].row; end++)
+			count += all[end].count;
+		for (size_t i = first; i < end; passed += all[i++].count)
+			for (int64_t middle = count - 1; middle <= count; middle++)
+				if (middle / 2 >= passed && middle / 2 < passed + all[i].count)
+					median_ns += (double)all[i].duration_ns / 2;
+		KL_TRY(kl_error_unless(
+			kl_values_set(&reader->table->columns.items[KL_FIELD_DURATION],
+				      (size_t)all[first].row, median_ns)));
+	}
+	return NULL;
+}
+
+static struct kl_error *read_rows(struct reader *reader, struct kl_input *input)
+{
+	KL_TRY(kl_csv_find_headings(&reader->csv, input, has_headings, reader));
+	if (!reader->csv.cells.count)
+		return reader->reading.may_be_empty && !input->length
+			       ? NULL
+			       : kl_error_new(KL_ERR_FORMAT, "line 1 has no column Kernel_Name, so "
+							     "it is no file of counters");
+	if (!reader->places[KERNEL])
+		kl_log(reader->log, KL_LOG_WARNING,
+		       "%s:%zu: there is no column Kernel_Name, so all dispatches count as one "
+		       "kernel",
+		       reader->table->path, reader->csv.line);
+	KL_TRY(plan_cells(reader));
+	for (;;) {
+		struct kl_error *err = kl_csv_next(&reader->csv);
+		if (err && err->code == KL_ERR_FORMAT)
+			return kl_log_forgive(reader->log,
+					      kl_error_wrap(err,
+							    "%s is read only as far as line %zu",
+							    reader->table->path, reader->csv.line));
+		if (err || !reader->csv.cells.count)
+			return err;
+		// Files that were joined repeat their heading.
+		if (!reader->places[KERNEL] || role_of(text_of(reader, KERNEL)) != KERNEL ||
+		    !isnan(kl_csv_number(text_of(reader, KL_FIELD_ID), false)))
+			KL_TRY(add_row(reader));
+	}
+}
+
+struct kl_error *kl_dispatches_read(struct kl_dispatches *table, const char *path,
+				    struct kl_csv_reading reading, struct kl_log *log)
+{
+	KL_SCOPED(reader)
+	struct reader reader = { table, reading, log, .first_row = table->rows.count };
+	KL_SCOPED(kl_input_close) struct kl_input *input = NULL;
+	KL_TRY(kl_dispatches_begin(table, path));
+	struct kl_error *err = kl_input_open(path, &input);
+	if (err || (err = read_rows(&reader, input)))
+		return kl_error_wrap(err, "cannot read %s", path);
+	if (input->is_cut)
+		kl_log(log, KL_LOG_WARNING, "%s:%zu: its gzip data ends early", path,
+		       reader.csv.line);
+	if (reader.fault_count > 5)
+		kl_log(log, KL_LOG_WARNING, "%s has %zu more such faults", path,
+		       reader.fault_count - 5);
+	if (reader.empty_count)
+		kl_log(log, KL_LOG_WARNING,
+		       "%s:%zu: some counters are empty, in %zu of %zu dispatches; each metric "
+		       "leaves "
+		       "out those that it has no value for",
+		       path, reader.empty_line, reader.empty_count,
+		       table->rows.count - reader.first_row);
+	KL_TRY(settle_durations(&reader));
+	return kl_dispatches_complete(table);
+}

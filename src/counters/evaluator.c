@@ -1,0 +1,231 @@
+#include "counters/evaluator.h"
+
+#include <math.h>
+
+// A column, or one number for all rows.
+struct operand {
+	double *values; // Its level's room.
+	double number;
+	bool is_column;
+};
+
+enum {
+	LEVELS = KL_FORMULA_MAX_DEPTH + 2
+};
+
+struct kl_error *kl_evaluator_prepare(struct kl_evaluator *evaluator)
+{
+	evaluator->room = calloc(evaluator->max_rows + 1, LEVELS * sizeof(double));
+	return kl_error_unless(evaluator->room);
+}
+
+void kl_evaluator_cleanup(struct kl_evaluator *evaluator)
+{
+	free(evaluator->room);
+}
+
+KL_INLINE double apply(enum kl_operation operation, double a, double b)
+{
+	double unknown = isnan(a) || isnan(b) ? NAN : 0;
+	switch (operation) {
+	case KL_DO_NEGATE:
+		return -a;
+	case KL_DO_FLOOR:
+		return floor(a);
+	case KL_DO_CEIL:
+		return ceil(a);
+	case KL_DO_ROUND:
+		return nearbyint(a);
+	case KL_DO_ADD:
+		return a + b;
+	case KL_DO_SUBTRACT:
+		return a - b;
+	case KL_DO_MULTIPLY:
+		return a * b;
+	case KL_DO_DIVIDE:
+		return b != 0 ? a / b : NAN;
+	case KL_DO_REMAINDER:
+		return fmod(a, b);
+	case KL_DO_LESS:
+		return unknown + (a < b);
+	case KL_DO_AT_MOST:
+		return unknown + (a <= b);
+	case KL_DO_MORE:
+		return unknown + (a > b);
+	case KL_DO_AT_LEAST:
+		return unknown + (a >= b);
+	case KL_DO_AND:
+		return unknown + (a != 0 && b != 0);
+	case KL_DO_OR:
+		return unknown + (a != 0 || b != 0);
+	case KL_DO_MIN:
+		return unknown + KL_MIN(a, b);
+	case KL_DO_MAX:
+		return unknown + KL_MAX(a, b);
+	default:
+		return isnan(a) ? b : a;
+	}
+}
+
+double kl_operation_apply(enum kl_operation operation, double a, double b)
+{
+	return apply(operation, a, b);
+}
+
+static double *spread(struct operand *operand, size_t count)
+{
+	for (size_t i = 0; !operand->is_column && i < count; i++)
+		operand->values[i] = operand->number;
+	operand->is_column = true;
+	return operand->values;
+}
+
+KL_INLINE void apply_all(enum kl_operation operation, double *a, const double *b, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		a[i] = apply(operation, a[i], b[i]);
+}
+
+// The common operations get loops of their own.
+static void combine(enum kl_operation operation, double *a, const double *b, size_t count)
+{
+	if (operation == KL_DO_ADD)
+		apply_all(KL_DO_ADD, a, b, count);
+	else if (operation == KL_DO_MULTIPLY)
+		apply_all(KL_DO_MULTIPLY, a, b, count);
+	else if (operation == KL_DO_DIVIDE)
+		apply_all(KL_DO_DIVIDE, a, b, count);
+	else
+		apply_all(operation, a, b, count);
+}
+
+// Puts the value of that rank in its place, with none larger before it and none smaller after.
+static void select_rank(double *values, size_t count, size_t rank)
+{
+	uint64_t random = count;
+	for (ptrdiff_t low = 0, high = (ptrdiff_t)count - 1; low < high;) {
+		random = random * 6364136223846793005U + 1;
+		double pivot =
+			values[low + (ptrdiff_t)((random >> 33) % (uint64_t)(high - low + 1))];
+		ptrdiff_t i = low, j = high;
+		while (i <= j) {
+			while (values[i] < pivot)
+				i++;
+			while (values[j] > pivot)
+				j--;
+			if (i > j)
+				break;
+			double moved = values[i];
+			values[i++] = values[j];
+			values[j--] = moved;
+		}
+		low = j < (ptrdiff_t)rank ? i : low;
+		high = i > (ptrdiff_t)rank ? j : high;
+	}
+}
+
+static double find_quantile(double *values, size_t count, double share)
+{
+	double place = share * (double)(count - 1), next = INFINITY;
+	size_t rank = (size_t)place;
+	select_rank(values, count, rank);
+	if (place == (double)rank)
+		return values[rank];
+	for (size_t i = rank + 1; i < count; i++)
+		next = KL_MIN(next, values[i]);
+	return values[rank] + (place - (double)rank) * (next - values[rank]);
+}
+
+// Leaves the known values first. The sum is in place of the mean.
+static struct kl_statistics gather(double *values, size_t count)
+{
+	struct kl_statistics all = { 0, 0, INFINITY, -INFINITY, { NAN, NAN, NAN } };
+	for (size_t i = 0; i < count; i++) {
+		double value = values[i];
+		if (!isfinite(value))
+			continue;
+		values[all.count++] = value;
+		all.mean += value;
+		all.min = KL_MIN(all.min, value);
+		all.max = KL_MAX(all.max, value);
+	}
+	if (!all.count)
+		all.mean = all.min = all.max = NAN;
+	return all;
+}
+
+static double reduce(enum kl_operation operation, double *a, const double *b, size_t count)
+{
+	double above = 0, below = 0;
+	if (operation == KL_DO_RATIO) {
+		for (size_t i = 0; i < count; i++) {
+			above += isnan(a[i] + b[i]) ? 0 : a[i];
+			below += isnan(a[i] + b[i]) ? 0 : b[i];
+		}
+		return apply(KL_DO_DIVIDE, above, below);
+	}
+	struct kl_statistics all = gather(a, count);
+	if (operation == KL_DO_SUM || !all.count)
+		return all.mean;
+	return operation == KL_DO_MEAN ? all.mean / (double)all.count
+				       : find_quantile(a, all.count, 0.5);
+}
+
+static void load(const struct kl_evaluator *evaluator, const struct kl_instruction *instruction,
+		 struct kl_rows rows, struct operand *ret)
+{
+	const double *column = NULL;
+	if (instruction->operation == KL_DO_COLUMN)
+		column = evaluator->columns[instruction->column];
+	ret->is_column = column;
+	ret->number = instruction->operation == KL_DO_CONSTANT ? instruction->constant
+		      : instruction->operation == KL_DO_COLUMN ? NAN
+							       : evaluator->total_duration_ns;
+	for (size_t i = 0; column && i < rows.count; i++)
+		ret->values[i] = column[rows.items[i]];
+}
+
+static void operate(enum kl_operation operation, struct operand *a, struct operand *b, size_t count)
+{
+	if (kl_operation_reduces(operation))
+		*a = (struct operand){ a->values, reduce(operation, spread(a, count),
+							 spread(b, count), count) };
+	else if (a->is_column || b->is_column)
+		combine(operation, spread(a, count), spread(b, count), count);
+	else
+		a->number = apply(operation, a->number, b->number);
+}
+
+struct kl_statistics kl_evaluate(const struct kl_evaluator *evaluator, struct kl_formula formula,
+				 struct kl_rows rows, bool wants_quartiles)
+{
+	struct operand stack[LEVELS];
+	for (size_t i = 0; i < LEVELS; i++)
+		stack[i] = (struct operand){ evaluator->room + i * evaluator->max_rows, NAN };
+	size_t depth = 0;
+	kl_formula_each (instruction, evaluator->code, formula) {
+		size_t arity = instruction->operation < KL_DO_ADD ? 1 : 2;
+		if (instruction->operation < KL_DO_NEGATE) {
+			load(evaluator, instruction, rows, &stack[depth++]);
+		} else if (depth >= arity) {
+			operate(instruction->operation, &stack[depth - arity], &stack[depth - 1],
+				rows.count);
+			depth -= arity - 1;
+		}
+	}
+	size_t count = stack->is_column ? rows.count : 1;
+	struct kl_statistics all = gather(spread(stack, count), count);
+	all.mean /= (double)all.count;
+	for (int i = 0; wants_quartiles && all.count && i < 3; i++)
+		all.quartiles[i] = find_quantile(stack->values, all.count, (i + 1) / 4.0);
+	all.count *= count == rows.count ? 1 : rows.count;
+	return all;
+}
+
+double kl_formula_constant(const struct kl_code *code, struct kl_formula formula)
+{
+	kl_formula_each (instruction, code, formula)
+		if (formula.count == 1 && instruction->operation == KL_DO_CONSTANT)
+			return instruction->constant;
+	return NAN;
+}

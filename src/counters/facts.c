@@ -1,0 +1,141 @@
+#include "counters/facts.h"
+
+#include <math.h>
+#include <stdarg.h>
+
+#include "base/cleanup.h"
+#include "base/csv.h"
+#include "base/file.h"
+
+static const char *const architecture_keys[] = { "gpu_arch", "gpu_soc", NULL };
+
+struct kl_error *kl_facts_set(struct kl_facts *facts, const char *name, const char *format, ...)
+{
+	KL_SCOPED(free) char *text = NULL;
+	va_list arguments;
+	va_start(arguments, format);
+	if (vasprintf(&text, format, arguments) < 0)
+		text = NULL;
+	va_end(arguments);
+	uint32_t number = text && kl_vec_reserve(&facts->texts, facts->texts.count + 1)
+				  ? kl_strings_intern(&facts->names, name, strlen(name))
+				  : 0;
+	if (!number)
+		return kl_error_nomem();
+	if (number <= facts->texts.count)
+		free(facts->texts.items[number - 1]);
+	facts->texts.count = facts->names.all.count;
+	facts->texts.items[number - 1] = kl_take(text);
+	return NULL;
+}
+
+struct kl_error *kl_facts_correct(struct kl_facts *facts, const char *pairs)
+{
+	KL_SCOPED(free) char *copy = strdup(pairs);
+	KL_TRY(kl_error_unless(copy));
+	for (char *rest = copy, *pair; (pair = strsep(&rest, ","));) {
+		const char *name = strsep(&pair, "=:");
+		if (!pair || !*pair || !*name)
+			return kl_error_new(KL_ERR_USAGE,
+					    "'%s' is no list of system values; write one such as "
+					    "cu_per_gpu=104,max_sclk=1700",
+					    pairs);
+		KL_TRY(kl_facts_set(facts, name + strspn(name, " "), "%s",
+				    pair + strspn(pair, " ")));
+	}
+	return NULL;
+}
+
+const char *kl_facts_text(const struct kl_facts *facts, const char *name)
+{
+	uint32_t number = kl_strings_find(&facts->names, name, strlen(name));
+	return number ? facts->texts.items[number - 1] : "";
+}
+
+double kl_facts_number(const struct kl_facts *facts, const char *name)
+{
+	return kl_csv_number(kl_facts_text(facts, name), true);
+}
+
+const char *kl_facts_architecture(const struct kl_facts *facts)
+{
+	const char *name = kl_facts_text(facts, architecture_keys[0]);
+	return *name ? name : kl_facts_text(facts, architecture_keys[1]);
+}
+
+struct search {
+	const char *const *keys;
+	size_t column;
+};
+
+static bool has_key(const struct kl_csv *csv, void *state)
+{
+	struct search *search = state;
+	for (search->column = 0; search->column < csv->cells.count; search->column++)
+		for (const char *const *key = search->keys; *key; key++)
+			if (!strcasecmp(kl_csv_cell(csv, search->column), *key))
+				return true;
+	return false;
+}
+
+static struct kl_error *read_row(struct kl_facts *facts, struct kl_input *input,
+				 const char *const *keys, const char *wanted)
+{
+	KL_SCOPED(kl_csv) struct kl_csv csv = { 0 };
+	KL_SCOPED(kl_csv) struct kl_csv headings = { 0 };
+	struct search search = { keys };
+	KL_TRY(kl_csv_find_headings(&csv, input, has_key, &search));
+	if (!csv.cells.count)
+		return kl_error_new(KL_ERR_FORMAT, "line 1 has no column %s", *keys);
+	headings = csv;
+	csv = (struct kl_csv){ input, csv.separator, csv.at, csv.line, csv.next_line };
+	do
+		KL_TRY(kl_csv_next(&csv));
+	while (csv.cells.count && wanted && strcmp(kl_csv_cell(&csv, search.column), wanted) != 0);
+	if (!csv.cells.count)
+		return kl_error_new(KL_ERR_FORMAT, "it has no row for %s %s",
+				    wanted ? *keys : "the", wanted ?: "machine");
+	if (!kl_csv_fits(&csv, kl_csv_width(&headings)))
+		return kl_error_new(KL_ERR_FORMAT,
+				    "line %zu has %zu cells, and the heading has %zu", csv.line,
+				    csv.cells.count, headings.cells.count);
+	for (size_t i = 0; i < headings.cells.count; i++)
+		if (*kl_csv_cell(&headings, i))
+			KL_TRY(kl_facts_set(facts, kl_csv_cell(&headings, i), "%s",
+					    kl_csv_cell(&csv, i)));
+	return NULL;
+}
+
+struct kl_error *kl_facts_read(struct kl_facts *facts, const char *path, const char *const *keys,
+			       const char *wanted)
+{
+	KL_SCOPED(kl_input_close) struct kl_input *input = NULL;
+	struct kl_error *err = kl_input_open(path, &input);
+	err = err ?: read_row(facts, input, keys, wanted);
+	return err ? kl_error_wrap(err, "cannot read %s", path) : NULL;
+}
+
+struct kl_error *kl_facts_read_system(struct kl_facts *facts, const char *path)
+{
+	return kl_facts_read(facts, path, architecture_keys, NULL);
+}
+
+struct kl_error *kl_facts_write(const struct kl_facts *facts, const char *path)
+{
+	KL_SCOPED(kl_buffer) struct kl_buffer text = { 0 };
+	size_t count = facts->texts.count;
+	for (size_t i = 0; i < 2 * count; i++) {
+		kl_csv_add_text(&text, i < count ? kl_strings_get(&facts->names, i + 1)->text
+						 : facts->texts.items[i - count]);
+		kl_buffer_add_byte(&text, i + 1 == count || i + 1 == 2 * count ? '\n' : ',');
+	}
+	return kl_file_replace(path, &text);
+}
+
+void kl_facts_cleanup(struct kl_facts *facts)
+{
+	kl_vec_each (text, &facts->texts)
+		free(*text);
+	kl_vec_deinit(&facts->texts);
+	kl_strings_deinit(&facts->names);
+}

@@ -1,0 +1,34 @@
+// Which dispatches are wanted, by name and by lists such as 0,4:7,>100. A range leaves out its end.
+#ifndef KL_COUNTERS_FILTER_H
+#define KL_COUNTERS_FILTER_H
+
+#include "base/error.h"
+#include "base/vec.h"
+
+#define KL_NUMBERS_END INT32_MAX // Of an open range.
+
+struct kl_number_range {
+	int64_t first, end;
+};
+
+// A zeroed one has no ranges, and takes every number.
+struct kl_numbers {
+	struct kl_number_range *items;
+	size_t count, capacity;
+};
+
+// `option` is for the message.
+struct kl_error *kl_numbers_add(struct kl_numbers *numbers, const char *option, const char *list);
+
+bool kl_numbers_have(const struct kl_numbers *numbers, double number);
+
+// What is wanted of a workload, or of a run. A zeroed one takes all.
+struct kl_dispatch_filter {
+	KL_VEC(const char *) kernels; // Each is a part of a name, or a shell pattern.
+	struct kl_numbers ranks, dispatches, gpus;
+};
+
+bool kl_dispatch_filter_has_kernel(const struct kl_dispatch_filter *filter, const char *name);
+void kl_dispatch_filter_cleanup(struct kl_dispatch_filter *filter);
+
+#endif

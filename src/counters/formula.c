@@ -1,0 +1,312 @@
+// A parser by recursive descent. A definition is compiled where it is used, and constants are
+// folded.
+#include "counters/formula.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <stdio.h>
+
+#include "counters/evaluator.h"
+
+enum {
+	MAX_NAME_BYTES = 96,
+	MAX_TERMS = 8192,
+	MAX_INSTRUCTIONS = 1 << 22,
+};
+
+struct compiler {
+	struct kl_code *code;
+	const struct kl_scope *scope;
+	struct kl_excerpt source;
+	const char *at;
+	size_t first, depth, terms;
+	bool is_lacking;
+};
+
+// From the loosest binding to the tightest. Of two that begin alike, the longer is first.
+static const struct infix {
+	const char *text;
+	int rank;
+	enum kl_operation operation;
+} infixes[] = {
+	{ "or", 1, KL_DO_OR },	  { "and", 2, KL_DO_AND },     { "<=", 3, KL_DO_AT_MOST },
+	{ "<", 3, KL_DO_LESS },	  { ">=", 3, KL_DO_AT_LEAST }, { ">", 3, KL_DO_MORE },
+	{ "+", 4, KL_DO_ADD },	  { "-", 4, KL_DO_SUBTRACT },  { "*", 5, KL_DO_MULTIPLY },
+	{ "/", 5, KL_DO_DIVIDE }, { "%", 5, KL_DO_REMAINDER },
+};
+
+static struct kl_error *parse(struct compiler *compiler, int least_rank);
+
+static struct kl_error *fail(const struct compiler *compiler, const char *what, const char *detail)
+{
+	return kl_error_new(KL_ERR_FORMAT, "%s:%zu: %s%.60s", compiler->source.file,
+			    compiler->source.line, what, detail);
+}
+
+static struct kl_error *expected(const struct compiler *compiler, const char *what)
+{
+	char text[64];
+	snprintf(text, sizeof(text), "the formula needs %s %s", what,
+		 *compiler->at ? "before: " : "at its end");
+	return fail(compiler, text, compiler->at);
+}
+
+static bool is_word(char c)
+{
+	return isalnum((unsigned char)c) || c == '_';
+}
+
+static bool is_next(struct compiler *compiler, const char *text)
+{
+	size_t length = strlen(text);
+	compiler->at += strspn(compiler->at, " \t");
+	return !strncmp(compiler->at, text, length) &&
+	       !(is_word(*text) && is_word(compiler->at[length]));
+}
+
+static bool take(struct compiler *compiler, const char *text)
+{
+	bool is_there = is_next(compiler, text);
+	compiler->at += is_there ? strlen(text) : 0;
+	return is_there;
+}
+
+static struct kl_error *require(struct compiler *compiler, const char *text)
+{
+	return take(compiler, text) ? NULL : expected(compiler, text);
+}
+
+static struct kl_error *emit(struct compiler *compiler, struct kl_instruction instruction)
+{
+	if (++compiler->terms > MAX_TERMS || compiler->code->instructions.count >= MAX_INSTRUCTIONS)
+		return fail(compiler, "the formula has too many terms", "");
+	return kl_error_unless(kl_vec_push(&compiler->code->instructions, instruction));
+}
+
+static struct kl_error *emit_constant(struct compiler *compiler, double value)
+{
+	return emit(compiler, (struct kl_instruction){ KL_DO_CONSTANT, .constant = value });
+}
+
+// The instruction `back` from the end, if that and all after it are constants of this formula.
+static struct kl_instruction *constant_at(const struct compiler *compiler, size_t back)
+{
+	size_t count = compiler->code->instructions.count;
+	for (size_t i = 1; i <= back; i++)
+		if (count - compiler->first < back ||
+		    compiler->code->instructions.items[count - i].operation != KL_DO_CONSTANT)
+			return NULL;
+	return &compiler->code->instructions.items[count - back];
+}
+
+static struct kl_error *emit_operation(struct compiler *compiler, enum kl_operation operation)
+{
+	size_t arity = operation < KL_DO_ADD ? 1 : 2;
+	struct kl_instruction *known = constant_at(compiler, arity);
+	if (!known || kl_operation_reduces(operation))
+		return emit(compiler, (struct kl_instruction){ operation });
+	known->constant = kl_operation_apply(operation, known->constant, known[arity - 1].constant);
+	compiler->code->instructions.count -= arity - 1;
+	return NULL;
+}
+
+// `counter` is what the architecture is asked about, and `column` what is read.
+static struct kl_error *emit_column(struct compiler *compiler, const char *counter,
+				    const char *column)
+{
+	enum kl_counter_standing standing = compiler->scope->find_counter(compiler->scope, counter);
+	if (standing == KL_COUNTER_UNKNOWN)
+		return fail(compiler, "there is no definition, and no block of counters, for ",
+			    counter);
+	compiler->is_lacking |= standing == KL_COUNTER_LACKING;
+	if (standing == KL_COUNTER_LACKING)
+		return emit_constant(compiler, NAN);
+	uint32_t number = kl_strings_intern(&compiler->code->columns, column, strlen(column));
+	return number ? emit(compiler, (struct kl_instruction){ KL_DO_COLUMN, .column = number })
+		      : kl_error_nomem();
+}
+
+// A name is a word, which may end in [N], or any text between single quotes.
+static struct kl_error *read_name(struct compiler *compiler, char ret[static MAX_NAME_BYTES])
+{
+	bool is_quoted = take(compiler, "'");
+	const char *start = compiler->at, *end = start;
+	while (is_quoted ? *end && *end != '\'' : is_word(*end))
+		end++;
+	size_t digits = !is_quoted && *end == '[' ? strspn(end + 1, "0123456789") : 0;
+	end += digits && end[digits + 1] == ']' ? digits + 2 : 0;
+	if (end == start)
+		return expected(compiler, "a name or a number");
+	if (end - start >= MAX_NAME_BYTES)
+		return fail(compiler, "a name has over 95 bytes: ", start);
+	*(char *)mempcpy(ret, start, (size_t)(end - start)) = 0;
+	compiler->at = end;
+	return is_quoted ? require(compiler, "'") : NULL;
+}
+
+static struct kl_error *parse_level(struct compiler *compiler)
+{
+	char level[MAX_NAME_BYTES], counter[MAX_NAME_BYTES], column[2 * MAX_NAME_BYTES];
+	KL_TRY(read_name(compiler, level));
+	snprintf(column, sizeof(column), "%s" KL_ACCUMULATED, level);
+	KL_TRY(emit_column(compiler, level, column));
+	if (!take(compiler, ","))
+		return NULL;
+	KL_TRY(read_name(compiler, counter));
+	snprintf(column, sizeof(column), "%s.%s", level, counter);
+	KL_TRY(emit_column(compiler, counter, column));
+	return emit_operation(compiler, KL_DO_DIVIDE);
+}
+
+static struct kl_error *parse_across(struct compiler *compiler)
+{
+	char counter[MAX_NAME_BYTES], column[MAX_NAME_BYTES + 16];
+	KL_TRY(read_name(compiler, counter));
+	KL_TRY(require(compiler, ","));
+	KL_TRY(parse(compiler, 0));
+	struct kl_instruction *last = constant_at(compiler, 1);
+	if (!last || last->constant > KL_FORMULA_MAX_INSTANCES)
+		return fail(compiler, "across needs a fixed count, of at most 256", "");
+	int count = last->constant >= 1 ? (int)last->constant : 0;
+	last->constant = count ? 0 : NAN;
+	for (int i = 0; i < count; i++) {
+		snprintf(column, sizeof(column), "%s[%d]", counter, i);
+		KL_TRY(emit_column(compiler, column, column));
+		KL_TRY(emit_operation(compiler, KL_DO_ADD));
+	}
+	return NULL;
+}
+
+static const struct function {
+	const char *name;
+	enum kl_operation operation;
+	struct kl_error *(*parse)(struct compiler *compiler);
+} functions[] = {
+	{ "floor", KL_DO_FLOOR }, { "ceil", KL_DO_CEIL },      { "round", KL_DO_ROUND },
+	{ "sum", KL_DO_SUM },	  { "mean", KL_DO_MEAN },      { "median", KL_DO_MEDIAN },
+	{ "min", KL_DO_MIN },	  { "max", KL_DO_MAX },	       { "default", KL_DO_DEFAULT },
+	{ "ratio", KL_DO_RATIO }, { "level", 0, parse_level }, { "across", 0, parse_across },
+};
+
+static struct kl_error *parse_arguments(struct compiler *compiler, enum kl_operation operation)
+{
+	size_t first = compiler->code->instructions.count;
+	bool was_lacking = compiler->is_lacking;
+	KL_TRY(parse(compiler, 0));
+	if (operation < KL_DO_ADD)
+		return emit_operation(compiler, operation);
+	do {
+		KL_TRY(require(compiler, ","));
+		for (size_t i = first;
+		     operation == KL_DO_DEFAULT && i < compiler->code->instructions.count; i++)
+			compiler->code->instructions.items[i].is_optional = true;
+		compiler->is_lacking =
+			operation == KL_DO_DEFAULT ? was_lacking : compiler->is_lacking;
+		KL_TRY(parse(compiler, 0));
+		KL_TRY(emit_operation(compiler, operation));
+	} while (operation != KL_DO_RATIO && is_next(compiler, ","));
+	return NULL;
+}
+
+static struct kl_error *parse_call(struct compiler *compiler, const char *name)
+{
+	for (const struct function *each = functions; each < functions + KL_COUNT(functions);
+	     each++)
+		if (!strcmp(name, each->name)) {
+			KL_TRY(each->parse ? each->parse(compiler)
+					   : parse_arguments(compiler, each->operation));
+			return require(compiler, ")");
+		}
+	return fail(compiler, "there is no function ", name);
+}
+
+static struct kl_error *parse_whole(struct compiler *compiler, struct kl_excerpt source)
+{
+	struct kl_excerpt outer = compiler->source;
+	const char *resumed = compiler->at;
+	compiler->source = source;
+	compiler->at = source.text;
+	KL_TRY(parse(compiler, 0));
+	if (*compiler->at)
+		return expected(compiler, "an operator");
+	compiler->source = outer;
+	compiler->at = resumed;
+	return NULL;
+}
+
+static struct kl_error *parse_named(struct compiler *compiler)
+{
+	char name[MAX_NAME_BYTES];
+	bool is_fact = take(compiler, "$");
+	KL_TRY(read_name(compiler, name));
+	if (is_fact)
+		return emit_constant(compiler, compiler->scope->find_fact(compiler->scope, name));
+	if (take(compiler, "("))
+		return parse_call(compiler, name);
+	if (!strcmp(name, "unavailable"))
+		return emit_constant(compiler, NAN);
+	if (!strcmp(name, "Total_Duration"))
+		return emit(compiler, (struct kl_instruction){ KL_DO_TOTAL_DURATION });
+	const struct kl_excerpt *definition =
+		compiler->scope->find_definition(compiler->scope, name);
+	return definition ? parse_whole(compiler, *definition) : emit_column(compiler, name, name);
+}
+
+static struct kl_error *parse_operand(struct compiler *compiler)
+{
+	if (take(compiler, "(")) {
+		KL_TRY(parse(compiler, 0));
+		return require(compiler, ")");
+	}
+	if (take(compiler, "-")) {
+		KL_TRY(parse(compiler, INT16_MAX));
+		return emit_operation(compiler, KL_DO_NEGATE);
+	}
+	if (!isdigit((unsigned char)compiler->at[*compiler->at == '.']))
+		return parse_named(compiler);
+	char *end;
+	double value = strtod(compiler->at, &end);
+	if (isinf(value))
+		return fail(compiler, "a number is too large: ", compiler->at);
+	compiler->at = end;
+	return emit_constant(compiler, value);
+}
+
+// Each level of this holds at most one value on the stack, so the limit on depth bounds that too.
+static struct kl_error *parse(struct compiler *compiler, int least_rank)
+{
+	if (++compiler->depth > KL_FORMULA_MAX_DEPTH)
+		return fail(compiler, "the formula is nested too deeply, or refers to itself", "");
+	KL_TRY(parse_operand(compiler));
+	for (const struct infix *infix = infixes; infix < infixes + KL_COUNT(infixes);) {
+		if (infix->rank < least_rank || !take(compiler, infix->text)) {
+			infix++;
+			continue;
+		}
+		KL_TRY(parse(compiler, infix->rank + 1));
+		KL_TRY(emit_operation(compiler, infix->operation));
+		infix = infixes;
+	}
+	compiler->depth--;
+	return NULL;
+}
+
+struct kl_error *kl_formula_compile(struct kl_code *code, const struct kl_scope *scope,
+				    struct kl_excerpt source, struct kl_formula *ret)
+{
+	struct compiler compiler = { code, scope, .first = code->instructions.count };
+	struct kl_error *err = parse_whole(&compiler, source);
+	if (err)
+		code->instructions.count = compiler.first;
+	else
+		*ret = (struct kl_formula){ (uint32_t)compiler.first,
+					    (uint32_t)(code->instructions.count - compiler.first),
+					    compiler.is_lacking };
+	return err;
+}
+
+void kl_code_cleanup(struct kl_code *code)
+{
+	kl_vec_deinit(&code->instructions);
+	kl_strings_deinit(&code->columns);
+}

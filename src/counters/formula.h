@@ -1,0 +1,102 @@
+// Formulas, compiled into instructions for a stack of columns. docs/metrics.md has the language.
+#ifndef KL_COUNTERS_FORMULA_H
+#define KL_COUNTERS_FORMULA_H
+
+#include "base/error.h"
+#include "base/strings.h"
+
+// The sum of a level counter is the column NAME_ACCUM. A counter from its pass is NAME.COUNTER.
+#define KL_ACCUMULATED "_ACCUM"
+
+enum {
+	KL_FORMULA_MAX_DEPTH = 64, // Of the stack, and of brackets and definitions.
+	KL_FORMULA_MAX_INSTANCES = 256,
+};
+
+enum kl_operation {
+	KL_DO_CONSTANT,
+	KL_DO_COLUMN,
+	KL_DO_TOTAL_DURATION,
+	// These take one value.
+	KL_DO_NEGATE,
+	KL_DO_FLOOR,
+	KL_DO_CEIL,
+	KL_DO_ROUND,
+	KL_DO_SUM,
+	KL_DO_MEAN,
+	KL_DO_MEDIAN,
+	// These take two.
+	KL_DO_ADD,
+	KL_DO_SUBTRACT,
+	KL_DO_MULTIPLY,
+	KL_DO_DIVIDE,
+	KL_DO_REMAINDER,
+	KL_DO_LESS,
+	KL_DO_AT_MOST,
+	KL_DO_MORE,
+	KL_DO_AT_LEAST,
+	KL_DO_AND,
+	KL_DO_OR,
+	KL_DO_MIN,
+	KL_DO_MAX,
+	KL_DO_DEFAULT,
+	KL_DO_RATIO,
+};
+
+struct kl_instruction {
+	enum kl_operation operation;
+	bool is_optional; // A column for which the formula has a default.
+	union {
+		double constant;
+		uint32_t column; // Its number among the code's columns.
+	};
+};
+
+// The instructions of many formulas. A zeroed one is empty.
+struct kl_code {
+	KL_VEC(struct kl_instruction) instructions;
+	struct kl_strings columns;
+};
+
+// A zeroed one gives NaN, which stands for what is unavailable.
+struct kl_formula {
+	uint32_t first, count;
+	bool is_lacking; // It needs a counter that the architecture does not have.
+};
+
+struct kl_excerpt {
+	const char *text, *file;
+	size_t line;
+};
+
+enum kl_counter_standing {
+	KL_COUNTER_UNKNOWN,
+	KL_COUNTER_KNOWN,
+	KL_COUNTER_LACKING,
+};
+
+// What the names in a formula mean.
+struct kl_scope {
+	const struct kl_excerpt *(*find_definition)(const struct kl_scope *scope, const char *name);
+	enum kl_counter_standing (*find_counter)(const struct kl_scope *scope, const char *name);
+	double (*find_fact)(const struct kl_scope *scope, const char *name);
+};
+
+// An error begins with the file and line of the definition that is at fault.
+struct kl_error *kl_formula_compile(struct kl_code *code, const struct kl_scope *scope,
+				    struct kl_excerpt source, struct kl_formula *ret);
+
+#define kl_formula_each(item, code, formula)                                                       \
+	for (const struct kl_instruction *item =                                                   \
+		     (formula).count ? (code)->instructions.items + (formula).first : NULL;        \
+	     (item) && (item) < (code)->instructions.items + (formula).first + (formula).count;    \
+	     (item)++)
+
+static inline const char *kl_code_column(const struct kl_code *code, uint32_t column)
+{
+	return kl_strings_get(&code->columns, column)->text;
+}
+
+void kl_code_cleanup(struct kl_code *code);
+
+#endif

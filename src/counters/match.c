@@ -1,0 +1,136 @@
+// Finds each dispatch of one pass in another.
+#include <math.h>
+
+#include "base/cleanup.h"
+#include "base/demangle.h"
+#include "base/sort.h"
+#include "counters/dispatches.h"
+
+struct entry {
+	int64_t identity, source;
+	double id;
+	size_t row;
+};
+
+struct entries {
+	struct entry *items;
+	size_t count, capacity;
+};
+
+struct misfits {
+	size_t count, first; // The second is a row.
+};
+
+static bool is_earlier(const void *first, const void *second)
+{
+	const struct entry *a = first, *b = second;
+	if (a->identity != b->identity)
+		return a->identity < b->identity;
+	return a->source != b->source ? a->source < b->source : a->id < b->id;
+}
+
+static bool has_field(const struct kl_dispatches *table, enum kl_launch_field field)
+{
+	return table->columns.items[field].count;
+}
+
+// Puts the dispatches that are alike together, in the order in which they ran.
+static struct kl_error *list(const struct kl_dispatches *table, bool by_gpu, bool by_grid,
+			     struct kl_strings *identities, struct entries *ret)
+{
+	KL_SCOPED(kl_buffer) struct kl_buffer key = { 0 };
+	for (size_t row = 0; row < table->rows.count; row++) {
+		const char *kernel = kl_dispatches_kernel(table, row);
+		double fields[] = { by_gpu ? kl_dispatches_value(table, KL_FIELD_GPU, row) : 0,
+				    by_grid ? kl_dispatches_value(table, KL_FIELD_GRID, row) : 0 };
+		key.count = 0;
+		kl_buffer_add(&key, fields, sizeof(fields));
+		kl_buffer_add(&key, kernel, kl_kernel_measure(kernel));
+		struct entry entry = {
+			key.failed ? 0 : kl_strings_intern(identities, key.items, key.count),
+			table->rows.items[row].source, kl_dispatches_value(table, KL_FIELD_ID, row),
+			row
+		};
+		KL_TRY(kl_error_unless(entry.identity && kl_vec_push(ret, entry)));
+	}
+	return kl_error_unless(kl_vec_sort(ret, is_earlier));
+}
+
+static void note(struct misfits *misfits, size_t row)
+{
+	misfits->first = misfits->count++ ? KL_MIN(misfits->first, row) : row;
+}
+
+static bool differs(const struct kl_dispatches *base, size_t row, const struct kl_dispatches *other,
+		    size_t other_row)
+{
+	for (size_t field = KL_FIELD_GRID; field < KL_FIELD_DURATION; field++) {
+		double a = kl_dispatches_value(base, field, row),
+		       b = kl_dispatches_value(other, field, other_row);
+		if (a < b || a > b)
+			return true;
+	}
+	return false;
+}
+
+static void tell(struct kl_log *log, const struct kl_dispatches *table, struct misfits misfits,
+		 const char *relation, const struct kl_dispatches *other, const char *outcome)
+{
+	if (misfits.count)
+		kl_log(log, KL_LOG_WARNING,
+		       "%s:%zu: mismatched passes: %zu of its %zu dispatches %s %s, the first "
+		       "being "
+		       "%.80s; %s",
+		       table->path, table->rows.items[misfits.first].line, misfits.count,
+		       table->rows.count, relation, other->path,
+		       kl_dispatches_kernel(table, misfits.first), outcome);
+}
+
+struct kl_error *kl_match_init(struct kl_match *match, const struct kl_dispatches *base,
+			       const struct kl_dispatches *other, bool by_grid, struct kl_log *log)
+{
+	*match = (struct kl_match){ other, calloc(base->rows.count + 1, sizeof(size_t)) };
+	KL_TRY(kl_error_unless(match->rows));
+	KL_SCOPED(kl_strings) struct kl_strings identities = { 0 };
+	KL_SCOPED(kl_vec) struct entries ours = { 0 };
+	KL_SCOPED(kl_vec) struct entries theirs = { 0 };
+	bool by_gpu = has_field(base, KL_FIELD_GPU) && has_field(other, KL_FIELD_GPU);
+	by_grid &= has_field(base, KL_FIELD_GRID) && has_field(other, KL_FIELD_GRID);
+	KL_TRY(list(base, by_gpu, by_grid, &identities, &ours));
+	KL_TRY(list(other, by_gpu, by_grid, &identities, &theirs));
+	struct misfits missing = { 0 }, extra = { 0 }, changed = { 0 };
+	for (size_t i = 0, j = 0; i < ours.count || j < theirs.count;) {
+		int64_t a = i < ours.count ? ours.items[i].identity : INT64_MAX,
+			b = j < theirs.count ? theirs.items[j].identity : INT64_MAX;
+		size_t row = i < ours.count && a <= b ? ours.items[i++].row : SIZE_MAX,
+		       other_row = j < theirs.count && b <= a ? theirs.items[j++].row : SIZE_MAX;
+		if (row == SIZE_MAX) {
+			note(&extra, other_row);
+			continue;
+		}
+		match->rows[row] = other_row;
+		if (other_row == SIZE_MAX)
+			note(&missing, row);
+		else if (differs(base, row, other, other_row))
+			note(&changed, row);
+	}
+	tell(log, base, missing, "are not in", other, "they lack that pass's counters");
+	tell(log, other, extra, "are not in", base, "they are left out");
+	tell(log, base, changed, "were launched differently in", other,
+	     "their counters are joined all the same");
+	return NULL;
+}
+
+struct kl_error *kl_match_copy(const struct kl_match *match, size_t column,
+			       struct kl_dispatches *base, const char *name)
+{
+	size_t own;
+	KL_TRY(kl_dispatches_column(base, name, &own));
+	struct kl_values *values = &base->columns.items[own];
+	if (values->count || !match->other->columns.items[column].count)
+		return NULL;
+	KL_TRY(kl_error_unless(kl_values_extend(values, base->rows.count)));
+	for (size_t row = 0; row < values->count; row++)
+		values->items[row] = kl_dispatches_value(match->other, column, match->rows[row]);
+	return NULL;
+}

@@ -1,0 +1,275 @@
+// The stages of a profile, with the passes and their join.
+#include <errno.h>
+#include <math.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/demangle.h"
+#include "base/text.h"
+#include "counters/profiler.h"
+#include "counters/roofline.h"
+#include "counters/workload.h"
+
+static void profiler_cleanup(struct kl_profiler *profiler)
+{
+	kl_passes_cleanup(&profiler->passes);
+	kl_catalog_cleanup(&profiler->collection.catalog);
+	kl_facts_cleanup(&profiler->collection.facts);
+	free(profiler->collection.program);
+	kl_buffer_cleanup(&profiler->folder);
+	kl_buffer_cleanup(&profiler->path);
+	close_cleanup(&profiler->lock);
+}
+
+static void attempt_cleanup(struct kl_attempt *attempt)
+{
+	kl_paths_cleanup(&attempt->words);
+	kl_paths_cleanup(&attempt->variables);
+}
+
+static struct kl_error *execute(const struct kl_attempt *attempt, struct kl_log *log)
+{
+	KL_SCOPED(kl_buffer) struct kl_buffer line = { 0 };
+	kl_vec_each (variable, &attempt->variables)
+		kl_buffer_printf(&line, "%s ", *variable);
+	kl_vec_each (word, &attempt->words) {
+		kl_text_add_shell(&line, *word);
+		kl_buffer_add_byte(&line, ' ');
+	}
+	kl_log(log, KL_LOG_DEBUG, "running %s", kl_buffer_text(&line));
+	signal(SIGCHLD, SIG_DFL);
+	pid_t pid = fork();
+	if (!pid) {
+		prctl(PR_SET_PDEATHSIG, SIGTERM);
+		kl_vec_each (variable, &attempt->variables)
+			putenv(*variable);
+		execvp(*attempt->words.items, attempt->words.items);
+		_exit(errno == ENOENT ? 127 : 126);
+	}
+	int status;
+	if (pid < 0 || TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0)
+		return kl_error_errno("cannot run %s", *attempt->words.items);
+	if (WIFSIGNALED(status))
+		return kl_error_new(KL_ERR_IO, "it ended by signal %d (%s)", WTERMSIG(status),
+				    strsignal(WTERMSIG(status)));
+	return status ? kl_error_new(KL_ERR_IO, "its exit status was %d", WEXITSTATUS(status))
+		      : NULL;
+}
+
+// Keeps the kernels that are wanted, and gives the sum of a level its one name.
+static struct kl_error *tidy(const struct kl_profiler *profiler, const struct kl_pass *pass,
+			     const struct kl_dispatches *raw, struct kl_dispatches *ret)
+{
+	KL_SCOPED(kl_vec) KL_VEC(size_t) rows = { 0 };
+	KL_SCOPED(kl_buffer) struct kl_buffer name = { 0 };
+	KL_TRY(kl_dispatches_begin(ret, pass->name));
+	for (size_t row = 0; row < raw->rows.count; row++) {
+		const char *kernel = kl_dispatches_kernel(raw, row);
+		name.count = 0;
+		kl_demangle(&name, kernel, kl_kernel_measure(kernel));
+		if (!kl_dispatch_filter_has_kernel(profiler->plan->filter, kernel) &&
+		    !kl_dispatch_filter_has_kernel(profiler->plan->filter, kl_buffer_text(&name)))
+			continue;
+		KL_TRY(kl_error_unless(kl_vec_push(&rows, row)));
+		KL_TRY(kl_dispatches_add_row(ret, kernel, raw->rows.items[row].start_ns, 0));
+	}
+	name.count = 0;
+	kl_buffer_printf(&name, "%s" KL_ACCUMULATED, pass->name);
+	for (size_t column = 0; column < raw->columns.count; column++) {
+		const char *own = kl_dispatches_name(raw, column);
+		KL_TRY(kl_match_copy(&(struct kl_match){ raw, rows.items }, column, ret,
+				     strcmp(own, kl_buffer_text(&name)) ? own : KL_ACCUMULATOR));
+	}
+	return kl_error_unless(!name.failed);
+}
+
+static struct kl_error *run_pass(struct kl_profiler *profiler, const struct kl_pass *pass)
+{
+	const struct kl_collection *collection = &profiler->collection;
+	KL_TRY(kl_directory_make(kl_profiler_path(profiler, "out")));
+	for (int number = 1;
+	     mkdir(kl_profiler_path(profiler, "out/%s.%d", pass->name, number), 0777); number++)
+		if (errno != EEXIST)
+			return kl_error_errno("cannot make the folder %s", profiler->path.items);
+	// The command may change its working directory.
+	KL_SCOPED(free) char *directory = realpath(profiler->path.items, NULL);
+	KL_SCOPED(free)
+	char *pass_file = realpath(kl_profiler_path(profiler, "perfmon/%s.txt", pass->name), NULL);
+	if (!directory || !pass_file)
+		return kl_error_errno("cannot use %s", collection->directory);
+	KL_SCOPED(attempt) struct kl_attempt attempt = { pass, pass_file, directory };
+	KL_SCOPED(kl_dispatches) struct kl_dispatches raw = { 0 };
+	KL_SCOPED(kl_dispatches) struct kl_dispatches table = { 0 };
+	KL_TRY(profiler->backend->compose(collection, &attempt));
+	KL_TRY(execute(&attempt, collection->log));
+	KL_TRY(profiler->backend->read(collection, &attempt, &raw));
+	KL_TRY(tidy(profiler, pass, &raw, &table));
+	if (!table.rows.count)
+		return kl_error_new(KL_ERR_IO, "it recorded no %s%s",
+				    profiler->backend->is_for_gpus
+					    ? "dispatch"
+					    : "region, and no kernel of an OpenCL CPU device",
+				    raw.rows.count ? " whose name passes --kernel" : "");
+	kl_vec_each (counter, &pass->counters.all)
+		if (!kl_dispatches_find(&table, (*counter)->text)) {
+			kl_log(collection->log, KL_LOG_WARNING, "the pass %s gave no %s",
+			       pass->name, (*counter)->text);
+			break;
+		}
+	kl_log(collection->log, KL_LOG_DEBUG, "%s has %zu dispatches", pass->name,
+	       table.rows.count);
+	return kl_dispatches_write(&table, kl_profiler_path(profiler, "%s.csv", pass->name));
+}
+
+static struct kl_error *run_passes(struct kl_profiler *profiler)
+{
+	struct kl_log *log = profiler->collection.log;
+	size_t count = profiler->passes.count, done = 0;
+	kl_vec_each (pass, &profiler->passes)
+		done += !access(kl_profiler_path(profiler, "%s.csv", pass->name), F_OK);
+	if (done)
+		kl_log(log, KL_LOG_INFO, "going on: %zu of %zu passes are kept from before", done,
+		       count);
+	kl_vec_each (pass, &profiler->passes) {
+		if (!access(kl_profiler_path(profiler, "%s.csv", pass->name), F_OK))
+			continue;
+		if (log->advance)
+			log->advance(log, done, count, pass->name);
+		kl_log(log, KL_LOG_TRACE, "enter pass %s", pass->name);
+		struct kl_error *err = run_pass(profiler, pass);
+		kl_log(log, KL_LOG_TRACE, "leave pass %s", pass->name);
+		if (err)
+			return kl_error_wrap(
+				err,
+				"pass %zu of %zu, %s, failed, and the same command goes on "
+				"from there",
+				done + 1, count, pass->name);
+		done++;
+	}
+	if (log->advance)
+		log->advance(log, done, count, NULL);
+	return NULL;
+}
+
+static struct kl_error *read_pass(struct kl_profiler *profiler, const struct kl_pass *pass,
+				  struct kl_dispatches *ret)
+{
+	return kl_dispatches_read(ret, kl_profiler_path(profiler, "%s.csv", pass->name),
+				  (struct kl_csv_reading){ 0 }, profiler->collection.log);
+}
+
+// With no pass for the times alone, a duration is the mean over the passes. `counts` has how many
+// it is the mean of so far.
+static void add_durations(struct kl_values *durations, const struct kl_match *match, double *counts)
+{
+	for (size_t row = 0; row < durations->count; row++) {
+		double more_ns = kl_dispatches_value(match->other, KL_FIELD_DURATION,
+						     match->rows[row]),
+		       *mean_ns = &durations->items[row];
+		if (!isnan(more_ns))
+			*mean_ns = counts[row]++ ? *mean_ns + (more_ns - *mean_ns) / counts[row]
+						 : more_ns;
+	}
+}
+
+static struct kl_error *join(struct kl_profiler *profiler)
+{
+	const struct kl_passes *passes = &profiler->passes;
+	bool has_times = profiler->backend->has_times_pass;
+	KL_SCOPED(kl_dispatches) struct kl_dispatches first = { 0 };
+	KL_SCOPED(kl_dispatches) struct kl_dispatches joined = { 0 };
+	KL_TRY(read_pass(profiler, has_times ? &kl_vec_last(passes) : passes->items, &first));
+	KL_TRY(kl_dispatches_begin(&joined, first.path));
+	KL_SCOPED(free) double *counts = calloc(first.rows.count + 1, sizeof(*counts));
+	KL_TRY(kl_error_unless(counts));
+	for (size_t row = 0; row < first.rows.count; row++)
+		KL_TRY(kl_dispatches_add_row(&joined, kl_dispatches_kernel(&first, row),
+					     first.rows.items[row].start_ns,
+					     first.rows.items[row].line));
+	for (size_t i = 0; i < KL_FIELD_COUNT; i++) {
+		joined.columns.items[i] = first.columns.items[i];
+		first.columns.items[i] = (struct kl_values){ 0 };
+	}
+	for (size_t i = 0; i < passes->count - has_times; i++) {
+		KL_SCOPED(kl_dispatches) struct kl_dispatches pass = { 0 };
+		KL_SCOPED(kl_match) struct kl_match match = { 0 };
+		KL_TRY(read_pass(profiler, &passes->items[i], &pass));
+		KL_TRY(kl_match_init(&match, &joined, &pass, profiler->plan->joins_by_grid,
+				     profiler->collection.log));
+		for (size_t column = 0; column < pass.columns.count; column++)
+			if (strcmp(kl_dispatches_name(&pass, column), KL_ACCUMULATOR) != 0)
+				KL_TRY(kl_match_copy(&match, column, &joined,
+						     kl_dispatches_name(&pass, column)));
+		if (!has_times)
+			add_durations(&joined.columns.items[KL_FIELD_DURATION], &match, counts);
+	}
+	return kl_dispatches_write(&joined, kl_profiler_path(profiler, KL_COUNTERS_FILE));
+}
+
+static struct kl_error *measure_ceilings(struct kl_profiler *profiler)
+{
+	KL_SCOPED(kl_roofline) struct kl_roofline roofline = { 0 };
+	struct kl_device_wish wish = { profiler->collection.catalog.architecture,
+				       profiler->plan->gpu };
+	struct kl_error *err = kl_roofline_measure(&roofline, wish, profiler->collection.log);
+	if (err)
+		return kl_error_wrap(err, "a roofline will have the peaks of " KL_SYSINFO_FILE
+					  ", and no measured ceilings");
+	return kl_roofline_save(&roofline, profiler->plan->gpu,
+				kl_profiler_path(profiler, KL_CEILINGS_FILE));
+}
+
+static struct kl_error *pre_process(struct kl_profiler *profiler)
+{
+	KL_TRY(kl_profiler_plan(profiler));
+	kl_log(profiler->collection.log, KL_LOG_INFO, "%s counts on %s, in %zu pass%s",
+	       profiler->backend->name, profiler->collection.catalog.architecture,
+	       profiler->passes.count, profiler->passes.count > 1 ? "es" : "");
+	return profiler->plan->is_dry ? NULL : kl_profiler_claim(profiler);
+}
+
+static struct kl_error *post_process(struct kl_profiler *profiler)
+{
+	KL_TRY(join(profiler));
+	if (!profiler->plan->measures_ceilings || !profiler->collection.catalog.resources.count)
+		return NULL;
+	return kl_log_forgive(profiler->collection.log, measure_ceilings(profiler));
+}
+
+static const struct stage {
+	const char *name;
+	struct kl_error *(*run)(struct kl_profiler *profiler);
+} stages[] = { { "pre-process", pre_process },
+	       { "run", run_passes },
+	       { "post-process", post_process } };
+
+struct kl_error *kl_profile_run(const struct kl_profile_plan *plan, struct kl_log *log,
+				struct kl_buffer *out)
+{
+	KL_SCOPED(profiler)
+	struct kl_profiler profiler = { plan,
+					NULL,
+					{ NULL, plan->command, plan->filter, plan->definitions,
+					  plan->gpu, log },
+					.lock = -1 };
+	for (size_t i = 0; i < (plan->is_dry ? 1 : KL_COUNT(stages)); i++) {
+		int64_t start_ns = kl_now_ns();
+		kl_log(log, KL_LOG_TRACE, "enter stage %s", stages[i].name);
+		struct kl_error *err = stages[i].run(&profiler);
+		kl_log(log, KL_LOG_TRACE, "leave stage %s after %.3f s", stages[i].name,
+		       (double)(kl_now_ns() - start_ns) / 1e9);
+		KL_TRY(err);
+	}
+	if (!plan->is_dry)
+		kl_buffer_add_text(out, profiler.collection.directory);
+	else
+		kl_vec_each (pass, &profiler.passes) {
+			kl_buffer_printf(out, "# %s\n", pass->name);
+			kl_pass_describe(&profiler.collection, profiler.backend, pass, out);
+		}
+	return kl_error_unless(!out->failed);
+}

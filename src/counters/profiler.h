@@ -1,0 +1,26 @@
+// What the stages of a profile share.
+#ifndef KL_COUNTERS_PROFILER_H
+#define KL_COUNTERS_PROFILER_H
+
+#include "counters/backend.h"
+#include "counters/profile.h"
+
+struct kl_profiler {
+	const struct kl_profile_plan *plan;
+	const struct kl_counter_backend *backend;
+	struct kl_collection collection;
+	struct kl_passes passes;
+	struct kl_buffer folder, path;
+	int lock;
+};
+
+// A path within the folder, valid until the next call.
+KL_PRINTF(2, 3) const char *kl_profiler_path(struct kl_profiler *profiler, const char *format, ...);
+
+// Chooses the back end, describes the machine, and plans the passes.
+struct kl_error *kl_profiler_plan(struct kl_profiler *profiler);
+
+// Takes the folder, if it is new or has this same profile unfinished.
+struct kl_error *kl_profiler_claim(struct kl_profiler *profiler);
+
+#endif

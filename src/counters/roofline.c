@@ -1,0 +1,378 @@
+// A roofline's ceilings: their file, which are shown, and where the points stand under them.
+#include "counters/roofline.h"
+
+#include <math.h>
+
+#include "base/cleanup.h"
+#include "base/sort.h"
+
+struct kl_ceiling *kl_roofline_ceiling(struct kl_roofline *roofline, const char *name,
+				       bool is_traffic)
+{
+	kl_ceiling_each (ceiling, roofline)
+		if (!strncasecmp(ceiling->name, name, sizeof(ceiling->name) - 1))
+			return ceiling;
+	if (roofline->ceiling_count == KL_MAX_CEILINGS)
+		return NULL;
+	struct kl_ceiling *added = &roofline->ceilings[roofline->ceiling_count++];
+	*added = (struct kl_ceiling){ "", is_traffic, false, NAN, "unknown" };
+	snprintf(added->name, sizeof(added->name), "%s", name);
+	return added;
+}
+
+static struct kl_error *set_rate(struct kl_roofline *roofline, const char *name, bool is_traffic,
+				 double rate, const char *origin)
+{
+	struct kl_ceiling *ceiling = kl_roofline_ceiling(roofline, name, is_traffic);
+	if (!ceiling)
+		return kl_error_new(KL_ERR_FORMAT, "there are more than 32 ceilings");
+	ceiling->rate = rate;
+	ceiling->origin = origin;
+	return NULL;
+}
+
+static bool is_rate(double rate)
+{
+	return rate >= 1e-6 && rate <= 1e12;
+}
+
+struct kl_error *kl_roofline_load(struct kl_roofline *roofline, const char *path, int64_t device)
+{
+	static const char *const suffixes[] = { "Bw", "Flops", "Ops" };
+	KL_SCOPED(kl_facts) struct kl_facts facts = { 0 };
+	char number[24];
+	snprintf(number, sizeof(number), "%jd", (intmax_t)device);
+	KL_TRY(kl_facts_read(&facts, path, (const char *[]){ "device", NULL },
+			     device < 0 ? NULL : number));
+	if (*kl_facts_text(&facts, "name"))
+		snprintf(roofline->device, sizeof(roofline->device), "%s",
+			 kl_facts_text(&facts, "name"));
+	kl_vec_each (heading, &facts.names.all)
+		for (size_t i = 0; i < KL_COUNT(suffixes); i++) {
+			const char *text = (*heading)->text;
+			size_t length = (*heading)->length -
+					KL_MIN(strlen(suffixes[i]), (*heading)->length);
+			double rate = kl_facts_number(&facts, text);
+			// A 0 is for a type that the device lacks.
+			if (!length || strcmp(text + length, suffixes[i]) != 0 || rate == 0 ||
+			    !*kl_facts_text(&facts, text))
+				continue;
+			if (!is_rate(rate))
+				return kl_error_new(KL_ERR_FORMAT,
+						    "%s has '%.40s' for %s, which is no rate", path,
+						    kl_facts_text(&facts, text), text);
+			char name[sizeof(roofline->ceilings->name)];
+			snprintf(name, sizeof(name), "%.*s", (int)length, text);
+			KL_TRY(set_rate(roofline, name, !i, rate, "measured"));
+		}
+	return NULL;
+}
+
+static bool is_integer(const char *type)
+{
+	return type[strncmp(type, "MFMA", 4) ? 0 : 4] == 'I';
+}
+
+struct kl_error *kl_roofline_save(const struct kl_roofline *roofline, int64_t device,
+				  const char *path)
+{
+	KL_SCOPED(kl_facts) struct kl_facts facts = { 0 };
+	KL_TRY(kl_facts_set(&facts, "device", "%jd", (intmax_t)device));
+	KL_TRY(kl_facts_set(&facts, "name", "%s", roofline->device));
+	kl_ceiling_each (ceiling, roofline) {
+		char name[sizeof(ceiling->name) + 8];
+		snprintf(name, sizeof(name), "%.23s%s", ceiling->name,
+			 ceiling->is_traffic	     ? "Bw"
+			 : is_integer(ceiling->name) ? "Ops"
+						     : "Flops");
+		if (!strcmp(ceiling->origin, "measured"))
+			KL_TRY(kl_facts_set(&facts, name, "%.6g", ceiling->rate));
+	}
+	return kl_facts_write(&facts, path);
+}
+
+struct kl_error *kl_roofline_set(struct kl_roofline *roofline, const char *pairs)
+{
+	KL_SCOPED(kl_facts) struct kl_facts facts = { 0 };
+	struct kl_error *err = kl_facts_correct(&facts, pairs);
+	bool is_valid = !err;
+	kl_error_destroy(err);
+	kl_vec_each (name, &facts.names.all) {
+		double rate = kl_facts_number(&facts, (*name)->text);
+		is_valid &= is_rate(rate);
+		KL_TRY(set_rate(roofline, (*name)->text,
+				kl_patterns_match("HBM DRAM MALL L[0-9] LDS", (*name)->text), rate,
+				"given"));
+	}
+	return is_valid ? NULL
+			: kl_error_new(KL_ERR_USAGE,
+				       "--roof is '%s'; give GB/s and GFLOP/s, as in "
+				       "HBM=5300,FP32=163000",
+				       pairs);
+}
+
+static struct kl_error *add_point(struct kl_roofline *roofline, const struct kl_study *study,
+				  char *name, struct kl_rows rows)
+{
+	struct kl_roof_point point = { name, (int64_t)rows.count, 0, NAN };
+	for (size_t i = 0; i < rows.count; i++)
+		point.time_ns += fmax(
+			kl_dispatches_value(&study->dispatches, KL_FIELD_DURATION, rows.items[i]),
+			0);
+	kl_vec_each (resource, &study->catalog.resources) {
+		struct kl_ceiling *ceiling =
+			kl_roofline_ceiling(roofline, resource->name, resource->is_traffic);
+		double rate = kl_study_mean(study, resource->amount, rows);
+		if (!ceiling || isnan(rate))
+			continue;
+		point.uses[ceiling - roofline->ceilings] = rate;
+		if (!resource->is_traffic)
+			point.rate = fmax(point.rate, 0) + rate;
+	}
+	if (name && kl_vec_push(&roofline->points, point))
+		return NULL;
+	free(name);
+	return kl_error_nomem();
+}
+
+struct ranked {
+	int64_t minus_ns;
+	const struct kl_kernel *kernel;
+	const uint32_t *row;
+};
+
+static struct kl_error *add_dispatches(struct kl_roofline *roofline, const struct kl_study *study)
+{
+	KL_SCOPED(kl_vec) KL_VEC(struct ranked) all = { 0 };
+	kl_vec_each (kernel, &study->kernels)
+		for (const uint32_t *row = kernel->rows.items;
+		     row < kernel->rows.items + kernel->rows.count; row++) {
+			double ns = fmax(
+				kl_dispatches_value(&study->dispatches, KL_FIELD_DURATION, *row),
+				0);
+			KL_TRY(kl_error_unless(kl_vec_push(
+				&all, (struct ranked){ -llround(fmin(ns, 0x1p62)), kernel, row })));
+		}
+	KL_TRY(kl_error_unless(kl_vec_sort(&all, kl_is_less)));
+	all.count = KL_MIN(all.count, study->top_count);
+	kl_vec_each (each, &all) {
+		char *name;
+		if (asprintf(&name, "#%.0f %s",
+			     kl_dispatches_value(&study->dispatches, KL_FIELD_ID, *each->row),
+			     each->kernel->name) < 0)
+			name = NULL;
+		KL_TRY(add_point(roofline, study, name, (struct kl_rows){ each->row, 1 }));
+	}
+	return NULL;
+}
+
+struct kl_error *kl_roofline_add_study(struct kl_roofline *roofline, const struct kl_study *study,
+				       bool by_dispatch)
+{
+	if (!*roofline->device)
+		snprintf(roofline->device, sizeof(roofline->device), "%s",
+			 study->catalog.architecture);
+	kl_vec_each (resource, &study->catalog.resources) {
+		struct kl_ceiling *ceiling =
+			kl_roofline_ceiling(roofline, resource->name, resource->is_traffic);
+		if (ceiling && isnan(ceiling->rate) && is_rate(resource->peak))
+			KL_TRY(set_rate(roofline, resource->name, resource->is_traffic,
+					resource->peak, "theoretical"));
+	}
+	if (by_dispatch)
+		return add_dispatches(roofline, study);
+	kl_vec_each (kernel, &study->kernels)
+		if (roofline->points.count < study->top_count)
+			KL_TRY(add_point(roofline, study, strdup(kernel->name), kernel->rows));
+	return NULL;
+}
+
+static struct kl_error *show_list(struct kl_roofline *roofline, const char *list, bool is_traffic)
+{
+	KL_SCOPED(free) char *copy = strdup(list);
+	KL_SCOPED(kl_buffer) struct kl_buffer names = { 0 };
+	KL_TRY(kl_error_unless(copy));
+	for (char *rest = copy, *word; (word = strsep(&rest, ","));) {
+		bool is_found = false;
+		names.count = 0;
+		kl_ceiling_each (ceiling, roofline) {
+			if (ceiling->is_traffic != is_traffic)
+				continue;
+			kl_buffer_printf(&names, "%s%s", names.count ? ", " : "", ceiling->name);
+			is_found |= !strcasecmp(word, ceiling->name);
+			ceiling->is_shown |= !strcasecmp(word, ceiling->name);
+		}
+		if (!is_found)
+			return kl_error_new(KL_ERR_USAGE, "this roofline has no %s %s; it has %s",
+					    is_traffic ? "level" : "type", word,
+					    names.count ? kl_buffer_text(&names) : "none");
+	}
+	return NULL;
+}
+
+struct kl_error *kl_roofline_show(struct kl_roofline *roofline, const char *levels,
+				  const char *types)
+{
+	bool has_type = false;
+	kl_ceiling_each (ceiling, roofline) {
+		bool is_used = false;
+		kl_vec_each (point, &roofline->points)
+			is_used |= point->uses[ceiling - roofline->ceilings] > 0;
+		ceiling->is_shown = ceiling->is_traffic ? !levels : !types && is_used;
+		has_type |= !ceiling->is_traffic && is_used;
+	}
+	kl_ceiling_each (ceiling, roofline)
+		if (!ceiling->is_traffic && !types && !has_type)
+			ceiling->is_shown =
+				!roofline->points.count || !strcmp(ceiling->name, "FP32");
+	if (levels)
+		KL_TRY(show_list(roofline, levels, true));
+	return types ? show_list(roofline, types, false) : NULL;
+}
+
+const struct kl_ceiling *kl_roofline_slowest(const struct kl_roofline *roofline)
+{
+	const struct kl_ceiling *slowest = NULL;
+	kl_ceiling_each (ceiling, roofline)
+		if (ceiling->is_traffic && ceiling->is_shown &&
+		    (!slowest || ceiling->rate < slowest->rate))
+			slowest = ceiling;
+	return slowest;
+}
+
+double kl_roofline_highest(const struct kl_roofline *roofline, bool is_traffic)
+{
+	double highest = NAN;
+	kl_ceiling_each (ceiling, roofline)
+		if (ceiling->is_shown && ceiling->is_traffic == is_traffic)
+			highest = fmax(highest, ceiling->rate);
+	return highest;
+}
+
+double kl_roofline_intensity(const struct kl_roofline *roofline, const struct kl_roof_point *point,
+			     const struct kl_ceiling *level)
+{
+	double bytes = level ? point->uses[level - roofline->ceilings] : 0;
+	return bytes > 0 ? point->rate / bytes : NAN;
+}
+
+static void take_in(double value, int *low, int *high)
+{
+	if (!(value > 1e-9 && value < 1e15))
+		return;
+	*low = KL_MIN(*low, (int)floor(log10(value) - 0.05));
+	*high = KL_MAX(*high, (int)ceil(log10(value) + 0.05));
+}
+
+struct kl_roof_axes kl_roofline_axes(const struct kl_roofline *roofline)
+{
+	struct kl_roof_axes axes = { -1, 2, INT16_MAX, INT16_MIN };
+	kl_ceiling_each (ceiling, roofline) {
+		if (!ceiling->is_shown)
+			continue;
+		take_in(ceiling->rate, &axes.bottom, &axes.top);
+		if (!ceiling->is_traffic)
+			continue;
+		take_in(kl_roofline_highest(roofline, false) / ceiling->rate, &axes.left,
+			&axes.right);
+		kl_vec_each (point, &roofline->points)
+			take_in(kl_roofline_intensity(roofline, point, ceiling), &axes.left,
+				&axes.right);
+	}
+	kl_vec_each (point, &roofline->points)
+		take_in(point->rate, &axes.bottom, &axes.top);
+	axes.top = axes.top == INT16_MIN ? 3 : axes.top;
+	axes.bottom = KL_MIN(axes.bottom, axes.top - 3);
+	return axes;
+}
+
+const struct kl_column kl_ceiling_columns[] = {
+	{ "name", KL_UNIT_PLAIN },   { "rate", KL_UNIT_COUNT },	 { "unit", KL_UNIT_PLAIN },
+	{ "origin", KL_UNIT_PLAIN }, { "device", KL_UNIT_NAME }, { 0 },
+};
+
+struct kl_error *kl_roofline_list_ceilings(const struct kl_roofline *roofline, struct kl_sink *sink)
+{
+	kl_ceiling_each (ceiling, roofline)
+		if (ceiling->is_shown && !isnan(ceiling->rate))
+			KL_TRY(KL_ADD_ROW(sink, kl_text(ceiling->name), kl_real(ceiling->rate),
+					  kl_text(ceiling->is_traffic	      ? "GB/s"
+						  : is_integer(ceiling->name) ? "GIOP/s"
+									      : "GFLOP/s"),
+					  kl_text(ceiling->origin), kl_text(roofline->device)));
+	return NULL;
+}
+
+// The share of the time that the point needs at the least. Types take turns, and levels work at
+// once.
+static double find_load(const struct kl_roofline *roofline, const struct kl_roof_point *point,
+			const char **ret_bound)
+{
+	double compute = 0, most = 0;
+	kl_ceiling_each (ceiling, roofline) {
+		double use = point->uses[ceiling - roofline->ceilings],
+		       load = use > 0 ? use / ceiling->rate : 0;
+		compute += ceiling->is_traffic ? 0 : load;
+		if (ceiling->is_traffic && !isnan(most) && !(load <= most)) {
+			most = load;
+			*ret_bound = ceiling->name;
+		}
+	}
+	*ret_bound = compute > most ? "compute" : *ret_bound;
+	// Operations that are not counted, as those on integers, may be the bound.
+	if (point->rate > 0 && !isnan(compute + most))
+		return fmax(compute, most);
+	*ret_bound = "";
+	return NAN;
+}
+
+const struct kl_column kl_roof_point_columns[] = {
+	{ "point", KL_UNIT_PLAIN },
+	{ "name", KL_UNIT_NAME },
+	{ "level", KL_UNIT_PLAIN },
+	{ "intensity", KL_UNIT_COUNT },
+	{ "gflops", KL_UNIT_COUNT },
+	{ "gbytes", KL_UNIT_COUNT },
+	{ "percent", KL_UNIT_PERCENT },
+	{ "bound", KL_UNIT_PLAIN },
+	{ "total_ns", KL_UNIT_NS },
+	{ "calls", KL_UNIT_COUNT },
+	{ "basis", KL_UNIT_PLAIN },
+	{ "note", KL_UNIT_PROSE },
+	{ 0 },
+};
+
+struct kl_error *kl_roofline_list_points(const struct kl_roofline *roofline,
+					 const struct kl_ceiling *level, struct kl_sink *sink)
+{
+	kl_vec_each (point, &roofline->points)
+		kl_ceiling_each (each, roofline) {
+			double bytes = point->uses[each - roofline->ceilings];
+			if (level ? each != level
+				  : !each->is_traffic || !each->is_shown ||
+					    (bytes <= 0 && each != kl_roofline_slowest(roofline)))
+				continue;
+			const char *bound = "";
+			double load = find_load(roofline, point, &bound);
+			KL_TRY(KL_ADD_ROW(sink, kl_integer(point - roofline->points.items),
+					  kl_text(point->name), kl_text(each->name),
+					  kl_known(kl_roofline_intensity(roofline, point, each)),
+					  kl_known(point->rate), kl_known(bytes > 0 ? bytes : NAN),
+					  kl_known(100 * load), kl_text(bound),
+					  kl_integer(llround(fmin(point->time_ns, 0x1p62))),
+					  kl_integer(point->calls),
+					  kl_text(roofline->is_modelled ? "modelled" : "counters"),
+					  kl_text(load > 1	       ? "above its roof"
+						  : isnan(point->rate) ? "not counted"
+						  : point->rate == 0   ? "no FLOPs"
+								       : "")));
+		}
+	return NULL;
+}
+
+void kl_roofline_cleanup(struct kl_roofline *roofline)
+{
+	kl_vec_each (point, &roofline->points)
+		free(point->name);
+	kl_vec_deinit(&roofline->points);
+}

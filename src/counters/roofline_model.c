@@ -1,0 +1,252 @@
+// Points from a trace with no counters: their work is declared, or follows from shapes.
+#include <math.h>
+
+#include "analyze/labels.h"
+#include "analyze/work.h"
+#include "base/cleanup.h"
+#include "base/sort.h"
+#include "counters/operators.h"
+#include "counters/roofline.h"
+#include "spool/control.h"
+
+struct job {
+	uint32_t call, name; // The second is a text of the trace.
+	struct kl_operator_work work;
+	int64_t kernel_ns;
+};
+
+struct group {
+	int64_t minus_ns, calls;
+	uint32_t name;
+	struct kl_operator_work work;
+};
+
+struct modeller {
+	struct kl_work *work;
+	KL_VEC(struct job) jobs;
+	KL_VEC(struct group) groups;
+	struct kl_map job_by_call, group_by_name, thread_by_id;
+	struct kl_buffer text;
+	size_t untold_count, host_count;
+};
+
+static void modeller_cleanup(struct modeller *modeller)
+{
+	kl_vec_deinit(&modeller->jobs);
+	kl_vec_deinit(&modeller->groups);
+	kl_map_deinit(&modeller->job_by_call);
+	kl_map_deinit(&modeller->group_by_name);
+	kl_map_deinit(&modeller->thread_by_id);
+	kl_buffer_cleanup(&modeller->text);
+}
+
+// The innermost region that is open at the row's pid, tid and time, and has that name if one is
+// given.
+static uint32_t find_region(const struct modeller *modeller, const struct kl_cursor *row,
+			    const char *name)
+{
+	const struct kl_host *host = &modeller->work->host;
+	uint64_t thread = kl_map_get(&modeller->thread_by_id,
+				     kl_map_key((uint32_t)kl_cursor_integer(row, 0),
+						(uint32_t)kl_cursor_integer(row, 1)));
+	int64_t time_ns = kl_cursor_integer(row, 2);
+	size_t count = kl_vec_count_while(call, &host->calls,
+					  call->thread != thread ? call->thread < thread
+								 : call->start_ns <= time_ns);
+	for (uint32_t index = count ? (uint32_t)count - 1 : 0; index;
+	     index = host->calls.items[index].parent) {
+		const struct kl_call *call = &host->calls.items[index];
+		const struct kl_callee *callee = kl_host_callee(host, call->place);
+		if (call->thread == thread && callee->kind == KL_CALLEE_REGION &&
+		    call->end_ns >= time_ns &&
+		    (!name || !strcmp(kl_trace_text(host->trace, callee->name).bytes, name)))
+			return index;
+	}
+	return 0;
+}
+
+// NULL when out of memory.
+static struct job *find_job(struct modeller *modeller, uint32_t call, uint32_t name)
+{
+	if (!kl_map_get(&modeller->job_by_call, call) &&
+	    !(kl_vec_push(&modeller->jobs, (struct job){ call, name }) &&
+	      kl_map_set(&modeller->job_by_call, call, modeller->jobs.count)))
+		return NULL;
+	return &modeller->jobs.items[kl_map_get(&modeller->job_by_call, call) - 1];
+}
+
+static struct kl_error *add_declared(void *state, const struct kl_cursor *row)
+{
+	struct modeller *modeller = state;
+	const struct kl_host *host = &modeller->work->host;
+	uint32_t call = find_region(modeller, row, NULL);
+	if (!call)
+		return NULL;
+	struct job *job =
+		find_job(modeller, call, kl_host_callee(host, host->calls.items[call].place)->name);
+	if (job)
+		*(kl_cursor_integer(row, 3) ? &job->work.flops : &job->work.bytes) +=
+			kl_cursor_value(row, 4).real;
+	return kl_error_unless(job);
+}
+
+static struct kl_error *add_operator(void *state, const struct kl_cursor *row)
+{
+	struct modeller *modeller = state;
+	const char *label = kl_cursor_text(row, 3);
+	struct kl_value shapes = kl_label_shapes(label);
+	shapes = shapes.length ? shapes : kl_text(kl_cursor_text(row, 4));
+	KL_SCOPED(free) char *name = strndup(label, kl_label_measure(label));
+	KL_TRY(kl_error_unless(name));
+	struct kl_buffer *text = &modeller->text;
+	text->count = 0;
+	kl_buffer_printf(text, "%s %.*s", name, (int)shapes.length, shapes.bytes);
+	KL_TRY(kl_error_unless(!text->failed));
+	struct kl_operator_work work;
+	uint32_t call = find_region(modeller, row, name);
+	if (!call || !kl_operator_model(name, kl_buffer_text(text) + strlen(name) + 1,
+					kl_cursor_text(row, 5), kl_cursor_text(row, 6), &work)) {
+		modeller->untold_count++;
+		return NULL;
+	}
+	// The shapes of the arguments that are no tensors are empty.
+	const char *scalars = strstr(kl_buffer_text(text), ", []");
+	if (scalars) {
+		text->count = (size_t)(scalars - text->items);
+		kl_buffer_add_text(text, strstr(text->items, " [[") ? "]" : "");
+	}
+	kl_buffer_printf(text, "%s%s", work.type ? " " : "", work.type ?: "");
+	struct job *job =
+		find_job(modeller, call,
+			 kl_trace_keep(modeller->work->trace, kl_text(kl_buffer_text(text))));
+	if (job)
+		job->work = work;
+	return kl_error_unless(job && !text->failed);
+}
+
+static struct kl_error *find_jobs(struct modeller *modeller)
+{
+	const struct kl_work *work = modeller->work;
+	const struct kl_host *host = &work->host;
+	for (size_t i = 1; i < host->threads.count; i++)
+		KL_TRY(kl_error_unless(kl_map_set(&modeller->thread_by_id,
+						  kl_map_key((uint32_t)host->threads.items[i].pid,
+							     (uint32_t)host->threads.items[i].tid),
+						  i)));
+	KL_TRY(kl_trace_each(work->trace,
+			     "SELECT pid, tid, time, name = '" KL_FLOPS_COUNTER
+			     "', value FROM counter"
+			     " WHERE name IN ('" KL_FLOPS_COUNTER "', '" KL_BYTES_COUNTER "')"
+			     " AND value > 0 AND value < 1e300",
+			     add_declared, modeller));
+	KL_TRY(kl_trace_each(
+		work->trace,
+		"SELECT pid, tid, start, args, ifnull(arguments, ''), ifnull(types, ''), "
+		"ifnull(scalars, '')"
+		" FROM api LEFT JOIN kl_arguments a ON a.api_id = id LEFT JOIN kl_operands o ON"
+		" o.api_id = id WHERE substr(args, 1, instr(args || ',', ',') - 1) IN ('aten::mm',"
+		" 'aten::bmm', 'aten::addmm', 'aten::baddbmm', 'aten::convolution',"
+		" 'aten::convolution_backward')",
+		add_operator, modeller));
+	// Each call's nearest job is found once, as a parent comes before its children.
+	KL_SCOPED(free) uint32_t *owners = calloc(host->calls.count + 1, sizeof(*owners));
+	KL_TRY(kl_error_unless(owners));
+	for (uint32_t call = 1; call < host->calls.count; call++)
+		owners[call] = kl_map_get(&modeller->job_by_call, call)
+				       ? call
+				       : owners[host->calls.items[call].parent];
+	kl_vec_each (op, &work->ops)
+		for (uint32_t call = op->kind == KL_WORK_KERNEL ? owners[op->call] : 0; call;
+		     call = owners[host->calls.items[call].parent]) {
+			struct job *job = find_job(modeller, call, 0);
+			job->kernel_ns = kl_sum_ns(job->kernel_ns, kl_op_duration_ns(op));
+		}
+	return NULL;
+}
+
+// Where any ran on a device, those that did not have another machine's ceilings, and are left out.
+static struct kl_error *group_jobs(struct modeller *modeller)
+{
+	bool is_on_device = false;
+	kl_vec_each (job, &modeller->jobs)
+		is_on_device |= job->kernel_ns > 0;
+	kl_vec_each (job, &modeller->jobs) {
+		const struct kl_call *call = &modeller->work->host.calls.items[job->call];
+		int64_t ns =
+			is_on_device ? job->kernel_ns : kl_span_ns(call->start_ns, call->end_ns);
+		modeller->host_count += !ns;
+		if (!ns)
+			continue;
+		if (!kl_map_get(&modeller->group_by_name, job->name))
+			KL_TRY(kl_error_unless(
+				kl_vec_push(&modeller->groups,
+					    (struct group){ .name = job->name,
+							    .work.type = job->work.type }) &&
+				kl_map_set(&modeller->group_by_name, job->name,
+					   modeller->groups.count)));
+		struct group *group =
+			&modeller->groups
+				 .items[kl_map_get(&modeller->group_by_name, job->name) - 1];
+		group->minus_ns = -kl_sum_ns(-group->minus_ns, ns);
+		group->calls++;
+		group->work.flops += job->work.flops;
+		group->work.bytes += job->work.bytes;
+	}
+	return kl_error_unless(kl_vec_sort(&modeller->groups, kl_is_less));
+}
+
+// A matrix product runs on the matrix cores, if their ceiling is known.
+static struct kl_ceiling *find_type(struct kl_roofline *roofline, const char *type, bool is_product)
+{
+	char matrix[32];
+	snprintf(matrix, sizeof(matrix), strncmp(type, "FP", 2) ? "MFMA%s" : "MFMAF%s",
+		 strncmp(type, "FP", 2) ? type : type + 2);
+	kl_ceiling_each (ceiling, roofline)
+		if (is_product && !strcmp(ceiling->name, matrix))
+			return ceiling;
+	return kl_roofline_ceiling(roofline, type, false);
+}
+
+struct kl_error *kl_roofline_add_trace(struct kl_roofline *roofline, struct kl_trace *trace,
+				       const struct kl_dispatch_filter *filter, size_t max_count,
+				       const char *type, struct kl_log *log)
+{
+	KL_SCOPED(modeller) struct modeller modeller = { 0 };
+	KL_TRY(kl_work_get_with_host(trace, &modeller.work));
+	KL_TRY(find_jobs(&modeller));
+	KL_TRY(group_jobs(&modeller));
+	if (modeller.untold_count)
+		kl_log(log, KL_LOG_WARNING,
+		       "%zu calls of operators are left out, as the trace lacks their shapes or "
+		       "strides; "
+		       "record it with torch.profiler's record_shapes=True",
+		       modeller.untold_count);
+	if (modeller.host_count)
+		kl_log(log, KL_LOG_WARNING,
+		       "%zu calls with known work launched no kernel, and are left out",
+		       modeller.host_count);
+	roofline->is_modelled = true;
+	const struct kl_ceiling *memory = NULL;
+	kl_ceiling_each (ceiling, roofline)
+		memory = ceiling->is_traffic && (!memory || ceiling->rate < memory->rate) ? ceiling
+											  : memory;
+	memory = memory ?: kl_roofline_ceiling(roofline, "memory", true);
+	kl_vec_each (group, &modeller.groups) {
+		if (roofline->points.count == max_count ||
+		    !kl_dispatch_filter_has_kernel(filter, kl_trace_text(trace, group->name).bytes))
+			continue;
+		double ns = -(double)group->minus_ns;
+		struct kl_roof_point point = { NULL, group->calls, ns, group->work.flops / ns };
+		const struct kl_ceiling *unit =
+			find_type(roofline, group->work.type ?: type, group->work.type);
+		if (!memory || !unit)
+			return kl_error_new(KL_ERR_FORMAT, "there are more than 32 ceilings");
+		point.uses[memory - roofline->ceilings] = group->work.bytes / ns;
+		point.uses[unit - roofline->ceilings] = point.rate;
+		KL_TRY(kl_error_unless(kl_vec_push(&roofline->points, point)));
+		kl_vec_last(&roofline->points).name =
+			strdup(kl_trace_text(trace, group->name).bytes);
+		KL_TRY(kl_error_unless(kl_vec_last(&roofline->points).name));
+	}
+	return NULL;
+}
