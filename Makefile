@@ -44,17 +44,20 @@ test-gpu: ## On a machine with a GPU: compare traces with event timers and torch
 	@scripts/build $(RELEASE)
 	$(PYTHON) -m pytest --capture=no tests/gpu
 
-fuzz: ## Fuzz the spool reader and the importers under ASan and UBSan, each for FUZZ_SECONDS (120)
+fuzz: ## Fuzz the readers of spools, traces, formulas and counters under ASan and UBSan, each for FUZZ_SECONDS (120)
 	@scripts/setup fuzz
 	@scripts/build $(RELEASE)
 	@scripts/build build/fuzz -DCMAKE_C_COMPILER=clang -DKERNLIGHT_SANITIZE=ON -DKERNLIGHT_FUZZ=ON \
-		fuzz_spool fuzz_import
+		fuzz_spool fuzz_import fuzz_formula fuzz_counters
 	$(PYTHON) tests/fuzz/seeds.py $(KERNLIGHT) build/fuzz/corpus
 	build/fuzz/fuzz_spool -max_total_time=$(FUZZ_SECONDS) -max_len=65536 -timeout=10 \
 		-malloc_limit_mb=64 -artifact_prefix=build/fuzz/ build/fuzz/corpus
-	@mkdir -p build/fuzz/texts
-	build/fuzz/fuzz_import -max_total_time=$(FUZZ_SECONDS) -max_len=4096 -timeout=10 \
-		-malloc_limit_mb=64 -artifact_prefix=build/fuzz/ build/fuzz/texts tests/fuzz/inputs
+	for pair in import:inputs formula:formulas counters:counters; do \
+		mkdir -p build/fuzz/$${pair#*:} && \
+		build/fuzz/fuzz_$${pair%:*} -max_total_time=$(FUZZ_SECONDS) -max_len=4096 -timeout=10 \
+			-malloc_limit_mb=64 -artifact_prefix=build/fuzz/ \
+			build/fuzz/$${pair#*:} tests/fuzz/$${pair#*:} || exit; \
+	done
 
 lint: ## Check warnings, formatting, clang-tidy, ruff, mypy and shellcheck
 	@scripts/setup lint

@@ -26,15 +26,17 @@ def _late_percent(path: str) -> float:
     return 100 * (1 - len(met) / (max(met) + 1))
 
 
-def measure_polling(kernlight: Path, root: Path) -> None:
-    """The tree at `root` has one GPU."""
+def measure_polling(kernlight: Path, root: Path, ticker: str) -> None:
+    """The tree at `root` has one GPU. `ticker` only wakes up as often."""
     prefix = ["env", f"KERNLIGHT_SYSFS_ROOT={root}", kernlight]
     sleep = ["sleep", SECONDS]
-    cpu, late = [], []
+    cpu, late, floor = [], [], []
     for _ in range(5):
+        floor.append(_cpu_percent([ticker, SECONDS]))
         cpu.append(_cpu_percent([*prefix, "power", "--interval=1ms", "--csv=log", *sleep]))
         late.append(_late_percent("log_0.csv"))
         os.unlink("log_0.csv")
+    show("a loop that only wakes up, of a core", statistics.median(floor), "%")
     judge("kernlight power --csv, of a core", statistics.median(cpu), 3, "%")
     judge("  readings that were late or missed", statistics.median(late), 1, "%")
     for interval in ("1ms", "100ms", "0"):

@@ -14,6 +14,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from counters import measure_analysis, measure_ceilings
 from measure import (
     Command,
     compare,
@@ -434,7 +435,20 @@ def sensors() -> None:
     tree = Tree(Path("sys").resolve()).add_gpu()
     tree.set_table(revision=7, watts=500, joules=1e6, hotspot=60, busy=100, clock=2100)
     tree.set_hwmon(power1_input=5 * 10**8, in0_label="vddgfx", in0_input=900)
-    measure_polling(KERNLIGHT, tree.root)
+    measure_polling(KERNLIGHT, tree.root, compile_c("ticker"))
+
+
+def counters() -> None:
+    """All the metrics of mixbench on an MI200, and of 10,000 such dispatches"""
+    if (DATA / "compute/mi200").exists():
+        measure_analysis(KERNLIGHT, DATA / "compute/mi200")
+    else:
+        print("  there is no compute/mi200 in KERNLIGHT_TEST_DATA")
+
+
+def ceilings() -> None:
+    """The roofline's ceilings on PoCL, beside clpeak's"""
+    measure_ceilings(KERNLIGHT)
 
 
 def scale() -> None:
@@ -461,6 +475,8 @@ BENCHMARKS: list[Callable[[], None]] = [
     hip,
     records,
     sensors,
+    counters,
+    ceilings,
     scale,
 ]
 

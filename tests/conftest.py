@@ -19,9 +19,9 @@ from support import BUILD, PROGRAMS, Trace, execute, kernlight
 def _isolated(tmp_path, tmp_path_factory, monkeypatch):
     """Gives each test its own directories, and none of the user's settings."""
     for name in list(os.environ):
-        if name.startswith(
-            ("KERNLIGHT_", "PYTHON", "ROCPROFSYS_", "RPDT_")
-        ) and not name.startswith("KERNLIGHT_TEST"):
+        if name.startswith(("KERNLIGHT_", "PYTHON", "ROCPROF", "RPDT_")) and not name.startswith(
+            "KERNLIGHT_TEST"
+        ):
             monkeypatch.delenv(name)
     monkeypatch.setenv("KERNLIGHT_SPOOL_DIR", str(tmp_path_factory.mktemp("spool")))
     monkeypatch.setenv("POCL_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "pocl"))

@@ -158,9 +158,11 @@ static struct kl_error *print(const struct drawing *drawing, struct kl_printer *
 						 ? kl_roofline_slowest(roofline)
 						 : NULL;
 	if (is_page) {
+		size_t width = printer->screen.width;
 		kl_screen_need_width(&printer->screen);
 		add_title(&printer->screen, roofline);
 		kl_roofline_add_plot(&printer->screen, roofline, level);
+		printer->screen.width = width;
 	}
 	if (!wants_points || (is_page && !isnan(fmax(kl_roofline_highest(roofline, true),
 						     kl_roofline_highest(roofline, false))))) {
@@ -174,7 +176,7 @@ static struct kl_error *print(const struct drawing *drawing, struct kl_printer *
 		printer->title = "points";
 		KL_TRY(kl_printer_start(
 			printer, kl_roof_point_columns,
-			"point level intensity gflops percent bound total_ns name note"));
+			"point level intensity gflops percent bound total_ns note name"));
 		KL_TRY(kl_roofline_list_points(roofline, level, &printer->sink));
 	}
 	return kl_printer_finish(printer);

@@ -138,12 +138,15 @@ static struct kl_error *add_resource(struct loader *loader)
 					!strcmp(loader->statement->keyword, "traffic") };
 	struct kl_excerpt source = kl_statement_source(loader->statement, 1);
 	KL_SCOPED(kl_buffer) struct kl_buffer rate = { 0 };
+	KL_TRY(compile(catalog, source, &resource.amount));
+	if (resource.amount.is_lacking ||
+	    (resource.amount.count == 1 &&
+	     kl_vec_last(&catalog->code.instructions).operation == KL_DO_CONSTANT))
+		return NULL;
 	kl_buffer_printf(&rate, "ratio(%s, Duration)", source.text);
 	KL_TRY(kl_error_unless(!rate.failed));
 	source.text = kl_buffer_text(&rate);
 	KL_TRY(compile(catalog, source, &resource.amount));
-	if (resource.amount.is_lacking)
-		return NULL;
 	struct kl_formula peak;
 	KL_TRY(compile(catalog, kl_statement_source(loader->statement, 2), &peak));
 	resource.peak = kl_formula_constant(&catalog->code, peak);

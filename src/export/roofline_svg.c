@@ -29,7 +29,7 @@ struct picture {
 	struct kl_buffer *out;
 	const struct kl_roofline *roofline;
 	struct kl_roof_axes axes;
-	double legend_y;
+	double legend_y, name_x; // Where the next ceiling is named.
 };
 
 static double x_of(const struct picture *picture, double intensity)
@@ -78,8 +78,7 @@ static void add_axes(const struct picture *picture)
 			 (LEFT + RIGHT) / 2, BOTTOM + 2 * LINE, LEFT - 6, TOP - 14);
 }
 
-static void add_roof(const struct picture *picture, const struct kl_ceiling *roof,
-		     const char *colour)
+static void add_roof(struct picture *picture, const struct kl_ceiling *roof, const char *colour)
 {
 	double least = pow(10, picture->axes.left), most = pow(10, picture->axes.right),
 	       other = kl_roofline_highest(picture->roofline, !roof->is_traffic);
@@ -91,6 +90,15 @@ static void add_roof(const struct picture *picture, const struct kl_ceiling *roo
 	}
 	if (isnan(roof->rate) || least > most)
 		return;
+	if (!roof->is_traffic) {
+		kl_buffer_printf(
+			picture->out,
+			"<text x=\"%.1f\" y=\"%.1f\" text-anchor=\"end\" font-size=\"11\">",
+			picture->name_x, y_of(picture, roof->rate) - 7);
+		add_text(picture, roof->name, 12);
+		kl_buffer_add_text(picture->out, "</text>\n");
+		picture->name_x -= 8 * (double)strlen(roof->name) + 8;
+	}
 	kl_buffer_printf(
 		picture->out,
 		"<path class=\"roof\" d=\"M%.1f %.1fL%.1f %.1f\" stroke=\"%s\" "
@@ -119,6 +127,20 @@ static void add_legend(struct picture *picture, const struct kl_ceiling *roof,
 		RIGHT + 36, y + 13, roof->origin);
 }
 
+// A point's number goes below those of the earlier points near it.
+static size_t count_neighbours(const struct picture *picture, const struct kl_ceiling *level,
+			       size_t index)
+{
+	const struct kl_roofline *roofline = picture->roofline;
+	const struct kl_roof_point *point = &roofline->points.items[index];
+	size_t count = 0;
+	for (const struct kl_roof_point *other = roofline->points.items; other < point; other++)
+		count += fabs(x_of(picture, kl_roofline_intensity(roofline, other, level)) -
+			      x_of(picture, kl_roofline_intensity(roofline, point, level))) < 14 &&
+			 fabs(y_of(picture, other->rate) - y_of(picture, point->rate)) < 11;
+	return count;
+}
+
 static void add_points(const struct picture *picture, const struct kl_ceiling *level,
 		       const struct look *look)
 {
@@ -141,10 +163,11 @@ static void add_points(const struct picture *picture, const struct kl_ceiling *l
 				 x, y, look->shape, roofline->is_modelled ? "#fff" : look->colour,
 				 look->colour);
 		if (level == kl_roofline_slowest(roofline) && i < 20)
-			kl_buffer_printf(out,
-					 "<text x=\"%.1f\" y=\"%.1f\" text-anchor=\"middle\" "
-					 "font-size=\"11\">%zu</text>",
-					 x, y + 17, i);
+			kl_buffer_printf(
+				out,
+				"<text x=\"%.1f\" y=\"%.1f\" text-anchor=\"middle\" "
+				"font-size=\"11\">%zu</text>",
+				x, y + 17 + 11 * (double)count_neighbours(picture, level, i), i);
 		kl_buffer_add_text(out, "</g>\n");
 	}
 }
@@ -168,7 +191,7 @@ static void add_names(const struct picture *picture, size_t count)
 
 void kl_roofline_add_svg(struct kl_buffer *out, const struct kl_roofline *roofline)
 {
-	struct picture picture = { out, roofline, kl_roofline_axes(roofline), TOP + 10 };
+	struct picture picture = { out, roofline, kl_roofline_axes(roofline), TOP + 10, RIGHT };
 	size_t named = KL_MIN(roofline->points.count, 20), height = BOTTOM + (4 + named) * LINE,
 	       levels = 0;
 	kl_buffer_printf(out,

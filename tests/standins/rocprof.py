@@ -1,0 +1,180 @@
+"""Stands in for rocprof, rocprofv2 or rocprofv3, by the name in its first argument.
+
+It checks the pass file as the hardware would, runs the command, and replays the workload in $REPLAY
+in that back end's format. $FAULT is `fail` or `other`, a colon, and the name of a pass.
+"""
+
+import argparse
+import csv
+import json
+import os
+import re
+import subprocess
+import sys
+from collections import defaultdict
+from pathlib import Path
+
+import yaml
+
+LIMITS = {"SQ": 8, "TA": 2, "TD": 2, "TCP": 4, "TCC": 4, "CPC": 2, "CPF": 2, "SPI": 6, "GRBM": 2}
+ACCUMULATOR = "SQ_ACCUM_PREV_HIRES"
+FIELDS = {
+    "Kernel_Name": ("KernelName", "Kernel_Name", "Kernel_Name"),
+    "Grid_Size": ("grd", "GRD", "Grid_Size"),
+    "Workgroup_Size": ("wgr", "WGR", "Workgroup_Size"),
+    "LDS_Per_Workgroup": ("lds", "LDS", "LDS_Block_Size"),
+    "Scratch_Per_Workitem": ("scr", "SCR", "Scratch_Size"),
+    "Arch_VGPR": ("arch_vgpr", "Arch_VGPR", "VGPR_Count"),
+    "Accum_VGPR": ("accum_vgpr", "ACCUM_VGPR", "Accum_VGPR_Count"),
+    "SGPR": ("sgpr", "SGPR", "SGPR_Count"),
+    "Start_Timestamp": ("BeginNs", "Start_Timestamp", "Start_Timestamp"),
+    "End_Timestamp": ("EndNs", "End_Timestamp", "End_Timestamp"),
+}
+VERSION = ["rocprof", "rocprofv2", "rocprofv3"].index(sys.argv[1]) + 1
+REPLAY = Path(os.environ["REPLAY"])
+
+
+def read(path):
+    with open(path, newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def write(path, rows):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with open(path, "w", newline="") as file:
+        writer = csv.DictWriter(file, list(rows[0]))
+        writer.writeheader()
+        writer.writerows(rows)
+
+
+def parse():
+    parser = argparse.ArgumentParser(allow_abbrev=False)
+    flags = [["-m", "--timestamp", "-o"], ["-d"], ["-A", "-d", "--output-format"]][VERSION - 1]
+    for flag in ["-i", *flags, "--kernel-include-regex", "--kernel-iteration-range"]:
+        parser.add_argument(flag)
+    parser.add_argument("--kernel-trace", action="store_true")
+    parser.add_argument("command", nargs=argparse.REMAINDER)
+    return parser.parse_args(sys.argv[2:])
+
+
+def read_pass(path):
+    """Gives its counters, and the text of its other lines."""
+    first, blank, *others = Path(path).read_text().splitlines()
+    lines = {key: text.strip() for key, text in (line.split(":", 1) for line in (first, *others))}
+    assert (list(lines), blank) == (["pmc", "gpu", "range", "kernel"], "")
+    counters, slots = lines["pmc"].split(), defaultdict(set)
+    for counter in counters:
+        slots[counter.split("_")[0].replace("SQC", "SQ")].add(counter.split("[")[0])
+    assert len(set(counters)) == len(counters)
+    assert all(len(names) <= LIMITS[block] for block, names in slots.items()), slots
+    return counters, lines
+
+
+def check_definitions(counters, dies):
+    special = [name for name in counters if name.endswith(("]", "_ACCUM"))]
+    if not special:
+        return
+    text = Path(os.environ["ROCPROFILER_METRICS_PATH"], "counter_defs.yaml").read_text()
+    known = yaml.safe_load(text)
+    if "rocprofiler-sdk" in known:
+        known = {c["name"]: c["definitions"][0] for c in known["rocprofiler-sdk"]["counters"]}
+    else:
+        known = {name: next(iter(c["architectures"].values())) for name, c in known.items()}
+    assert "INSTALLED" in known
+    for name in special:
+        counter, _, channel = name.rstrip("]").partition("[")
+        die, place = divmod(int(channel or 0), 16 if dies > 1 else 32)
+        selection = f"select({counter},[DIMENSION_XCC=[{die}], DIMENSION_INSTANCE=[{place}]])"
+        summation = f"accumulate({name.removesuffix('_ACCUM')}, HIGH_RES)"
+        assert known[name]["expression"] == (selection if channel else summation)
+
+
+def is_chosen(arguments, lines, number, row):
+    if VERSION == 3:
+        spans = re.findall(r"(\d+)-?(\d*)", arguments.kernel_iteration_range or "")
+        is_in = not spans or any(int(a) <= number + 1 <= int(b or a) for a, b in spans)
+        return is_in and re.search(arguments.kernel_include_regex or "", row["Kernel_Name"])
+    spans = re.findall(r"(\d+):?(\d*)", lines["range"])
+    is_in = not spans or any(int(a) <= number < int(b or int(a) + 1) for a, b in spans)
+    return is_in and any(name in row["Kernel_Name"] for name in lines["kernel"].split(","))
+
+
+def recorded(counters):
+    """Each dispatch's columns, with those of the recorded pass that had the same level."""
+    rows = read(REPLAY / "pmc_perf.csv")
+    for place, counter in enumerate(counters):
+        if counter == ACCUMULATOR or counter.endswith("_ACCUM"):
+            assert counter == (f"{counters[place - 1]}_ACCUM" if VERSION == 3 else ACCUMULATOR)
+            for row, own in zip(rows, read(REPLAY / f"{counters[place - 1]}.csv"), strict=True):
+                row |= {counters[place - 1]: 0, counter: own[ACCUMULATOR]}
+                row |= {
+                    name: own[name] for name in own if name.startswith(("SQ_INSTS", "SQ_IFETCH"))
+                }
+    return rows
+
+
+def output_rows(number, row, counters, dies):
+    launch = {names[VERSION - 1]: row[name] for name, names in FIELDS.items() if name in row}
+    if counters and VERSION < 3:
+        launch[FIELDS["End_Timestamp"][VERSION - 1]] = int(row["End_Timestamp"]) + 10**6
+    if VERSION == 1:
+        yield {"Index": number, "gpu-id": 0, **launch, "sig": "0x0"} | {c: row[c] for c in counters}
+    elif VERSION == 3:
+        launch |= {"Correlation_Id": 7, "Dispatch_Id": number + 1, "Agent_Id": "Agent 3"}
+        # The recordings have no F8.
+        yield from (launch | {"Counter_Name": c, "Counter_Value": row.get(c, 0)} for c in counters)
+    elif dies > 1 and any("[" in name for name in counters):
+        assert os.environ["ROCPROFILER_INDIVIDUAL_XCC_MODE"] == "1"
+        for die in range(dies):
+            shifted = (re.match(r"(.*)\[(\d+)\]", name).groups() for name in counters)
+            own = {f"{name}[{n}]": row[f"{name}[{16 * die + int(n)}]"] for name, n in shifted}
+            yield {"Dispatch_ID": number, "GPU_ID": 0, **launch, "XCC_Index": die} | own
+    else:
+        launch |= {"Dispatch_ID": number + (not counters), "GPU_ID": 0}
+        yield launch | {name: row[name] for name in counters}
+
+
+def main():
+    arguments = parse()
+    name = Path(arguments.i).stem
+    with open("calls.json", "a") as file:
+        print(json.dumps([name, *sys.argv[2:]]), file=file)
+    counters, lines = read_pass(arguments.i)
+    dies = int(read(REPLAY / "sysinfo.csv")[0]["num_xcd"])
+    # The first evaluates its command, and the second splits the words again.
+    if VERSION == 1:
+        [line] = arguments.command
+        command = ["bash", "-c", line]
+    elif VERSION == 2:
+        command = ["bash", "-c", "$*", "-", *arguments.command]
+    else:
+        assert (arguments.A, arguments.output_format, arguments.command[0]) == (
+            "absolute",
+            "csv",
+            "--",
+        )
+        check_definitions(counters, dies)
+        command = arguments.command[1:]
+    status = subprocess.run(command, check=False).returncode
+    if status or os.environ.get("FAULT") == f"fail:{name}":
+        sys.exit(status or 3)
+    dispatches = list(enumerate(recorded(counters)))
+    if os.environ.get("FAULT") == f"other:{name}":
+        dispatches = dispatches[:0:-1]
+    rows = [
+        line
+        for number, row in dispatches
+        if is_chosen(arguments, lines, number, row)
+        for line in output_rows(number, row, counters, dies)
+    ]
+    if rows and VERSION == 3:
+        write(Path(arguments.d, "pmc_1/host/77_counter_collection.csv"), rows)
+        agents = [{"Node_Id": n, "Agent_Type": "CPU" if n < 2 else "GPU"} for n in range(4)]
+        write(Path(arguments.d, "pmc_1/host/77_agent_info.csv"), agents)
+    elif rows:
+        write(
+            Path(arguments.o) if VERSION == 1 else Path(arguments.d, "pmc_1/results_77.csv"), rows
+        )
+
+
+main()
