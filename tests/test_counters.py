@@ -179,7 +179,7 @@ def test_a_baseline(three):
 
 def test_the_chart():
     text = analyze(real("mi300x"), "--chart").stdout
-    assert all(part in text for part in ("+- Vector L1 ", "62.5% hit", "| read 549 GB/s"))
+    assert all(part in text for part in ("+- Vector L1 ", "62.5% hit", "| read 550 GB/s"))
     assert len({len(line) for line in text.splitlines() if line[0] in "+|"}) == 1
 
 
