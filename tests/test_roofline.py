@@ -10,8 +10,8 @@ import pytest
 
 import vendors
 from crafted import HOSTILE_NAMES, Crafted, pick, refusal
+from made_up_counters import Counts, reference
 from support import execute, kernlight
-from test_metrics import Counts, reference
 from workloads import made_up, metrics, read_rows, real, snapshot, write_rows
 
 ROOFS = "--roof=HBM=100,FP32=1000,BF16=8000"

@@ -97,9 +97,8 @@ struct kl_error *kl_counter_defs_write(const struct kl_collection *collection,
 		writer.indent = item ? (int)(item - line) : 2;
 	}
 	define_all(&writer, collection, attempt->pass);
-	kl_buffer_add(&whole, writer.installed, (size_t)(place - writer.installed));
-	kl_buffer_add_text(&whole, kl_buffer_text(&writer.added));
-	kl_buffer_add_text(&whole, place);
+	kl_buffer_printf(&whole, "%.*s%s%s", (int)(place - writer.installed), writer.installed,
+			 kl_buffer_text(&writer.added), place);
 	whole.failed |= installed.failed || writer.added.failed;
 	kl_buffer_cleanup(&writer.added);
 	KL_SCOPED(free) char *path = kl_path_join(attempt->directory, FILE_NAME);

@@ -38,8 +38,8 @@ static const char *const headings[ROLE_COUNT] = {
 	[COUNTER_VALUE] = " countervalue ",
 	[DIE] = " xccindex ",
 	[IGNORED] =
-		"  queueid queueindex pid tid processid threadid wavesize fbar sig obj dispatchns "
-		"completens correlationid kernelid streamid guid duration unnamed0 ",
+		("  queueid queueindex pid tid processid threadid wavesize fbar sig obj dispatchns "
+		 "completens correlationid kernelid streamid guid duration unnamed0 "),
 };
 
 struct cell {

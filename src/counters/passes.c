@@ -21,7 +21,7 @@ static bool is_level(const char *column)
 void kl_column_counter(const char *column, struct kl_buffer *ret)
 {
 	ret->count = 0;
-	kl_buffer_add_text(ret, strchr(column, '.') ? strchr(column, '.') + 1 : column);
+	kl_buffer_printf(ret, "%s", strchr(column, '.') ? strchr(column, '.') + 1 : column);
 	ret->count -= is_level(column) && !ret->failed ? strlen(KL_ACCUMULATED) : 0;
 }
 

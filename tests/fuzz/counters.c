@@ -20,11 +20,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		abort();
 	char path[32];
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
-	KL_SCOPED(kl_log) struct kl_log log = { ignore };
+	KL_SCOPED(kl_log) struct kl_log log = { .write = ignore };
 	KL_SCOPED(kl_dispatches) struct kl_dispatches table = { 0 };
 	KL_SCOPED(kl_match) struct kl_match match = { 0 };
 	struct kl_error *err = kl_dispatches_read(
-		&table, path, (struct kl_csv_reading){ NULL, size % 2 * 16 }, &log);
+		&table, path, (struct kl_csv_reading){ .channels_per_die = size % 2 * 16 }, &log);
 	err = err ?: kl_match_init(&match, &table, &table, true, &log);
 	for (size_t row = 0; !err && row < table.rows.count; row++)
 		if (match.rows[row] != row)

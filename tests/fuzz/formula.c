@@ -24,7 +24,9 @@ static struct kl_error *evaluate_all(struct kl_catalog *catalog)
 	for (size_t i = 1; i <= count; i++)
 		columns[i] = i % 4 ? values : NULL;
 	KL_SCOPED(kl_evaluator)
-	struct kl_evaluator evaluator = { &catalog->code, columns, KL_COUNT(rows) };
+	struct kl_evaluator evaluator = { .code = &catalog->code,
+					  .columns = columns,
+					  .max_rows = KL_COUNT(rows) };
 	KL_TRY(kl_evaluator_prepare(&evaluator));
 	kl_vec_each (metric, &catalog->metrics) {
 		struct kl_statistics all = kl_evaluate(
@@ -51,15 +53,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		abort();
 	char path[32];
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
-	KL_SCOPED(kl_log) struct kl_log log = { ignore };
+	KL_SCOPED(kl_log) struct kl_log log = { .write = ignore };
 	KL_SCOPED(kl_facts) struct kl_facts facts = { 0 };
 	KL_SCOPED(kl_catalog) struct kl_catalog catalog = { 0 };
 	struct kl_error *err = kl_facts_correct(&facts, "gpu_arch=fuzz,n=3");
 	err = err
-		      ?: kl_catalog_load(
-				 &catalog, &facts,
-				 (struct kl_catalog_options){ (const char *[]){ path, NULL } },
-				 &log);
+		      ?: kl_catalog_load(&catalog, &facts,
+					 (struct kl_catalog_options){
+						 .paths = (const char *[]){ path, NULL } },
+					 &log);
 	err = err ?: evaluate_all(&catalog);
 	if (err && err->code != KL_ERR_FORMAT)
 		abort();
