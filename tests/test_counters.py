@@ -329,6 +329,16 @@ class TestFaults:
             path, ",3,1,4,", f",{cell},1,4,", f"pmc_perf.csv:4: TCC_HIT_sum is '{cell}'", 37.5
         )
 
+    def test_a_row_of_totals(self, path):
+        self.check(path, "\n2,k", "\nTotal,", "pmc_perf.csv:4: the row has no number", 37.5)
+
+    @pytest.mark.parametrize(("cell", "mean"), [("3,5", 3.5), ("3.000", None), ("3,000", None)])
+    def test_a_number_that_may_have_thousands(self, cell, mean):
+        path = made_up({"SQ_WAVES_SAVED": cell})
+        write_rows(path / "pmc_perf.csv", read_rows(path / "pmc_perf.csv"), delimiter=";")
+        assert values(path)["7.1", "Saved Wavefronts"] == mean
+        assert (f"is '{cell}'" in analyze(path, "-b7.1").stderr) == (mean is None)
+
     def test_a_quotation_that_never_ends(self, path):
         self.check(path, "\n2,k", '\n2,"k', "is read only as far as line 4", 37.5)
 
@@ -339,7 +349,9 @@ class TestFaults:
 
     def test_a_system_value_that_is_missing(self):
         path = made_up(CALM, cu_per_gpu="N/A")
-        assert "sysinfo.csv:2: a value is missing" in analyze(path, "-b2.1").stderr
+        messages = analyze(path, "-b2.1").stderr
+        assert "sysinfo.csv:2: cu_per_gpu is 'N/A'" in messages
+        assert "peaks are unavailable" in messages
         assert values(path, "--spec=cu_per_gpu:100")["2.1", "VALU Utilization"] == 10
 
     @pytest.mark.parametrize(

@@ -114,6 +114,8 @@ def test_a_file_of_ceilings_has_a_row_for_each_device():
         "FP32": (5, "measured"),
     }
     assert "no row for device 2" in refusal("roofline", "--ceilings=c.csv", "--device=2")
+    write_rows("c.csv", [{"device": 0}])
+    assert "has no ceiling" in refusal("roofline", "--ceilings=c.csv")
     write_rows("c.csv", [{"device": 0, "HBMBw": "fast"}])
     assert "'fast' for HBMBw" in refusal("roofline", "--ceilings=c.csv")
 

@@ -139,6 +139,13 @@ size_t kl_csv_width(const struct kl_csv *csv)
 	return count;
 }
 
+bool kl_csv_may_have_thousands(const char *text)
+{
+	size_t count = strspn(text, "0123456789");
+	return count >= 1 && count <= 3 && *text != '0' && text[count] &&
+	       strchr(".,", text[count]) && strlen(text + count) == 4;
+}
+
 double kl_csv_number(const char *text, bool may_have_decimal_comma)
 {
 	const char *c = text;
@@ -151,7 +158,7 @@ double kl_csv_number(const char *text, bool may_have_decimal_comma)
 	if (strlen(text) >= sizeof(copy))
 		return NAN;
 	memcpy(copy, text, strlen(text) + 1);
-	if (may_have_decimal_comma && *c == ',')
+	if (may_have_decimal_comma && *c == ',' && !kl_csv_may_have_thousands(text))
 		copy[c - text] = '.';
 	double value = strtod(copy, &end);
 	return end > copy && !*end && isfinite(value) ? value : NAN;

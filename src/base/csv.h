@@ -42,7 +42,10 @@ static inline bool kl_csv_fits(const struct kl_csv *csv, size_t width)
 	return csv->cells.count >= width && kl_csv_width(csv) <= width;
 }
 
-// NaN if the text is no finite number.
+// As 1,234 and 1.234 may.
+bool kl_csv_may_have_thousands(const char *text);
+
+// NaN if the text is no finite number, or its comma may part thousands.
 double kl_csv_number(const char *text, bool may_have_decimal_comma);
 
 // Appends a cell that reads back as the same text.

@@ -37,7 +37,15 @@ static enum kl_counter_standing find_counter(const struct kl_scope *scope, const
 
 static double find_fact(const struct kl_scope *scope, const char *name)
 {
-	return kl_facts_number(CATALOG_OF(scope, scope)->facts, name);
+	const struct kl_catalog *catalog = CATALOG_OF(scope, scope);
+	const char *text = kl_facts_text(catalog->facts, name);
+	double value = kl_facts_number(catalog->facts, name);
+	if (*text && isnan(value))
+		kl_log(catalog->log, KL_LOG_WARNING,
+		       KL_SYSINFO_FILE
+		       ":2: %s is '%.40s', which is no plain number; --spec corrects it",
+		       name, text);
+	return value;
 }
 
 bool kl_catalog_spell(const struct kl_catalog *catalog, const char *counter, size_t index,

@@ -142,11 +142,12 @@ static bool may_tell(struct reader *reader)
 static double read_number(struct reader *reader, const char *text, size_t column)
 {
 	double value = kl_csv_number(text, reader->csv.separator != ',');
-	if (kl_likely(value >= 0))
+	if (kl_likely(value >= 0) &&
+	    (reader->csv.separator != ';' || !kl_csv_may_have_thousands(text)))
 		return value;
 	if (*text && may_tell(reader))
 		kl_log(reader->log, KL_LOG_WARNING,
-		       "%s:%zu: %s is '%.40s', which is no count, so that value is left out",
+		       "%s:%zu: %s is '%.40s', which is no plain count, so that value is left out",
 		       reader->table->path, reader->csv.line,
 		       kl_dispatches_name(reader->table, column), text);
 	if (!*text && reader->empty_line != reader->csv.line) {
@@ -264,6 +265,16 @@ static struct kl_error *add_row(struct reader *reader)
 			       "%s:%zu: the row has %zu cells and the heading has %zu, so it is "
 			       "left out",
 			       table->path, csv->line, csv->cells.count, reader->width);
+		return NULL;
+	}
+	// Such as a row of totals or of units.
+	const char *id = text_of(reader, KL_FIELD_ID);
+	if (reader->places[KL_FIELD_ID] && isnan(kl_csv_number(id, true)) &&
+	    (*id || !*text_of(reader, KERNEL))) {
+		if (may_tell(reader))
+			kl_log(reader->log, KL_LOG_WARNING,
+			       "%s:%zu: the row has no number of a dispatch, so it is left out",
+			       table->path, csv->line);
 		return NULL;
 	}
 	size_t row;

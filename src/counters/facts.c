@@ -7,6 +7,10 @@
 #include "base/csv.h"
 #include "base/file.h"
 
+enum {
+	MAX_FACTS = 1024
+};
+
 static const char *const architecture_keys[] = { "gpu_arch", "gpu_soc", NULL };
 
 struct kl_error *kl_facts_set(struct kl_facts *facts, const char *name, const char *format, ...)
@@ -48,8 +52,11 @@ struct kl_error *kl_facts_correct(struct kl_facts *facts, const char *pairs)
 
 const char *kl_facts_text(const struct kl_facts *facts, const char *name)
 {
-	uint32_t number = kl_strings_find(&facts->names, name, strlen(name));
-	return number ? facts->texts.items[number - 1] : "";
+	// The last, as a correction may differ in its case.
+	for (size_t number = facts->texts.count; number; number--)
+		if (!strcasecmp(kl_strings_get(&facts->names, number)->text, name))
+			return facts->texts.items[number - 1];
+	return "";
 }
 
 double kl_facts_number(const struct kl_facts *facts, const char *name)
@@ -99,6 +106,8 @@ static struct kl_error *read_row(struct kl_facts *facts, struct kl_input *input,
 		return kl_error_new(KL_ERR_FORMAT,
 				    "line %zu has %zu cells, and the heading has %zu", csv.line,
 				    csv.cells.count, headings.cells.count);
+	if (headings.cells.count > MAX_FACTS)
+		return kl_error_new(KL_ERR_FORMAT, "it has over 1,024 columns");
 	for (size_t i = 0; i < headings.cells.count; i++)
 		if (*kl_csv_cell(&headings, i))
 			KL_TRY(kl_facts_set(facts, kl_csv_cell(&headings, i), "%s",

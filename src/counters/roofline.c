@@ -54,7 +54,7 @@ struct kl_error *kl_roofline_load(struct kl_roofline *roofline, const char *path
 					KL_MIN(strlen(suffixes[i]), (*heading)->length);
 			double rate = kl_facts_number(&facts, text);
 			// A 0 is for a type that the device lacks.
-			if (!length || strcmp(text + length, suffixes[i]) != 0 || rate == 0 ||
+			if (!length || strcasecmp(text + length, suffixes[i]) != 0 || rate == 0 ||
 			    !*kl_facts_text(&facts, text))
 				continue;
 			if (!is_rate(rate))
@@ -64,8 +64,12 @@ struct kl_error *kl_roofline_load(struct kl_roofline *roofline, const char *path
 			char name[sizeof(roofline->ceilings->name)];
 			snprintf(name, sizeof(name), "%.*s", (int)length, text);
 			KL_TRY(set_rate(roofline, name, !i, rate, "measured"));
+			break;
 		}
-	return NULL;
+	return roofline->ceiling_count
+		       ? NULL
+		       : kl_error_new(KL_ERR_FORMAT,
+				      "%s has no ceiling, such as HBMBw or FP32Flops", path);
 }
 
 static bool is_integer(const char *type)
