@@ -87,6 +87,8 @@ static struct kl_error *take_block(struct job *job, const struct flag *flag KL_U
 	job->lists = true;
 	if (kl_patterns_match("1 1.1", value) || !strcmp(value, "0.2")) {
 		kl_buffer_add_text(&job->tables, *value == '1' ? ",system" : ",dispatches");
+	} else if (kl_patterns_match("21 21.* 18.[89] 18.1[0-9]", value)) {
+		kl_warn("kernlight leaves out %s", value);
 	} else if (kl_patterns_match("3 3.1*", value)) {
 		kl_flags_add(&job->words, "--chart");
 	} else {

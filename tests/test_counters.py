@@ -177,6 +177,20 @@ def test_a_baseline(three):
     assert re.search(r"Kernel Time +30 +15 +-50.0%", analyze(after, "--baseline", three).stdout)
 
 
+def test_a_baseline_of_other_kernels_is_told(three):
+    messages = analyze(three, "--baseline", three, "--rank=0", "--baseline-rank=1").stderr
+    assert "other kernels are compared: b() with the baseline's a(int)" in messages
+
+
+def test_a_table_of_kernels_has_a_row_for_each(three):
+    assert analyze(three, "-b0").stdout.splitlines()[:4] == [
+        "0.1 Top Kernels, in dispatches, ns, %",
+        "rank  Count  Sum  Mean  Median   Pct  name",
+        "   0      1   50    50      50  55.6  b()",
+        "   1      2   40    20      20  44.4  a(int)",
+    ]
+
+
 def test_the_chart():
     text = analyze(real("mi300x"), "--chart").stdout
     assert all(part in text for part in ("+- Vector L1 ", "62.5% hit", "| read 550 GB/s"))
@@ -201,6 +215,8 @@ def test_a_file_for_each_table(three):
         (["-t", "2.1"], 2, "is for --block"),
         (["--spec", "x"], 2, "no list of system values"),
         (["--chart", "-fjson"], 2, "only for text"),
+        (["-o", "made/pmc_perf.csv"], 1, "it is an input"),
+        (["--save", "made/"], 1, "it is an input"),
         (["--baseline", "nowhere"], 1, "cannot read nowhere"),
     ],
 )
@@ -231,6 +247,16 @@ class TestLayouts:
         assert re.search("SQ_LEVEL_WAVES.csv:7: mismatched .* intruder", messages)
         assert metrics(copy)["2.1", "Wavefront Occupancy"]["dispatches"] == 166
         assert values(copy, "-d5")["2.1", "Wavefront Occupancy"] is None
+
+    @pytest.mark.parametrize("damaged", ["pmc_perf.csv", "SQ_LEVEL_WAVES.csv"])
+    def test_a_lost_row_does_not_shift_those_of_its_kernel(self, damaged):
+        path = Path(shutil.copytree(real("mi300x"), "copy", copy_function=shutil.copyfile))
+        rows = read_rows(path / "pmc_perf.csv")
+        write_rows(path / "pmc_perf.csv", [{k: r[k] for k in r if "_Time" not in k} for r in rows])
+        heading, first, *others = (path / damaged).read_text().splitlines(keepends=True)
+        (path / damaged).write_text("".join([heading, first.rpartition(",")[0], "\n", *others]))
+        for dispatch in ("-d1", "-d2"):
+            assert values(path, dispatch, "-b2,7") == values(real("mi300x"), dispatch, "-b2,7")
 
     def test_times_may_be_in_a_file_of_their_own(self, copy):
         before = values(copy)
@@ -315,7 +341,7 @@ class TestFaults:
             path,
             str(2**60 + 1),
             "1.15292E+18",
-            "pmc_perf.csv:2: the duration is zero or unknown",
+            "pmc_perf.csv:2: the duration is zero, over",
             50,
         )
 
@@ -346,6 +372,19 @@ class TestFaults:
         row = metrics(made_up({"TCC_HIT_sum": 0, "TCC_MISS_sum": 0}))["17.1", "Hit Rate"]
         assert row["avg"] is None
         assert row["note"].startswith("unavailable")
+
+    @pytest.mark.parametrize("dies", ["", "8x", "-8"])
+    def test_an_unknown_count_of_dies_is_not_one(self, dies):
+        path = made_up(CALM, architecture="gfx942:xnack-", num_xcd=dies)
+        assert values(path)["2.1", "VALU Utilization"] is None
+
+    def test_a_correction_that_nothing_reads(self, path):
+        assert "no metric of gfx90a depends on cus" in analyze(path, "--spec=cus=5").stderr
+
+    def test_a_start_that_was_not_set(self, path):
+        self.check(
+            path, str(2**60 + 1), "0", "pmc_perf.csv:2: the duration is zero, over an hour", 50
+        )
 
     def test_a_system_value_that_is_missing(self):
         path = made_up(CALM, cu_per_gpu="N/A")

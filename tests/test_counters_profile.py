@@ -175,6 +175,12 @@ def test_it_goes_on_after_a_failed_pass(rocm, monkeypatch):
     assert snapshot("w") == before
 
 
+def test_a_command_that_failed_at_once_can_be_corrected(rocm):
+    profile(rocm(), "-b7.2.1", command=["false"], status=1)
+    profile(rocm(), "-b7.2.1")
+    assert '"true"' in Path("w/profiling_config.yaml").read_text()
+
+
 def test_a_folder_with_other_files_is_left_alone(rocm):
     write(Path("w/thesis.tex"), "years of work")
     assert "w has other files" in profile(rocm(), status=1).stderr

@@ -247,6 +247,7 @@ def test_a_users_file_changes_and_adds():
     ours = metrics(made_up({}), "--metrics=mine")
     assert (ours["2.1", "IPC"]["id"], ours["2.1", "IPC"]["avg"]) == ("2.1.14", 42)
     assert ours["2.1", "L2-Fabric Read BW"]["peak"] == 3200
+    assert "a.metrics:1: H replaces that of cdna" in analyze("made", "--metrics=mine").stderr
     assert ours["2.1", "B"]["id"] == "2.1.32"
     assert not [table for table, _ in ours if table.startswith("17.")]
 

@@ -116,8 +116,18 @@ def test_a_file_of_ceilings_has_a_row_for_each_device():
     assert "no row for device 2" in refusal("roofline", "--ceilings=c.csv", "--device=2")
     write_rows("c.csv", [{"device": 0}])
     assert "has no ceiling" in refusal("roofline", "--ceilings=c.csv")
-    write_rows("c.csv", [{"device": 0, "HBMBw": "fast"}])
-    assert "'fast' for HBMBw" in refusal("roofline", "--ceilings=c.csv")
+    write_rows("c.csv", [{"device": 0, "HBMBw": "fast", "L2Bw": 9}])
+    assert "'fast' for HBMBw" in kernlight("roofline", "--ceilings=c.csv").stderr
+    assert list(ceilings("--ceilings=c.csv")) == ["L2"]
+
+
+def test_a_missing_counter_is_not_zero():
+    counts = Counts()
+    reference("gfx90a", counts)
+    del counts["SQ_INSTS_VALU_FMA_F32"]
+    result = kernlight("roofline", made_up(counts), "-fjson", "-mHBM")
+    assert pick(json.loads(result.stdout), "gflops percent note") == [(None, None, "unavailable")]
+    assert "pmc_perf.csv:1: there is no column SQ_INSTS_VALU_FMA_F32" in result.stderr
 
 
 def test_ceilings_are_measured_on_a_real_device():
@@ -134,6 +144,8 @@ def test_ceilings_are_measured_on_a_real_device():
     ("arguments", "status", "cause"),
     [
         (["--device=99"], 1, "OpenCL has no such device; 0 is "),
+        (["--roof=HBN=5"], 2, "--roof is 'HBN=5'"),
+        (["-o", "r.png"], 2, "a picture is svg"),
         (["--roof=HBM=-1"], 2, "--roof is 'HBM=-1'"),
         ([ROOFS, "--level=L9"], 2, "has no level L9; it has HBM"),
     ],

@@ -9,7 +9,6 @@
 
 enum {
 	MAX_TABLES = 8,
-	MAX_COLUMNS = KL_COUNT(((struct kl_study_table *)0)->columns),
 };
 
 struct analysis {
@@ -39,8 +38,8 @@ static struct kl_error *add_rounded(struct kl_sink *sink, const struct kl_value 
 	struct kl_printer *printer = &analysis->printer;
 	if (analysis->decimals < 0 || printer->kind != KL_FORMAT_TEXT)
 		return printer->sink.add(&printer->sink, row);
-	struct kl_value copy[MAX_COLUMNS];
-	char texts[MAX_COLUMNS][48];
+	struct kl_value copy[KL_STUDY_MAX_COLUMNS];
+	char texts[KL_STUDY_MAX_COLUMNS][48];
 	for (size_t i = 0; printer->columns[i].name; i++) {
 		copy[i] = row[i];
 		if (row[i].type != KL_TYPE_REAL || fabs(row[i].real) > 1e24)
@@ -113,6 +112,7 @@ static struct kl_error *open_study(struct analysis *analysis, struct kl_study *s
 				   const char *directory, const struct kl_dispatch_filter *filter)
 {
 	struct kl_counters_request *request = &analysis->request;
+	KL_TRY(kl_counters_protect(analysis->arguments, directory));
 	KL_TRY(kl_study_open(study, directory, kl_counters_corrections(request), request->catalog,
 			     &request->logger.log));
 	kl_vec_each (block, &request->blocks) {
@@ -136,6 +136,22 @@ static struct kl_error *open_study(struct analysis *analysis, struct kl_study *s
 			     (judges ? KL_PART_VERDICTS : 0) |
 				     (analysis->wants_chart ? KL_PART_CHART : 0),
 			     filter);
+}
+
+// A rank may well be another kernel after a change.
+static void check_baseline(struct analysis *analysis)
+{
+	struct kl_log *log = &analysis->request.logger.log;
+	const struct kl_kernel *top = analysis->study.kernels.items;
+	bool is_there = false;
+	kl_vec_each (other, &analysis->baseline.kernels)
+		is_there |= !strcmp(other->name, top->name);
+	if (!is_there)
+		kl_log(log, KL_LOG_WARNING,
+		       "other kernels are compared: %.150s with the baseline's %.150s", top->name,
+		       analysis->baseline.kernels.items->name);
+	if (!wants_table(analysis, "metrics"))
+		kl_log(log, KL_LOG_WARNING, "only the table metrics shows a baseline");
 }
 
 static struct kl_error *open_studies(struct analysis *analysis)
@@ -163,6 +179,8 @@ static struct kl_error *open_studies(struct analysis *analysis)
 		KL_TRY(open_study(analysis, &analysis->baseline, baseline,
 				  has_own ? own : &analysis->request.filter));
 	study->baseline = baseline ? &analysis->baseline : NULL;
+	if (baseline)
+		check_baseline(analysis);
 	study->top_count = (size_t)top_count;
 	study->time_unit = unit;
 	study->time_unit_ns = pow(1000, (double)power);
@@ -198,8 +216,6 @@ static const char *choose_layout(const struct analysis *analysis, const struct k
 		has_peak |= first->is_chosen && first->peak.count;
 	if (analysis->study.baseline)
 		return "id name baseline avg change unit note";
-	if (style == KL_STYLE_OF_KERNELS)
-		return "id avg unit name note";
 	if (style == KL_STYLE_OF_QUARTILES)
 		return "id name min q1 median q3 max unit note";
 	return has_peak && style != KL_STYLE_OF_BARS ? "id name avg unit peak percent note"
@@ -224,7 +240,26 @@ static struct kl_error *print_metrics(struct analysis *analysis)
 		kl_buffer_add_byte(&line, ' ');
 		kl_study_add_caption(study, (struct kl_caption){ table->title }, study->rows,
 				     &line);
+		bool is_by_kernel = table->style == KL_STYLE_OF_KERNELS && !study->baseline;
+		for (const struct kl_metric *metric = first; is_by_kernel && metric < end; metric++)
+			if (metric == first || strcmp(metric->unit, metric[-1].unit) != 0) {
+				kl_buffer_add_text(&line, metric == first ? ", in " : ", ");
+				kl_study_add_caption(
+					study,
+					(struct kl_caption){ strcmp(metric->unit, "ns")
+								     ? metric->unit
+								     : study->time_unit },
+					study->rows, &line);
+			}
 		kl_screen_add_line(&printer->screen, KL_STYLE_BOLD, &line, SIZE_MAX);
+		if (is_by_kernel) {
+			struct kl_column columns[KL_STUDY_MAX_COLUMNS];
+			kl_study_name_by_kernel(first, end, columns);
+			KL_TRY(kl_printer_start(printer, columns, NULL));
+			KL_TRY(kl_study_add_by_kernel(study, first, end, &analysis->sink));
+			KL_TRY(kl_printer_end_table(printer));
+			continue;
+		}
 		KL_TRY(kl_printer_start(printer, (*kl_study_tables)->columns,
 					*chosen ? chosen : choose_layout(analysis, first, end)));
 		if (!printer->grid.columns.count)

@@ -64,6 +64,7 @@ static struct kl_error *list(const struct kl_arguments *arguments, int *exit_sta
 		KL_TRY(list_architectures(&printer, request.paths.items));
 		return kl_printer_finish(&printer);
 	}
+	KL_TRY(kl_facts_set(&facts, "num_xcd", "1"));
 	KL_TRY(kl_is_directory(subject) && (kl_is_workload(subject) || strchr(subject, '/'))
 		       ? kl_workload_read_facts(subject, &facts)
 		       : kl_facts_set(&facts, "gpu_arch", "%s", subject));

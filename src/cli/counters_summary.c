@@ -100,13 +100,13 @@ static void add_headline(struct summary *summary)
 	end_line(summary, KL_STYLE_BOLD);
 	kl_study_add_caption(study, study->catalog.system, study->rows, &summary->line);
 	end_paragraph(summary, KL_STYLE_DIM, "Peaks follow from sysinfo.csv: ", 2);
-	for (size_t i = 0; i < summary->share_count; i++) {
+	for (size_t i = 0; study->kernels.count > 1 && i < summary->share_count; i++) {
 		add_text(summary, i ? ", " : "");
 		add_text(summary, summary->shares[i].name);
 		kl_buffer_printf(&summary->line, " %.1f%%",
-				 percent_of(summary, summary->shares[i].total_ns));
+				 100 * summary->shares[i].total_ns / fmax(total_ns, 1));
 	}
-	end_paragraph(summary, KL_STYLE_PLAIN, "The time is bound by: ", 2);
+	end_paragraph(summary, KL_STYLE_PLAIN, "Their time, by what bounds it: ", 2);
 }
 
 static struct kl_error *add_table(struct summary *summary)

@@ -28,7 +28,8 @@ static struct kl_error *read_given(struct drawing *drawing)
 {
 	const char *file = kl_arguments_value(drawing->arguments, "ceilings", NULL);
 	if (file)
-		KL_TRY(kl_roofline_load(&drawing->roofline, file, drawing->device));
+		KL_TRY(kl_roofline_load(&drawing->roofline, file, drawing->device,
+					&drawing->request.logger.log));
 	kl_vec_each (given, &drawing->arguments->options)
 		if (!strcmp(given->option->name, "roof"))
 			KL_TRY(kl_roofline_set(&drawing->roofline, given->value));
@@ -39,6 +40,7 @@ static struct kl_error *read_workload(struct drawing *drawing, const char *direc
 {
 	struct kl_counters_request *request = &drawing->request;
 	KL_SCOPED(kl_study) struct kl_study study = { 0 };
+	KL_TRY(kl_counters_protect(drawing->arguments, directory));
 	KL_TRY(kl_study_open(&study, directory, kl_counters_corrections(request), request->catalog,
 			     &request->logger.log));
 	bool has_operations = false;
@@ -54,7 +56,8 @@ static struct kl_error *read_workload(struct drawing *drawing, const char *direc
 	study.top_count = (size_t)drawing->top_count;
 	KL_SCOPED(free) char *file = kl_path_join(directory, KL_CEILINGS_FILE);
 	if (file && !access(file, F_OK) && !kl_arguments_has(drawing->arguments, "ceilings"))
-		KL_TRY(kl_roofline_load(&drawing->roofline, file, drawing->device));
+		KL_TRY(kl_roofline_load(&drawing->roofline, file, drawing->device,
+					&drawing->request.logger.log));
 	KL_TRY(read_given(drawing));
 	return kl_roofline_add_study(&drawing->roofline, &study,
 				     kl_arguments_has(drawing->arguments, "by-dispatch"));
@@ -176,7 +179,10 @@ static struct kl_error *print(const struct drawing *drawing, struct kl_printer *
 		printer->title = "points";
 		KL_TRY(kl_printer_start(
 			printer, kl_roof_point_columns,
-			"point level intensity gflops percent bound total_ns note name"));
+			roofline->is_modelled
+				? "point intensity gflops percent bound total_ns basis note name"
+				: "point level load intensity gflops percent bound total_ns note "
+				  "name"));
 		KL_TRY(kl_roofline_list_points(roofline, level, &printer->sink));
 	}
 	return kl_printer_finish(printer);
@@ -192,6 +198,9 @@ static struct kl_error *draw(const struct kl_arguments *arguments, int *exit_sta
 		   *suffix = strrchr(kl_arguments_value(arguments, "output", ""), '.'),
 		   *format = kl_arguments_value(arguments, "format", suffix ? suffix + 1 : "");
 	bool is_picture = !strcasecmp(format, "svg");
+	if (kl_patterns_match("png pdf jpg jpeg html", format))
+		return kl_error_new(KL_ERR_USAGE, "there is no format %s; a picture is svg",
+				    format);
 	kl_vec_each (given, &arguments->options)
 		given->value = is_picture && !strcmp(given->option->name, "format") ? "text"
 										    : given->value;

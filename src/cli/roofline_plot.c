@@ -39,7 +39,8 @@ static bool write_name(struct plot *plot, int row, int column, const char *name)
 {
 	int length = (int)strlen(name);
 	if (row < 0 || column < 0 || column + length > plot->width + 1 ||
-	    (int)strspn(&plot->cells[row][column], " -") < length)
+	    (int)strspn(&plot->cells[row][column], " -") < length ||
+	    (column && !strchr(" -.", plot->cells[row][column - 1])))
 		return false;
 	for (int i = 0; i < length; i++)
 		plot->cells[row][column + i] =

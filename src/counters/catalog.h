@@ -120,6 +120,9 @@ bool kl_catalog_refuses(const struct kl_catalog *catalog, const char *backend, c
 // The value of a formula that depends only on the machine, or NaN.
 double kl_catalog_constant(struct kl_catalog *catalog, const char *formula);
 
+// Warns of each value that no formula reads.
+struct kl_error *kl_catalog_check_corrections(const struct kl_catalog *catalog, const char *pairs);
+
 // For catalog.c: reads the files, and gives the names in formulas their meanings.
 struct kl_error *kl_catalog_define(struct kl_catalog *catalog);
 

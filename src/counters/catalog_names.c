@@ -1,5 +1,6 @@
 // What the names in a catalog's formulas mean: definitions, facts and counters.
 #include <math.h>
+#include <stdio.h>
 
 #include "counters/catalog.h"
 #include "counters/dispatches.h"
@@ -40,12 +41,12 @@ static double find_fact(const struct kl_scope *scope, const char *name)
 	const struct kl_catalog *catalog = CATALOG_OF(scope, scope);
 	const char *text = kl_facts_text(catalog->facts, name);
 	double value = kl_facts_number(catalog->facts, name);
-	if (*text && isnan(value))
+	if (*text && !(value >= 0))
 		kl_log(catalog->log, KL_LOG_WARNING,
 		       KL_SYSINFO_FILE
-		       ":2: %s is '%.40s', which is no plain number; --spec corrects it",
+		       ":2: %s is '%.40s', which is no plain number of 0 or more; --spec sets it",
 		       name, text);
-	return value;
+	return value >= 0 ? value : NAN;
 }
 
 bool kl_catalog_spell(const struct kl_catalog *catalog, const char *counter, size_t index,
@@ -122,6 +123,14 @@ static bool define(struct kl_catalog *catalog, const struct kl_statement *statem
 	uint32_t number = kl_strings_intern(&catalog->definition_names, name, strlen(name));
 	if (!number || !kl_vec_reserve(&catalog->definitions, number))
 		return false;
+	const struct kl_strings *users = &catalog->statements.files;
+	const struct kl_excerpt *old = &catalog->definitions.items[number - 1];
+	if (number <= catalog->definitions.count &&
+	    kl_strings_find(users, statement->file, strlen(statement->file)) &&
+	    !kl_strings_find(users, old->file, strlen(old->file)))
+		kl_log(catalog->log, KL_LOG_INFO,
+		       "%s:%zu: %s replaces that of %s:%zu in every metric", statement->file,
+		       statement->line, name, old->file, old->line);
 	catalog->definitions.count = catalog->definition_names.all.count;
 	catalog->definitions.items[number - 1] = kl_statement_source(statement, 1);
 	return true;
@@ -168,5 +177,23 @@ struct kl_error *kl_catalog_define(struct kl_catalog *catalog)
 				    "%s has no normalisation %s; the usual ones are per_kernel, "
 				    "per_wave, per_cycle and per_second",
 				    catalog->architecture, catalog->options.normalisation);
+	return NULL;
+}
+
+struct kl_error *kl_catalog_check_corrections(const struct kl_catalog *catalog, const char *pairs)
+{
+	KL_SCOPED(kl_facts) struct kl_facts given = { 0 };
+	KL_TRY(kl_facts_correct(&given, pairs));
+	kl_vec_each (name, &given.names.all) {
+		char word[96];
+		snprintf(word, sizeof(word), "$%s", (*name)->text);
+		bool is_read = !strcmp((*name)->text, "gpu_arch");
+		kl_vec_each (statement, &catalog->statements.all)
+			for (size_t i = 0; i < (*statement)->field_count; i++)
+				is_read |= strcasestr((*statement)->fields[i], word) != NULL;
+		if (!is_read)
+			kl_log(catalog->log, KL_LOG_WARNING, "no metric of %s depends on %s",
+			       catalog->architecture, (*name)->text);
+	}
 	return NULL;
 }

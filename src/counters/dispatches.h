@@ -43,6 +43,7 @@ struct kl_dispatches {
 	char *path; // For messages.
 	uint32_t source_count;
 	size_t heading_line;
+	double first_id; // That of the file's first row, even if the row was left out.
 	KL_VEC(struct kl_dispatch) rows;
 	struct kl_strings kernels, names;
 	KL_VEC(struct kl_values) columns; // In the order of the names.

@@ -1,6 +1,7 @@
 // Reads the counter files of rocprof 1, 2 and 3, and of the workloads that were made from them.
 #include <math.h>
 
+#include "base/clock.h"
 #include "base/csv.h"
 #include "base/sort.h"
 #include "counters/dispatches.h"
@@ -41,6 +42,9 @@ static const char *const headings[ROLE_COUNT] = {
 		("  queueid queueindex pid tid processid threadid wavesize fbar sig obj dispatchns "
 		 "completens correlationid kernelid streamid guid duration unnamed0 "),
 };
+
+// Longer is a time that was not set.
+#define MAX_DURATION_NS (3600 * KL_NS_PER_S)
 
 struct cell {
 	size_t place, column;
@@ -172,7 +176,8 @@ static int64_t read_duration(struct reader *reader, int64_t *ret_start_ns)
 	if (!reader->places[START] || !reader->places[END])
 		return 0;
 	if (read_time(text_of(reader, START), ret_start_ns) &&
-	    read_time(text_of(reader, END), &end_ns) && end_ns > *ret_start_ns)
+	    read_time(text_of(reader, END), &end_ns) && end_ns > *ret_start_ns &&
+	    end_ns - *ret_start_ns < MAX_DURATION_NS)
 		return end_ns - *ret_start_ns;
 	*ret_start_ns = KL_MAX(*ret_start_ns, 0);
 	return 0;
@@ -259,12 +264,17 @@ static struct kl_error *add_row(struct reader *reader)
 {
 	struct kl_dispatches *table = reader->table;
 	const struct kl_csv *csv = &reader->csv;
+	if (!table->rows.count && !reader->fault_count)
+		table->first_id = kl_csv_number(text_of(reader, KL_FIELD_ID), false);
 	if (!kl_csv_fits(csv, reader->width)) {
 		if (may_tell(reader))
 			kl_log(reader->log, KL_LOG_WARNING,
 			       "%s:%zu: the row has %zu cells and the heading has %zu, so it is "
-			       "left out",
-			       table->path, csv->line, csv->cells.count, reader->width);
+			       "left out%s",
+			       table->path, csv->line, csv->cells.count, reader->width,
+			       csv->next_line > csv->line
+				       ? ", with the lines that its quotation takes in"
+				       : "");
 		return NULL;
 	}
 	// Such as a row of totals or of units.

@@ -126,7 +126,12 @@ struct kl_error *kl_facts_read(struct kl_facts *facts, const char *path, const c
 
 struct kl_error *kl_facts_read_system(struct kl_facts *facts, const char *path)
 {
-	return kl_facts_read(facts, path, architecture_keys, NULL);
+	KL_TRY(kl_facts_read(facts, path, architecture_keys, NULL));
+	// Features may follow the name, as in gfx942:xnack-.
+	const char *name = kl_facts_architecture(facts);
+	return strchr(name, ':') ? kl_facts_set(facts, *architecture_keys, "%.*s",
+						(int)strcspn(name, ":"), name)
+				 : NULL;
 }
 
 struct kl_error *kl_facts_write(const struct kl_facts *facts, const char *path)

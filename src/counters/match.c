@@ -56,6 +56,17 @@ static struct kl_error *list(const struct kl_dispatches *table, bool by_gpu, boo
 	return kl_error_unless(kl_vec_sort(ret, is_earlier));
 }
 
+// Whether each dispatch of one group of like ones has its number in the other group. Then the
+// numbers tell which are missing, which counting cannot.
+static bool is_within(const struct entries *few, size_t i, const struct entries *many, size_t j)
+{
+	int64_t identity = few->items[i].identity;
+	for (; j < many->count && many->items[j].identity == identity; j++)
+		i += i < few->count && few->items[i].identity == identity &&
+		     few->items[i].id == many->items[j].id;
+	return i == few->count || few->items[i].identity != identity;
+}
+
 static void note(struct misfits *misfits, size_t row)
 {
 	misfits->first = misfits->count++ ? KL_MIN(misfits->first, row) : row;
@@ -99,11 +110,20 @@ struct kl_error *kl_match_init(struct kl_match *match, const struct kl_dispatche
 	KL_TRY(list(base, by_gpu, by_grid, &identities, &ours));
 	KL_TRY(list(other, by_gpu, by_grid, &identities, &theirs));
 	struct misfits missing = { 0 }, extra = { 0 }, changed = { 0 };
+	int64_t identity = 0;
+	bool by_id = false;
 	for (size_t i = 0, j = 0; i < ours.count || j < theirs.count;) {
 		int64_t a = i < ours.count ? ours.items[i].identity : INT64_MAX,
 			b = j < theirs.count ? theirs.items[j].identity : INT64_MAX;
-		size_t row = i < ours.count && a <= b ? ours.items[i++].row : SIZE_MAX,
-		       other_row = j < theirs.count && b <= a ? theirs.items[j++].row : SIZE_MAX;
+		if (i < ours.count && j < theirs.count && a == b && a != identity)
+			by_id = is_within(&ours, i, &theirs, j) || is_within(&theirs, j, &ours, i);
+		identity = KL_MIN(a, b);
+		double lead = by_id && a == b && i < ours.count && j < theirs.count
+				      ? ours.items[i].id - theirs.items[j].id
+				      : 0;
+		size_t row = i < ours.count && a <= b && lead <= 0 ? ours.items[i++].row : SIZE_MAX,
+		       other_row = j < theirs.count && b <= a && lead >= 0 ? theirs.items[j++].row
+									   : SIZE_MAX;
 		if (row == SIZE_MAX) {
 			note(&extra, other_row);
 			continue;

@@ -81,6 +81,8 @@ static struct kl_error *describe(struct kl_profiler *profiler)
 	if (plan->corrections)
 		KL_TRY(kl_facts_correct(facts, plan->corrections));
 	KL_TRY(kl_catalog_load(&collection->catalog, facts, plan->catalog, collection->log));
+	if (plan->corrections)
+		KL_TRY(kl_catalog_check_corrections(&collection->catalog, plan->corrections));
 	double dies = kl_catalog_constant(&collection->catalog, "X"),
 	       channels = kl_catalog_constant(&collection->catalog, "CH / X");
 	collection->die_count = dies >= 1 && dies <= KL_FORMULA_MAX_INSTANCES ? (size_t)dies : 1;
@@ -223,6 +225,12 @@ static struct kl_error *check_owner(struct kl_profiler *profiler, struct kl_buff
 		state = "has other files";
 	else
 		KL_TRY(kl_file_read(kl_profiler_path(profiler, KL_PLAN_FILE), 1 << 26, &earlier));
+	KL_SCOPED(kl_paths) struct kl_paths tables = { 0 };
+	KL_TRY(kl_paths_find(&tables, directory, "*.csv"));
+	// With only sysinfo.csv, no pass is done, so there is nothing that could be mixed up.
+	if (!state && tables.count <= 1 &&
+	    !strncmp(kl_buffer_text(&earlier), "backend: ", strlen("backend: ")))
+		return kl_file_replace(kl_profiler_path(profiler, KL_PLAN_FILE), plan);
 	if (!state && strcmp(kl_buffer_text(&earlier), kl_buffer_text(plan)) != 0)
 		state = "holds part of a profile with another command or other options";
 	return state ? kl_error_new(

@@ -6,6 +6,8 @@
 #include "base/cleanup.h"
 #include "base/sort.h"
 
+#define TYPES "FP8 FP16 BF16 FP32 FP64 I8 I32 I64 MFMA*"
+
 struct kl_ceiling *kl_roofline_ceiling(struct kl_roofline *roofline, const char *name,
 				       bool is_traffic)
 {
@@ -36,7 +38,8 @@ static bool is_rate(double rate)
 	return rate >= 1e-6 && rate <= 1e12;
 }
 
-struct kl_error *kl_roofline_load(struct kl_roofline *roofline, const char *path, int64_t device)
+struct kl_error *kl_roofline_load(struct kl_roofline *roofline, const char *path, int64_t device,
+				  struct kl_log *log)
 {
 	static const char *const suffixes[] = { "Bw", "Flops", "Ops" };
 	KL_SCOPED(kl_facts) struct kl_facts facts = { 0 };
@@ -57,10 +60,12 @@ struct kl_error *kl_roofline_load(struct kl_roofline *roofline, const char *path
 			if (!length || strcasecmp(text + length, suffixes[i]) != 0 || rate == 0 ||
 			    !*kl_facts_text(&facts, text))
 				continue;
-			if (!is_rate(rate))
-				return kl_error_new(KL_ERR_FORMAT,
-						    "%s has '%.40s' for %s, which is no rate", path,
-						    kl_facts_text(&facts, text), text);
+			if (!is_rate(rate)) {
+				kl_log(log, KL_LOG_WARNING,
+				       "%s has '%.40s' for %s, which is no rate, and is left out",
+				       path, kl_facts_text(&facts, text), text);
+				break;
+			}
 			char name[sizeof(roofline->ceilings->name)];
 			snprintf(name, sizeof(name), "%.*s", (int)length, text);
 			KL_TRY(set_rate(roofline, name, !i, rate, "measured"));
@@ -103,22 +108,22 @@ struct kl_error *kl_roofline_set(struct kl_roofline *roofline, const char *pairs
 	kl_error_destroy(err);
 	kl_vec_each (name, &facts.names.all) {
 		double rate = kl_facts_number(&facts, (*name)->text);
-		is_valid &= is_rate(rate);
-		KL_TRY(set_rate(roofline, (*name)->text,
-				kl_patterns_match("HBM DRAM MALL L[0-9] LDS", (*name)->text), rate,
-				"given"));
+		bool is_level = kl_patterns_match("HBM DRAM MALL L[1-3] LDS", (*name)->text);
+		is_valid &= is_rate(rate) && (is_level || kl_patterns_match(TYPES, (*name)->text));
+		KL_TRY(set_rate(roofline, (*name)->text, is_level, rate, "given"));
 	}
 	return is_valid ? NULL
 			: kl_error_new(KL_ERR_USAGE,
-				       "--roof is '%s'; give GB/s and GFLOP/s, as in "
-				       "HBM=5300,FP32=163000",
+				       "--roof is '%s'; give GB/s for HBM, DRAM, MALL, L1 to L3 or "
+				       "LDS, and "
+				       "GFLOP/s for " TYPES ", as in HBM=5300,FP32=163000",
 				       pairs);
 }
 
 static struct kl_error *add_point(struct kl_roofline *roofline, const struct kl_study *study,
 				  char *name, struct kl_rows rows)
 {
-	struct kl_roof_point point = { name, (int64_t)rows.count, 0, NAN };
+	struct kl_roof_point point = { name, (int64_t)rows.count };
 	for (size_t i = 0; i < rows.count; i++)
 		point.time_ns += fmax(
 			kl_dispatches_value(&study->dispatches, KL_FIELD_DURATION, rows.items[i]),
@@ -127,11 +132,15 @@ static struct kl_error *add_point(struct kl_roofline *roofline, const struct kl_
 		struct kl_ceiling *ceiling =
 			kl_roofline_ceiling(roofline, resource->name, resource->is_traffic);
 		double rate = kl_study_mean(study, resource->amount, rows);
-		if (!ceiling || isnan(rate))
-			continue;
-		point.uses[ceiling - roofline->ceilings] = rate;
-		if (!resource->is_traffic)
-			point.rate = fmax(point.rate, 0) + rate;
+		const char *missing = kl_study_find_missing(study, resource->amount);
+		if (missing)
+			kl_log(study->catalog.log, KL_LOG_WARNING,
+			       "%s:%zu: there is no column %s, so %s is unavailable",
+			       study->dispatches.path, study->dispatches.heading_line, missing,
+			       resource->name);
+		if (ceiling)
+			point.uses[ceiling - roofline->ceilings] = rate;
+		point.rate += resource->is_traffic ? 0 : rate;
 	}
 	if (name && kl_vec_push(&roofline->points, point))
 		return NULL;
@@ -203,8 +212,11 @@ static struct kl_error *show_list(struct kl_roofline *roofline, const char *list
 			if (ceiling->is_traffic != is_traffic)
 				continue;
 			kl_buffer_printf(&names, "%s%s", names.count ? ", " : "", ceiling->name);
-			is_found |= !strcasecmp(word, ceiling->name);
-			ceiling->is_shown |= !strcasecmp(word, ceiling->name);
+			bool is_meant = !strcasecmp(word, ceiling->name) ||
+					(!strncmp(ceiling->name, "MFMA", 4) &&
+					 !strcasecmp(word, ceiling->name + 4));
+			is_found |= is_meant;
+			ceiling->is_shown |= is_meant;
 		}
 		if (!is_found)
 			return kl_error_new(KL_ERR_USAGE, "this roofline has no %s %s; it has %s",
@@ -315,7 +327,7 @@ static double find_load(const struct kl_roofline *roofline, const struct kl_roof
 	double compute = 0, most = 0;
 	kl_ceiling_each (ceiling, roofline) {
 		double use = point->uses[ceiling - roofline->ceilings],
-		       load = use > 0 ? use / ceiling->rate : 0;
+		       load = use != 0 ? use / ceiling->rate : 0;
 		compute += ceiling->is_traffic ? 0 : load;
 		if (ceiling->is_traffic && !isnan(most) && !(load <= most)) {
 			most = load;
@@ -331,19 +343,13 @@ static double find_load(const struct kl_roofline *roofline, const struct kl_roof
 }
 
 const struct kl_column kl_roof_point_columns[] = {
-	{ "point", KL_UNIT_PLAIN },
-	{ "name", KL_UNIT_NAME },
-	{ "level", KL_UNIT_PLAIN },
-	{ "intensity", KL_UNIT_COUNT },
-	{ "gflops", KL_UNIT_COUNT },
-	{ "gbytes", KL_UNIT_COUNT },
-	{ "percent", KL_UNIT_PERCENT },
-	{ "bound", KL_UNIT_PLAIN },
-	{ "total_ns", KL_UNIT_NS },
-	{ "calls", KL_UNIT_COUNT },
-	{ "basis", KL_UNIT_PLAIN },
-	{ "note", KL_UNIT_PROSE },
-	{ 0 },
+	{ "point", KL_UNIT_PLAIN },  { "name", KL_UNIT_NAME },
+	{ "level", KL_UNIT_PLAIN },  { "intensity", KL_UNIT_COUNT },
+	{ "gflops", KL_UNIT_COUNT }, { "gbytes", KL_UNIT_COUNT },
+	{ "load", KL_UNIT_PERCENT }, { "percent", KL_UNIT_PERCENT },
+	{ "bound", KL_UNIT_PLAIN },  { "total_ns", KL_UNIT_NS },
+	{ "calls", KL_UNIT_COUNT },  { "basis", KL_UNIT_PLAIN },
+	{ "note", KL_UNIT_PROSE },   { 0 },
 };
 
 struct kl_error *kl_roofline_list_points(const struct kl_roofline *roofline,
@@ -362,14 +368,16 @@ struct kl_error *kl_roofline_list_points(const struct kl_roofline *roofline,
 					  kl_text(point->name), kl_text(each->name),
 					  kl_known(kl_roofline_intensity(roofline, point, each)),
 					  kl_known(point->rate), kl_known(bytes > 0 ? bytes : NAN),
-					  kl_known(100 * load), kl_text(bound),
+					  kl_known(100 * bytes / each->rate), kl_known(100 * load),
+					  kl_text(bound),
 					  kl_integer(llround(fmin(point->time_ns, 0x1p62))),
 					  kl_integer(point->calls),
 					  kl_text(roofline->is_modelled ? "modelled" : "counters"),
 					  kl_text(load > 1	       ? "above its roof"
-						  : isnan(point->rate) ? "not counted"
+						  : isnan(point->rate) ? "unavailable"
 						  : point->rate == 0   ? "no FLOPs"
-								       : "")));
+						  : isnan(load) ? "a ceiling or a count is unknown"
+								: "")));
 		}
 	return NULL;
 }

@@ -22,8 +22,7 @@ struct kl_roof_point {
 	char *name;
 	int64_t calls;
 	double time_ns, rate;
-	double uses[KL_MAX_CEILINGS]; // Its rate for each ceiling; 0 if it has none, or it is
-				      // unknown.
+	double uses[KL_MAX_CEILINGS]; // Its rate for each ceiling; NaN if it is unknown.
 };
 
 // A zeroed one is empty.
@@ -40,7 +39,8 @@ struct kl_ceiling *kl_roofline_ceiling(struct kl_roofline *roofline, const char 
 				       bool is_traffic);
 
 // Takes the row of that device from a file in the layout of roofline.csv; with -1, its first row.
-struct kl_error *kl_roofline_load(struct kl_roofline *roofline, const char *path, int64_t device);
+struct kl_error *kl_roofline_load(struct kl_roofline *roofline, const char *path, int64_t device,
+				  struct kl_log *log);
 struct kl_error *kl_roofline_save(const struct kl_roofline *roofline, int64_t device,
 				  const char *path);
 

@@ -17,7 +17,8 @@ struct kl_error *kl_study_open(struct kl_study *study, const char *directory,
 	KL_TRY(kl_workload_read_facts(directory, &study->facts));
 	if (corrections)
 		KL_TRY(kl_facts_correct(&study->facts, corrections));
-	return kl_catalog_load(&study->catalog, &study->facts, options, log);
+	KL_TRY(kl_catalog_load(&study->catalog, &study->facts, options, log));
+	return corrections ? kl_catalog_check_corrections(&study->catalog, corrections) : NULL;
 }
 
 // A counter from the pass of a level can be stood in for by that of another pass.
@@ -76,8 +77,13 @@ static struct kl_error *tell_missing(const struct kl_study *study)
 				 isnan(kl_formula_constant(&study->catalog.code, metric->peak));
 	}
 	KL_SCOPED(kl_buffer) struct kl_buffer list = { 0 };
-	for (size_t i = 1; i <= KL_MIN(names.all.count, 4); i++)
-		kl_buffer_printf(&list, "%s%s", i > 1 ? ", " : "", kl_strings_get(&names, i)->text);
+	for (size_t i = 1; i <= KL_MIN(names.all.count, 4); i++) {
+		const char *name = kl_strings_get(&names, i)->text,
+			   *sum = strstr(name, KL_ACCUMULATED);
+		kl_buffer_printf(&list, "%s%s", i > 1 ? ", " : "", name);
+		if (sum)
+			kl_buffer_printf(&list, " (nor a file %.*s.csv)", (int)(sum - name), name);
+	}
 	if (count)
 		kl_log(study->catalog.log, KL_LOG_WARNING,
 		       "%s:%zu: there is no column %s%s, so %zu metric%s unavailable",
@@ -87,9 +93,9 @@ static struct kl_error *tell_missing(const struct kl_study *study)
 	if (unknown_count)
 		kl_log(study->catalog.log, KL_LOG_WARNING,
 		       "%s/" KL_SYSINFO_FILE
-		       ":2: a value is missing or is no number, so %zu peaks are "
-		       "unavailable; --table system shows them, and --spec sets one",
-		       study->directory, unknown_count);
+		       ":2: a value is missing or is no number, so some peaks are "
+		       "unavailable; --table system shows the values, and --spec sets one",
+		       study->directory);
 	return NULL;
 }
 

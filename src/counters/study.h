@@ -68,10 +68,14 @@ struct kl_verdict {
 // The rule with the highest score above 0. With none, its name is "unavailable".
 struct kl_verdict kl_study_judge(const struct kl_study *study, struct kl_rows rows);
 
+enum {
+	KL_STUDY_MAX_COLUMNS = 20
+};
+
 // The tables that a study gives, for any presentation. docs/counters.md has their columns.
 struct kl_study_table {
 	const char *name;
-	struct kl_column columns[20];
+	struct kl_column columns[KL_STUDY_MAX_COLUMNS];
 	const char *layout;
 	unsigned parts;
 	struct kl_error *(*compute)(const struct kl_study *study, struct kl_sink *sink);
@@ -83,6 +87,12 @@ extern const struct kl_study_table *const kl_study_tables[];
 // The rows of `metrics` for the catalog's metrics from `first` to before `end`.
 struct kl_error *kl_study_add_metrics(const struct kl_study *study, const struct kl_metric *first,
 				      const struct kl_metric *end, struct kl_sink *sink);
+
+// The same for a table that goes by kernel, as people read it: with a column for each metric.
+void kl_study_name_by_kernel(const struct kl_metric *first, const struct kl_metric *end,
+			     struct kl_column ret[static KL_STUDY_MAX_COLUMNS]);
+struct kl_error *kl_study_add_by_kernel(const struct kl_study *study, const struct kl_metric *first,
+					const struct kl_metric *end, struct kl_sink *sink);
 
 static inline struct kl_value kl_known(double value)
 {

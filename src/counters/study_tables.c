@@ -64,12 +64,15 @@ static void remark(struct lister *lister, const struct kl_metric *metric,
 	if (!all->count && missing)
 		kl_buffer_printf(note, "unavailable: no %s", missing);
 	else if (!all->count)
-		kl_buffer_add_text(note, "unavailable: not counted, or its divisor is zero");
+		kl_buffer_add_text(note, "unavailable: a divisor is zero, or a value unknown");
 	else if (all->max > limit)
 		kl_buffer_printf(note, "%sabove %s", all->mean > limit ? "" : "max is ",
 				 isnan(peak) ? "100%" : "its peak");
+	else if (all->min < 0 && !strcmp(metric->unit, "%"))
+		kl_buffer_printf(note, "%sbelow 0", all->mean < 0 ? "" : "min is ");
 	if (all->count && all->count < rows.count)
-		kl_buffer_printf(note, "%sof %zu dispatches", note->count ? "; " : "", all->count);
+		kl_buffer_printf(note, "%sfrom %zu of %zu dispatches", note->count ? "; " : "",
+				 all->count, rows.count);
 }
 
 static struct kl_error *add_metric(struct lister *lister, const struct kl_metric *metric,
@@ -126,6 +129,37 @@ struct kl_error *kl_study_add_metrics(const struct kl_study *study, const struct
 					KL_TRY(add_metric(&lister, metric,
 							  by_kernel ? &study->kernels.items[i]
 								    : NULL));
+	}
+	return NULL;
+}
+
+void kl_study_name_by_kernel(const struct kl_metric *first, const struct kl_metric *end,
+			     struct kl_column ret[static KL_STUDY_MAX_COLUMNS])
+{
+	size_t count = 0;
+	ret[count++] = (struct kl_column){ "rank", KL_UNIT_PLAIN };
+	for (; first < end && count < KL_STUDY_MAX_COLUMNS - 2; first++)
+		if (first->is_chosen)
+			ret[count++] = (struct kl_column){ first->name, KL_UNIT_COUNT };
+	ret[count++] = (struct kl_column){ "name", KL_UNIT_NAME };
+	ret[count] = (struct kl_column){ 0 };
+}
+
+struct kl_error *kl_study_add_by_kernel(const struct kl_study *study, const struct kl_metric *first,
+					const struct kl_metric *end, struct kl_sink *sink)
+{
+	for (size_t i = 0; i < KL_MIN(study->kernels.count, study->top_count); i++) {
+		const struct kl_kernel *kernel = &study->kernels.items[i];
+		struct kl_value row[KL_STUDY_MAX_COLUMNS] = { kl_integer((int64_t)kernel->rank) };
+		size_t count = 1;
+		for (const struct kl_metric *metric = first;
+		     metric < end && count < KL_STUDY_MAX_COLUMNS - 2; metric++)
+			if (metric->is_chosen)
+				row[count++] = kl_known(
+					kl_study_mean(study, metric->value, kernel->rows) /
+					(strcmp(metric->unit, "ns") ? 1 : study->time_unit_ns));
+		row[count] = kl_text(kernel->name);
+		KL_TRY(sink->add(sink, row));
 	}
 	return NULL;
 }

@@ -89,6 +89,9 @@ static struct kl_error *add_times(struct kl_dispatches *table, const char *direc
 	KL_SCOPED(free) char *path = kl_path_join(directory, KL_TIMES_PASS ".csv");
 	KL_TRY(kl_error_unless(path));
 	KL_TRY(kl_dispatches_read(&pass, path, (struct kl_csv_reading){ 0 }, log));
+	// rocprofv2 counts from 1 in this pass alone.
+	kl_vec_each (id, &pass.columns.items[KL_FIELD_ID])
+		*id -= pass.first_id == table->first_id + 1;
 	KL_TRY(kl_match_init(&match, table, &pass, by_grid, log));
 	for (size_t row = 0; row < table->rows.count; row++)
 		if (match.rows[row] != SIZE_MAX)
@@ -106,7 +109,8 @@ static void check_durations(const struct kl_dispatches *table, struct kl_log *lo
 		}
 	if (count)
 		kl_log(log, KL_LOG_WARNING,
-		       "%s:%zu: the duration is zero or unknown, in %zu of %zu dispatches; times "
+		       "%s:%zu: the duration is zero, over an hour or unknown, in %zu of %zu "
+		       "dispatches; times "
 		       "and "
 		       "rates leave them out",
 		       table->path, line, count, table->rows.count);

@@ -185,7 +185,9 @@ static void add_names(const struct picture *picture, size_t count)
 		kl_buffer_add_text(picture->out, " <tspan fill=\"#666\">");
 		kl_text_add_duration(picture->out, llround(fmin(point->time_ns, 0x1p62)));
 		kl_buffer_printf(picture->out, "%s</tspan></text>\n",
-				 point->rate > 0 ? "" : ", with no counted FLOPs");
+				 point->rate > 0    ? ""
+				 : point->rate == 0 ? ", with no FLOPs"
+						    : ", with its FLOPs unavailable");
 	}
 }
 

@@ -39,8 +39,9 @@ static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *keywo
 	if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "|Odd:region", names, &label, &flops,
 					 &bytes))
 		return NULL;
-	if (!(flops >= 0 && bytes >= 0)) {
-		PyErr_SetString(PyExc_ValueError, "a region's flops and bytes must be 0 or more");
+	if (!(flops >= 0 && bytes >= 0 && flops + bytes < 1e300)) {
+		PyErr_SetString(PyExc_ValueError,
+				"a region's flops and bytes must be finite, and 0 or more");
 		return NULL;
 	}
 	if (label != Py_None && !PyUnicode_Check(label))
