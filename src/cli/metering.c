@@ -22,6 +22,8 @@ struct tap {
 	struct kl_buffer path, rows;
 	int fd, failure; // An errno.
 	int64_t flushed_ns;
+	struct kl_gauges waiting[64];
+	size_t waiting_count;
 };
 
 struct metering {
@@ -153,24 +155,40 @@ static struct kl_error *open_taps(struct metering *metering)
 	return NULL;
 }
 
+static void take_waiting(struct metering *metering, size_t index)
+{
+	const struct kl_metering_plan *plan = metering->plan;
+	struct tap *tap = &metering->taps[index];
+	for (const struct kl_gauges *gauges = tap->waiting;
+	     gauges < tap->waiting + tap->waiting_count; gauges++) {
+		if (tap->fd >= 0) {
+			plan->style->add_gauges(&tap->rows, gauges, &tap->joules);
+			for (size_t i = 0; tap->facts.index >= 0 && i < plan->counter_count; i++)
+				kl_metering_add_cell(
+					&tap->rows, "%.15g",
+					kl_device_counters_get(&metering->counters, index, i));
+			kl_buffer_add_integer(&tap->rows,
+					      gauges->time_ns + metering->realtime_offset_ns);
+			kl_buffer_add_byte(&tap->rows, '\n');
+		}
+		kl_joules_add(&tap->joules, gauges);
+	}
+	tap->waiting_count = 0;
+}
+
+// A thread that has just woken has cold caches, so readings are worked on in batches. Counters are
+// read as a row is made, and cannot wait.
 static void take_reading(void *state, size_t index, const struct kl_gauges *gauges)
 {
 	struct metering *metering = state;
-	const struct kl_metering_plan *plan = metering->plan;
 	struct tap *tap = &metering->taps[index];
-	if (tap->fd >= 0) {
-		plan->style->add_gauges(&tap->rows, gauges, &tap->joules);
-		for (size_t i = 0; tap->facts.index >= 0 && i < plan->counter_count; i++)
-			kl_metering_add_cell(&tap->rows, "%.15g",
-					     kl_device_counters_get(&metering->counters, index, i));
-		kl_buffer_add_integer(&tap->rows, gauges->time_ns + metering->realtime_offset_ns);
-		kl_buffer_add_byte(&tap->rows, '\n');
-	}
-	if (tap->fd >= 0 && gauges->time_ns + plan->interval_ns - tap->flushed_ns >= FLUSH_NS) {
+	tap->waiting[tap->waiting_count++] = *gauges;
+	bool is_due = gauges->time_ns + metering->plan->interval_ns - tap->flushed_ns >= FLUSH_NS;
+	if (is_due || tap->waiting_count == KL_COUNT(tap->waiting) || metering->counters.gpu_count)
+		take_waiting(metering, index);
+	if (is_due && tap->fd >= 0)
 		flush(tap);
-		tap->flushed_ns = gauges->time_ns;
-	}
-	kl_joules_add(&tap->joules, gauges);
+	tap->flushed_ns = is_due ? gauges->time_ns : tap->flushed_ns;
 }
 
 static struct kl_error *start_counters(struct metering *metering)
@@ -283,6 +301,8 @@ static struct kl_error *run(const struct kl_metering_plan *plan, int *exit_statu
 		continue;
 	int64_t duration_ns = kl_now_ns() - start_ns;
 	kl_poller_stop(kl_take(metering.poller));
+	for (size_t i = 0; i < metering.tap_count; i++)
+		take_waiting(&metering, i);
 	*ret_signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
 	*exit_status = *ret_signal ? 128 + *ret_signal : WEXITSTATUS(status);
 	lack = lack ?: explain_counters(&metering);
