@@ -51,3 +51,15 @@ def test_a_trace_without_the_tables_of_stacks(path):
     folded = kernlight("export", path, "-o", "-", "--format=folded", "--weight=gpu").stdout
     assert "<module>;main;simulate;Plate.step;clEnqueueNDRangeKernel;diffuse 40420\n" in folded
     assert sum(int(line.split()[-1]) for line in folded.splitlines()) == 61371
+
+
+@pytest.mark.parametrize("path", TRACES, ids=lambda path: path.name)
+def test_no_reader_needs_a_later_table(path):
+    listing = kernlight("report", path, "--table=?", status=2).stderr
+    names = listing.partition("choose from ")[2].strip().split(", ")
+    assert "kernel_energy" in names
+    for name in names:
+        kernlight("report", path, "--table", name)
+    kernlight("diff", path, path)
+    kernlight("trim", path, "--start=50%", "-o", "half.rpd")
+    assert "has no work that is known" in kernlight("roofline", path, status=1).stderr

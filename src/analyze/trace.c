@@ -29,6 +29,7 @@ static const struct {
 	{ "kl_stall", "0 pid, 0 tid, 0 start, 0 \"end\"" },
 	{ "kl_break", "0 pid, 0 time" },
 	{ "kl_arguments", "0 api_id, 0 arguments" },
+	{ "kl_operands", "0 api_id, 0 types, 0 scalars" },
 	{ "kl_track", "0 api_id, 0 track" },
 	{ "kl_unfinished", "0 api_id, 0 reason" },
 	{ "kl_counter", "0 pid, 0 time, 0 name_id, 0 value" },
