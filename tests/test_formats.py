@@ -60,6 +60,8 @@ def test_no_reader_needs_a_later_table(path):
     assert "kernel_energy" in names
     for name in names:
         kernlight("report", path, "--table", name)
+    kernlight("report", path)
     kernlight("diff", path, path)
+    kernlight("merge", path, path, "-o", "both.rpd")
     kernlight("trim", path, "--start=50%", "-o", "half.rpd")
     assert "has no work that is known" in kernlight("roofline", path, status=1).stderr

@@ -58,6 +58,16 @@ static struct kl_error *prepare_stand_ins(struct kl_trace *trace)
 					 trace->stand_ins.count ? "," : "WITH",
 					 optional_tables[i].name, optional_tables[i].columns);
 	}
+	// Not every trace of format 1 has this column.
+	int64_t lacks_address;
+	KL_TRY(kl_store_integers(trace->store,
+				 "SELECT 1 FROM sqlite_master WHERE name = 'kl_device' AND "
+				 "instr(sql, 'address') = 0",
+				 1, &lacks_address));
+	if (lacks_address)
+		kl_buffer_printf(&trace->stand_ins,
+				 "%s kl_device AS (SELECT *, '' address FROM main.kl_device) ",
+				 trace->stand_ins.count ? "," : "WITH");
 	return trace->stand_ins.failed ? kl_error_nomem() : NULL;
 }
 
