@@ -292,6 +292,17 @@ class TestPerf:
         assert self.mean("sleep", "CPU Time") < self.mean("sleep", "Kernel Time") / 10
         assert kernels("w", "-k", "sleep")[0]["verdict"] == "waiting"
 
+    def test_one_thread_never_keeps_more_than_one_core_busy(self):
+        self.run(
+            """if True:
+            import kernlight, os
+            count = 10**5 if os.path.exists("ran") else 10**7
+            open("ran", "w").close()
+            with kernlight.region("loop"): sum(range(count))
+            """
+        )
+        assert 0 < metrics("w")["2.1", "Busy Cores"]["avg"] < 1.05
+
     KERNELS = """if True:
         import pyopencl as cl
         context = cl.create_some_context(interactive=False)

@@ -31,7 +31,9 @@ struct kl_attempt {
 struct kl_counter_backend {
 	const char *name;
 	bool is_for_gpus;
-	bool has_times_pass; // Times are taken in a pass with no counters.
+	bool has_times_pass;	// Times are taken in a pass with no counters.
+	bool keeps_first_times; // The first pass counts time too, which must agree with the
+				// duration.
 	bool has_row_for_each_die;
 	const char *accumulator; // What sums a level counter. NULL for that one's own, NAME_ACCUM.
 	struct kl_error *(*describe)(struct kl_collection *collection);

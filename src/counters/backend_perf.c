@@ -185,6 +185,7 @@ static struct kl_error *read_trace(const struct kl_collection *collection,
 
 const struct kl_counter_backend kl_backend_perf = {
 	.name = "perf",
+	.keeps_first_times = true,
 	.describe = describe,
 	.refuse = refuse,
 	.compose = compose,

@@ -204,7 +204,7 @@ static struct kl_error *join(struct kl_profiler *profiler)
 			if (strcmp(kl_dispatches_name(&pass, column), KL_ACCUMULATOR) != 0)
 				KL_TRY(kl_match_copy(&match, column, &joined,
 						     kl_dispatches_name(&pass, column)));
-		if (!has_times)
+		if (!has_times && !profiler->backend->keeps_first_times)
 			add_durations(&joined.columns.items[KL_FIELD_DURATION], &match, counts);
 	}
 	return kl_dispatches_write(&joined, kl_profiler_path(profiler, KL_COUNTERS_FILE));
