@@ -3,6 +3,7 @@
 #include <yajl/yajl_tree.h>
 
 #include "base/cleanup.h"
+#include "base/file.h"
 #include "cli/child.h"
 #include "cli/metering.h"
 #include "sensors/poller.h"
@@ -49,13 +50,10 @@ static const struct kl_csv_style style = { "", false, add_gauges, "timestamp" };
 // The names are borrowed from *ret_tree. A shorter list replaces only the first of them.
 static struct kl_error *read_counters(const char *path, yajl_val *ret_tree, const char **names)
 {
-	KL_SCOPED(fclose) FILE *file = fopen(path, "re");
-	char text[MAX_FILE_BYTES + 2] = "", cause[128] = "";
-	size_t length = file ? fread(text, 1, MAX_FILE_BYTES + 1, file) : 0;
-	if (!file || ferror(file))
-		return kl_error_errno("cannot read %s", path);
-	if (length > MAX_FILE_BYTES)
-		return kl_error_new(KL_ERR_FORMAT, "%s has more than 16 KiB", path);
+	KL_SCOPED(kl_buffer) struct kl_buffer contents = { 0 };
+	KL_TRY(kl_file_read(path, MAX_FILE_BYTES, &contents));
+	const char *text = kl_buffer_text(&contents);
+	char cause[128] = "";
 	*ret_tree = yajl_tree_parse(text + (strncmp(text, "\xef\xbb\xbf", 3) ? 0 : 3), cause,
 				    sizeof(cause));
 	if (!*ret_tree)

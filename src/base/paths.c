@@ -81,6 +81,13 @@ struct kl_error *kl_paths_find(struct kl_paths *paths, const char *directory, co
 	return err ?: kl_error_unless(kl_vec_sort(paths, is_earlier));
 }
 
+struct kl_error *kl_paths_add_all(struct kl_paths *paths, const char *const *texts)
+{
+	for (; *texts; texts++)
+		KL_TRY(kl_paths_add(paths, "%s", *texts));
+	return NULL;
+}
+
 void kl_paths_cleanup(struct kl_paths *paths)
 {
 	kl_vec_each (path, paths)

@@ -27,6 +27,9 @@ struct kl_error *kl_paths_find(struct kl_paths *paths, const char *directory, co
 // Adds a text of any kind. A NULL follows the last, so the list can serve as a command.
 KL_PRINTF(2, 3) struct kl_error *kl_paths_add(struct kl_paths *paths, const char *format, ...);
 
+// NULL ends the texts.
+struct kl_error *kl_paths_add_all(struct kl_paths *paths, const char *const *texts);
+
 void kl_paths_cleanup(struct kl_paths *paths);
 
 #endif

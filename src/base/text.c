@@ -110,6 +110,14 @@ void kl_text_add_shell(struct kl_buffer *out, const char *word)
 	kl_buffer_add_byte(out, '\'');
 }
 
+void kl_text_add_command(struct kl_buffer *out, char *const *words)
+{
+	for (char *const *word = words; *word; word++) {
+		kl_buffer_repeat(out, ' ', word > words);
+		kl_text_add_shell(out, *word);
+	}
+}
+
 void kl_text_add_real(struct kl_buffer *out, double value)
 {
 	char text[32];

@@ -20,6 +20,9 @@ void kl_text_add_json(struct kl_buffer *out, const char *text, size_t length);
 // Appends a word that a POSIX shell reads back as the same bytes.
 void kl_text_add_shell(struct kl_buffer *out, const char *word);
 
+// The same for each word, with spaces between them. NULL ends the list.
+void kl_text_add_command(struct kl_buffer *out, char *const *words);
+
 // Appends the shortest decimal form that reads back as the same finite value.
 void kl_text_add_real(struct kl_buffer *out, double value);
 

@@ -39,6 +39,12 @@ static inline struct kl_value kl_real(double value)
 	return (struct kl_value){ .type = KL_TYPE_REAL, .real = value };
 }
 
+// Null unless it is finite.
+static inline struct kl_value kl_known(double value)
+{
+	return __builtin_isfinite(value) ? kl_real(value) : kl_null();
+}
+
 static inline struct kl_value kl_text_n(const char *text, size_t length)
 {
 	return (struct kl_value){ .type = KL_TYPE_TEXT, .bytes = text, .length = length };

@@ -22,11 +22,6 @@ struct sensor {
 
 #define TEXT(field) kl_text_n(field, strnlen(field, sizeof(field)))
 
-static struct kl_value real_or_null(double value)
-{
-	return isfinite(value) ? kl_real(value) : kl_null();
-}
-
 static void add_sensor(struct kl_draft *draft, struct sensor *sensor,
 		       const struct kl_origin_facts *origin)
 {
@@ -70,10 +65,9 @@ static void add_reading(struct kl_draft *draft, struct sensor *sensor, struct kl
 	double *values = gauges->values, watts = kl_gauges_watts(gauges);
 	kl_joules_add(&sensor->joules, gauges);
 	KL_WRITE_ROW(draft->writer, KL_TABLE_POWER, 0, kl_integer(sensor->id),
-		     kl_integer(gauges->time_ns), real_or_null(watts),
-		     real_or_null(values[KL_GAUGE_ENERGY]),
-		     real_or_null(values[KL_GAUGE_THROTTLED]),
-		     real_or_null(values[KL_GAUGE_CLOCK]));
+		     kl_integer(gauges->time_ns), kl_known(watts),
+		     kl_known(values[KL_GAUGE_ENERGY]), kl_known(values[KL_GAUGE_THROTTLED]),
+		     kl_known(values[KL_GAUGE_CLOCK]));
 	draft->health.events[KL_SOURCE_SENSORS]++;
 	// Every sensor has a track named power, whatever it measures.
 	if (isnan(values[KL_GAUGE_POWER]))

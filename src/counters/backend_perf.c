@@ -66,16 +66,14 @@ static struct kl_error *compose(const struct kl_collection *collection, struct k
 				"--dispatch-events",
 				"--usage-interval=0",
 				"--sensor-interval=0",
-				"--max-size=none" };
-	for (size_t i = 0; i < KL_COUNT(words); i++)
-		KL_TRY(kl_paths_add(&attempt->words, "%s", words[i]));
+				"--max-size=none",
+				NULL };
+	KL_TRY(kl_paths_add_all(&attempt->words, words));
 	KL_TRY(kl_paths_add(&attempt->words, "--output=%s/" TRACE_FILE, attempt->directory));
 	kl_vec_each (event, &attempt->pass->counters.all)
 		KL_TRY(kl_paths_add(&attempt->words, "--events=%s", (*event)->text));
 	KL_TRY(kl_paths_add(&attempt->words, "--"));
-	for (char *const *word = collection->command; *word; word++)
-		KL_TRY(kl_paths_add(&attempt->words, "%s", *word));
-	return NULL;
+	return kl_paths_add_all(&attempt->words, (const char *const *)collection->command);
 }
 
 static struct kl_error *add_reading(void *state, const struct kl_cursor *row)

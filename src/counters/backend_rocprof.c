@@ -46,15 +46,8 @@ void kl_pass_describe(const struct kl_collection *collection,
 	kl_buffer_add_byte(out, '\n');
 }
 
-// NULL ends the list.
-static struct kl_error *add_words(struct kl_attempt *attempt, const char *const *words)
-{
-	for (; *words; words++)
-		KL_TRY(kl_paths_add(&attempt->words, "%s", *words));
-	return NULL;
-}
-
-#define ADD_WORDS(attempt, ...) add_words(attempt, (const char *[]){ __VA_ARGS__, NULL })
+#define ADD_WORDS(attempt, ...)                                                                    \
+	kl_paths_add_all(&(attempt)->words, (const char *[]){ __VA_ARGS__, NULL })
 
 static struct kl_error *begin(const struct kl_collection *collection, struct kl_attempt *attempt)
 {
@@ -63,23 +56,20 @@ static struct kl_error *begin(const struct kl_collection *collection, struct kl_
 	return ADD_WORDS(attempt, collection->program, "-i", attempt->pass_file);
 }
 
-// Returns whether a shell would take the words as they are.
-static bool quote(char *const *command, struct kl_buffer *out)
+// Whether the line is these words with no quotes.
+static bool is_plain(const struct kl_buffer *line, char *const *words)
 {
 	size_t plain_bytes = 0;
-	for (char *const *word = command; *word; word++) {
-		kl_buffer_repeat(out, ' ', word > command);
-		kl_text_add_shell(out, *word);
-		plain_bytes += strlen(*word) + (word > command);
-	}
-	return out->count == plain_bytes;
+	for (char *const *word = words; *word; word++)
+		plain_bytes += strlen(*word) + (word > words);
+	return line->count == plain_bytes;
 }
 
 static struct kl_error *compose_first(const struct kl_collection *collection,
 				      struct kl_attempt *attempt)
 {
 	KL_SCOPED(kl_buffer) struct kl_buffer line = { 0 };
-	quote(collection->command, &line);
+	kl_text_add_command(&line, collection->command);
 	KL_TRY(kl_error_unless(!line.failed));
 	KL_TRY(begin(collection, attempt));
 	if (collection->definitions)
@@ -95,12 +85,12 @@ static struct kl_error *compose_second(const struct kl_collection *collection,
 				       struct kl_attempt *attempt)
 {
 	KL_SCOPED(kl_buffer) struct kl_buffer line = { 0 };
-	bool is_plain = quote(collection->command, &line);
+	kl_text_add_command(&line, collection->command);
 	KL_TRY(kl_error_unless(!line.failed));
 	KL_TRY(begin(collection, attempt));
 	KL_TRY(ADD_WORDS(attempt, "-d", attempt->directory));
-	if (is_plain)
-		return add_words(attempt, (const char *const *)collection->command);
+	if (is_plain(&line, collection->command))
+		return kl_paths_add_all(&attempt->words, (const char *const *)collection->command);
 	KL_TRY(kl_paths_add(&attempt->variables, "KERNLIGHT_PROFILED=exec %s",
 			    kl_buffer_text(&line)));
 	return ADD_WORDS(attempt, "/bin/sh", "-c", "eval${IFS}\"$KERNLIGHT_PROFILED\"");
@@ -131,7 +121,7 @@ static struct kl_error *compose_third(const struct kl_collection *collection,
 				    attempt->directory));
 	}
 	KL_TRY(ADD_WORDS(attempt, "--"));
-	return add_words(attempt, (const char *const *)collection->command);
+	return kl_paths_add_all(&attempt->words, (const char *const *)collection->command);
 }
 
 // Releases differ in how deep they put their files.

@@ -67,10 +67,7 @@ static struct kl_error *describe(struct kl_profiler *profiler)
 	struct kl_collection *collection = &profiler->collection;
 	struct kl_facts *facts = &collection->facts;
 	KL_SCOPED(kl_buffer) struct kl_buffer command = { 0 };
-	for (char *const *word = plan->command; *word; word++) {
-		kl_buffer_repeat(&command, ' ', word > plan->command);
-		kl_text_add_shell(&command, *word);
-	}
+	kl_text_add_command(&command, plan->command);
 	KL_TRY(plan->sysinfo ? kl_facts_read_system(facts, plan->sysinfo)
 			     : profiler->backend->describe(collection));
 	char host[256] = "";

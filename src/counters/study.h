@@ -94,9 +94,4 @@ void kl_study_name_by_kernel(const struct kl_metric *first, const struct kl_metr
 struct kl_error *kl_study_add_by_kernel(const struct kl_study *study, const struct kl_metric *first,
 					const struct kl_metric *end, struct kl_sink *sink);
 
-static inline struct kl_value kl_known(double value)
-{
-	return __builtin_isfinite(value) ? kl_real(value) : kl_null();
-}
-
 #endif

@@ -12,17 +12,12 @@
 static struct kl_held_event events[KL_MAX_EVENTS];
 static _Atomic pid_t owner;
 
-static size_t event_count(void)
-{
-	return KL_MIN(kl_control->settings.event_count, KL_MAX_EVENTS);
-}
-
 void kl_dispatch_events_open(void)
 {
 	if (!kl_control->settings.dispatch_events || !kl_perf_is_safe(&kl_control->settings))
 		return;
 	int saved_errno = errno;
-	for (size_t i = 0; i < event_count(); i++) {
+	for (size_t i = 0; i < kl_events_count(); i++) {
 		if (owner && kl_held_event_is_there(events[i]))
 			syscall(SYS_close, events[i].fd);
 		events[i] = kl_held_event_keep(
@@ -40,7 +35,7 @@ void kl_dispatch_events_write_slowly(void)
 			kl_dispatch_events_open();
 	}
 	int saved_errno = errno;
-	for (size_t i = 0; i < event_count(); i++) {
+	for (size_t i = 0; i < kl_events_count(); i++) {
 		const struct kl_event_setting *setting = &kl_control->settings.events[i];
 		char name[sizeof(KL_EVENT_COUNTER) + sizeof(setting->name)] = KL_EVENT_COUNTER;
 		memcpy(name + strlen(name), setting->name, sizeof(setting->name));

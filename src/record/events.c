@@ -15,11 +15,6 @@ enum {
 	FIRST_DESCRIPTOR = 512
 };
 
-static size_t event_count(void)
-{
-	return KL_MIN(kl_control->settings.event_count, KL_MAX_EVENTS);
-}
-
 bool kl_held_event_is_there(struct kl_held_event event)
 {
 	uint64_t id;
@@ -57,7 +52,7 @@ static bool open_group(struct kl_counted_events *events)
 {
 	events->was_opened = true;
 	events->leader.fd = -1;
-	for (size_t i = 0; i < event_count(); i++) {
+	for (size_t i = 0; i < kl_events_count(); i++) {
 		const struct kl_event_setting *setting = &kl_control->settings.events[i];
 		if (!setting->is_available)
 			continue;
@@ -112,7 +107,7 @@ void kl_events_write_slowly(struct kl_thread *thread)
 		return;
 	struct kl_events_record record = { 0 };
 	double scale = find_scale(&events->last, &now);
-	for (size_t i = 0, member = 0; i < event_count(); i++)
+	for (size_t i = 0, member = 0; i < kl_events_count(); i++)
 		if (kl_control->settings.events[i].is_available) {
 			uint64_t count = now.values[member] - events->last.values[member];
 			record.counts[i] = (uint64_t)((double)count * scale);
@@ -120,7 +115,7 @@ void kl_events_write_slowly(struct kl_thread *thread)
 		}
 	// The end of a region has read the clock already.
 	if (kl_thread_write(thread, KL_RECORD_EVENTS, 0, thread->last_ticks, &record,
-			    event_count() * sizeof(*record.counts)))
+			    kl_events_count() * sizeof(*record.counts)))
 		events->last = now;
 	else
 		kl_session_drop(KL_SOURCE_EVENTS);

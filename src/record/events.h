@@ -32,6 +32,11 @@ static inline bool kl_events_are_wanted(void)
 	return kl_control->settings.event_count;
 }
 
+static inline size_t kl_events_count(void)
+{
+	return KL_MIN(kl_control->settings.event_count, KL_MAX_EVENTS);
+}
+
 void kl_events_write_slowly(struct kl_thread *thread);
 
 static inline void kl_events_write(struct kl_thread *thread)
