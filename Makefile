@@ -7,7 +7,7 @@ RELEASE := build/release
 PYTHON := build/venv/bin/python
 KERNLIGHT := $(RELEASE)/bin/kernlight
 
-.PHONY: all install demo test test-full test-gpu fuzz lint format bench clean help
+.PHONY: all install demo test test-full test-gpu fuzz lint lint-deep format bench clean help
 # The goals share build directories, and Ninja uses every core by itself.
 .NOTPARALLEL:
 
@@ -62,6 +62,10 @@ fuzz: ## Fuzz the readers of spools, traces, formulas and counters under ASan an
 lint: ## Check warnings, formatting, clang-tidy, ruff, mypy and shellcheck
 	@scripts/setup lint
 	@scripts/lint
+
+lint-deep: ## Let clang-tidy's analyzer follow far more paths through each function
+	@scripts/setup lint
+	@scripts/lint --deep
 
 format: ## Format all C and Python
 	@scripts/setup lint

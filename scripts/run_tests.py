@@ -55,6 +55,8 @@ def test_release():
 
 def test_sanitized(name, targets):
     options = ("-DKERNLIGHT_TESTS=ON", "-DKERNLIGHT_COMPAT=ON", f"-DKERNLIGHT_{name.upper()}=ON")
+    # The sanitizers' manuals recommend -O1, which also builds in half the time.
+    options += ("-DCMAKE_C_FLAGS_RELWITHDEBINFO=-O1 -g1",)
     if not succeeds("scripts/build", f"build/{name}", *options, *targets):
         return Counter(failed=1)
     return run_ctest(f"build/{name}", "--tests-regex", f"^({'|'.join(targets)})$")

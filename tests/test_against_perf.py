@@ -29,7 +29,7 @@ def perf_shares(program):
         if symbol == "[unknown]":
             known = starts[module] = starts.get(module) or function_starts(module)
             name = f"{Path(module).name}+{known[bisect.bisect(known, int(address, 16)) - 1]:#x}"
-        counts[re.sub(r"\.(cold|isra|part|constprop).*", "", name)] += 1
+        counts[re.sub(r"(\.(cold|isra|part|constprop)|@+GLIBC).*", "", name)] += 1
     names = execute("c++filt", input="\n".join(counts)).stdout.splitlines()
     return {
         n: 100 * count / counts.total() for n, count in zip(names, counts.values(), strict=True)

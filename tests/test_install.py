@@ -55,7 +55,9 @@ def test_pip_install_from_git(tmp_path):
     for words in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "Copy"]):
         execute(*git, *words)
     execute(sys.executable, "-m", "venv", "venv")
-    execute("venv/bin/pip", "install", f"git+file://{source}", timeout=600)
+    # The other tests run optimised code, which takes three times as long to build.
+    quick = "--config-settings=cmake.define.CMAKE_C_FLAGS_RELEASE=-O0"
+    execute("venv/bin/pip", "install", quick, f"git+file://{source}", timeout=600)
     shutil.rmtree(source)
 
     check_command(tmp_path / "venv/bin/kernlight")
