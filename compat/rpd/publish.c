@@ -147,7 +147,7 @@ static struct kl_error *compose(const struct place *place, const char *const *tr
 {
 	char joined[PATH_MAX + 64];
 	snprintf(joined, sizeof(joined), "%s.%s.joined", place->file, kl_publish_own_name());
-	if (count > 1 || link(*traces, joined))
+	if (count != 1 || link(*traces, joined))
 		KL_TRY(kl_import(traces, count, joined));
 	struct kl_error *err = move(joined, place->file);
 	unlink(joined);
