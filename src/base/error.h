@@ -9,6 +9,7 @@ enum kl_error_code {
 	KL_ERR_FORMAT,
 	KL_ERR_NOMEM,
 	KL_ERR_USAGE,
+	KL_ERR_LARGE, // It can be done, but would take more time or memory than was allowed.
 };
 
 struct kl_error {

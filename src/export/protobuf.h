@@ -5,27 +5,18 @@
 #include <endian.h>
 
 #include "base/buffer.h"
+#include "base/varint.h"
 
 enum {
 	KL_PROTO_VARINT = 0,
 	KL_PROTO_FIXED64 = 1,
 	KL_PROTO_BYTES = 2,
-	KL_PROTO_MAX_VARINT_BYTES = 10,
 };
-
-static inline size_t kl_proto_encode(char *bytes, uint64_t value)
-{
-	size_t count = 0;
-	for (; value >= 0x80; value >>= 7)
-		bytes[count++] = (char)(value | 0x80);
-	bytes[count++] = (char)value;
-	return count;
-}
 
 static inline void kl_proto_add_varint(struct kl_buffer *out, uint64_t value)
 {
-	if (kl_likely(kl_vec_reserve(out, out->count + KL_PROTO_MAX_VARINT_BYTES + 1)))
-		out->count += kl_proto_encode(out->items + out->count, value);
+	if (kl_likely(kl_vec_reserve(out, out->count + KL_VARINT_MAX_BYTES + 1)))
+		out->count += kl_varint_put(out->items + out->count, value);
 	else
 		out->failed = true;
 }
@@ -70,8 +61,8 @@ static inline size_t kl_proto_open(struct kl_buffer *out, unsigned field)
 static inline void kl_proto_close(struct kl_buffer *out, size_t start)
 {
 	size_t length = out->count - start;
-	char prefix[KL_PROTO_MAX_VARINT_BYTES];
-	size_t extra = kl_proto_encode(prefix, length) - 1;
+	char prefix[KL_VARINT_MAX_BYTES];
+	size_t extra = kl_varint_put(prefix, length) - 1;
 	if (kl_unlikely(extra))
 		kl_buffer_repeat(out, 0, extra);
 	if (kl_unlikely(out->failed))

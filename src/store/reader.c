@@ -234,6 +234,28 @@ struct kl_error *kl_store_has_table(struct kl_store *store, const char *name, bo
 	return NULL;
 }
 
+void kl_store_watch(struct kl_store *store, int (*should_stop)(void *state), void *state)
+{
+	sqlite3_progress_handler(store->db, 50000, should_stop, state);
+}
+
+static int authorize_select(void *data KL_UNUSED, int action, const char *a KL_UNUSED,
+			    const char *b KL_UNUSED, const char *c KL_UNUSED,
+			    const char *d KL_UNUSED)
+{
+	return action == SQLITE_SELECT || action == SQLITE_READ || action == SQLITE_FUNCTION ||
+			       action == SQLITE_RECURSIVE
+		       ? SQLITE_OK
+		       : SQLITE_DENY;
+}
+
+void kl_store_confine(struct kl_store *store)
+{
+	sqlite3_set_authorizer(store->db, authorize_select, NULL);
+	sqlite3_limit(store->db, SQLITE_LIMIT_LENGTH, 5 << 20);
+	sqlite3_limit(store->db, SQLITE_LIMIT_COLUMN, 64);
+}
+
 void kl_store_close(struct kl_store *store)
 {
 	if (!store)
@@ -268,6 +290,14 @@ struct kl_error *kl_cursor_open(struct kl_store *store, const char *sql, struct 
 			"the SQL goes on after its first statement; give one at a time");
 	*ret = kl_take(cursor);
 	return NULL;
+}
+
+void kl_cursor_bind(struct kl_cursor *cursor, const int64_t *values, size_t count)
+{
+	sqlite3_reset(cursor->statement);
+	cursor->status = SQLITE_OK;
+	for (size_t i = 0; i < count; i++)
+		sqlite3_bind_int64(cursor->statement, (int)i + 1, values[i]);
 }
 
 bool kl_cursor_next(struct kl_cursor *cursor)

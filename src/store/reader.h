@@ -24,6 +24,13 @@ struct kl_error *kl_store_rename(struct kl_store *store, const char *path);
 // A view counts too. The name must be plain.
 struct kl_error *kl_store_has_table(struct kl_store *store, const char *name, bool *ret);
 
+// While a statement runs, `should_stop` is asked every millisecond or so. NULL ends that.
+void kl_store_watch(struct kl_store *store, int (*should_stop)(void *state), void *state);
+
+// For SQL from a user who may not hold up others: from now on, only SELECT is allowed, and no value
+// may have more than a few megabytes.
+void kl_store_confine(struct kl_store *store);
+
 void kl_store_close(struct kl_store *store);
 KL_DEFINE_CLEANUP(kl_store_close, struct kl_store *)
 
@@ -31,6 +38,14 @@ struct kl_cursor;
 
 // Starts one statement that only reads. The caller closes *ret before the store.
 struct kl_error *kl_cursor_open(struct kl_store *store, const char *sql, struct kl_cursor **ret);
+
+// Starts the statement again, with these parameters.
+void kl_cursor_bind(struct kl_cursor *cursor, const int64_t *values, size_t count);
+#define KL_CURSOR_BIND(cursor, ...)                                                                \
+	({                                                                                         \
+		const int64_t values_[] = { __VA_ARGS__ };                                         \
+		kl_cursor_bind(cursor, values_, KL_COUNT(values_));                                \
+	})
 
 // Moves to the next row. False after the last one or a failure: kl_cursor_error tells which.
 bool kl_cursor_next(struct kl_cursor *cursor);

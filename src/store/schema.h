@@ -15,6 +15,9 @@
 // The last id of rocpd_api, if the rows of each thread are in order of their ends.
 #define KL_TAG_ORDERED_ROWS "kernlight_ordered_rows"
 
+// The last ids of rocpd_api and rocpd_op that the outline has, with a space between them.
+#define KL_TAG_OUTLINE "kernlight_outline"
+
 // The states of kl_sample. kl_stack has a column of time for each.
 enum kl_sample_state {
 	KL_SAMPLE_USER,
@@ -61,6 +64,8 @@ enum kl_table {
 	KL_TABLE_SENSOR,
 	KL_TABLE_POWER,
 	KL_TABLE_API_BLOCK,
+	KL_TABLE_OUTLINE,
+	KL_TABLE_OUTLINE_NODE,
 	KL_TABLE_HEALTH,
 	KL_TABLE_COUNT,
 };

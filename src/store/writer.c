@@ -12,6 +12,7 @@
 #include "base/strings.h"
 #include "base/text.h"
 #include "store/btree.h"
+#include "store/outliner.h"
 #include "store/sqlite.h"
 
 enum {
@@ -35,6 +36,8 @@ struct kl_writer {
 	int64_t thread_end_ns;
 	struct kl_map ends_ns; // Of the others.
 	bool is_unordered;
+	struct kl_outliner outliner;
+	uint32_t marker_id;
 };
 
 static struct kl_error *execute(sqlite3 *db, const char *sql)
@@ -117,6 +120,7 @@ struct kl_error *kl_writer_open(const char *path, struct kl_writer **ret)
 		return kl_error_nomem();
 	writer->block_start_ns = INT64_MAX;
 	writer->block_end_ns = INT64_MIN;
+	writer->outliner.writer = writer;
 
 	KL_TRY(kl_output_open(path, &writer->output));
 	struct kl_error *err = write_schema(writer);
@@ -175,6 +179,12 @@ int64_t kl_writer_integers(struct kl_writer *writer, enum kl_table table, int64_
 {
 	key = take_key(writer, table, key);
 	kl_btree_append_integers(writer->trees[table], key, values, count);
+	if (kl_outliner_wants(table)) {
+		struct kl_value row[KL_BTREE_MAX_COLUMNS];
+		for (size_t i = 0; i < count; i++)
+			row[i] = kl_integer(values[i]);
+		kl_outliner_add_row(&writer->outliner, table, key, row);
+	}
 	return key;
 }
 
@@ -233,6 +243,8 @@ int64_t kl_writer_row(struct kl_writer *writer, enum kl_table table, int64_t key
 		add_late_row(writer, table, key, row, count);
 	else
 		kl_btree_append(writer->trees[table], key, row, count);
+	if (kl_outliner_wants(table))
+		kl_outliner_add_row(&writer->outliner, table, key, values);
 	return key;
 }
 
@@ -251,7 +263,10 @@ static uint32_t intern(struct kl_writer *writer, enum kl_table table, struct kl_
 
 uint32_t kl_writer_string(struct kl_writer *writer, const char *text, size_t length)
 {
-	return intern(writer, KL_TABLE_STRING, &writer->strings, text, length);
+	uint32_t id = intern(writer, KL_TABLE_STRING, &writer->strings, text, length);
+	if (length == strlen(KL_DOMAIN_MARKER) && !memcmp(text, KL_DOMAIN_MARKER, length))
+		writer->marker_id = id;
+	return id;
 }
 
 const char *kl_writer_text(const struct kl_writer *writer, uint32_t id)
@@ -300,6 +315,11 @@ int64_t kl_writer_api(struct kl_writer *writer, int64_t pid, int64_t tid, int64_
 	int64_t id = KL_WRITE_INTEGERS(writer, KL_TABLE_API, 0, pid, tid, start_ns, end_ns,
 				       names->name_id, KL_EMPTY_STRING, names->domain_id,
 				       names->args_id);
+	uint64_t name = names->name_id == writer->marker_id
+				? kl_slice_name(0, names->args_id)
+				: kl_slice_name(names->domain_id, names->name_id);
+	kl_outliner_add_call(&writer->outliner, pid, tid,
+			     kl_piece_of_slice(id, start_ns, end_ns, name));
 	writer->block_start_ns = KL_MIN(writer->block_start_ns, start_ns);
 	writer->block_end_ns = KL_MAX(writer->block_end_ns, end_ns);
 	if (kl_unlikely(id % ROWS_PER_BLOCK == 0))
@@ -338,6 +358,11 @@ struct kl_error *kl_writer_finish(struct kl_writer *writer)
 	if (!writer->is_unordered && writer->last_keys[KL_TABLE_API])
 		kl_writer_metadata_integer(writer, KL_TAG_ORDERED_ROWS,
 					   writer->last_keys[KL_TABLE_API]);
+	char last_ids[48];
+	snprintf(last_ids, sizeof(last_ids), "%" PRId64 " %" PRId64,
+		 writer->last_keys[KL_TABLE_API], writer->last_keys[KL_TABLE_OP]);
+	kl_writer_metadata(writer, KL_TAG_OUTLINE, last_ids);
+	kl_outliner_finish(&writer->outliner);
 	for (size_t table = 0; table < KL_TABLE_COUNT && !kl_writer_failed(writer); table++)
 		kl_btree_finish(writer->trees[table]);
 
@@ -363,6 +388,7 @@ void kl_writer_close(struct kl_writer *writer)
 		return;
 	for (size_t table = 0; table < KL_TABLE_COUNT; table++)
 		kl_btree_destroy(writer->trees[table]);
+	kl_outliner_deinit(&writer->outliner);
 	kl_pager_deinit(&writer->pager);
 	kl_output_close(writer->output);
 	kl_strings_deinit(&writer->strings);

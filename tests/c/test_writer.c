@@ -116,17 +116,21 @@ static void interleaved_tables_match_sql_inserts(KL_UNUSED void **state)
 	reference = open_database("reference.rpd");
 	execute(reference, "BEGIN");
 
-	// The writer fills the table of blocks by itself, from the calls.
+	// The writer fills the blocks and the outline by itself, and tells of that in the metadata.
 	struct kl_writer *writer = open_writer();
 	uint64_t seed = 2;
 	for (size_t i = 0; i < 30000; i++) {
 		enum kl_table table = random_below(&seed, KL_TABLE_COUNT);
-		if (table != KL_TABLE_API && table != KL_TABLE_API_BLOCK)
+		if (table != KL_TABLE_API &&
+		    (table < KL_TABLE_API_BLOCK || table > KL_TABLE_OUTLINE_NODE) &&
+		    table != KL_TABLE_METADATA)
 			add_random_row(&seed, writer, reference, table);
 	}
 	KL_SCOPED(sqlite3_close) sqlite3 *db = finish(writer);
 	for (size_t table = 0; table < KL_TABLE_COUNT; table++)
-		assert_same_table(db, reference, kl_schema_tables[table].name);
+		if (table != KL_TABLE_METADATA && table != KL_TABLE_OUTLINE &&
+		    table != KL_TABLE_OUTLINE_NODE)
+			assert_same_table(db, reference, kl_schema_tables[table].name);
 }
 
 static void blocks_give_the_span_of_their_calls(KL_UNUSED void **state)

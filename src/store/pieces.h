@@ -1,0 +1,90 @@
+// What an outline is made of. A piece is one event of a track, or a run of short ones. A track has
+// slices, which have names and may nest, or readings. docs/trace-format.md has the encoding.
+#ifndef KL_STORE_PIECES_H
+#define KL_STORE_PIECES_H
+
+#include "base/buffer.h"
+#include "base/value.h"
+
+enum kl_strand_kind {
+	KL_STRAND_THREAD,
+	KL_STRAND_SAMPLES,
+	KL_STRAND_QUEUE,
+	// Of readings:
+	KL_STRAND_COUNTER,
+	KL_STRAND_USAGE,
+	KL_STRAND_MEMORY,
+	KL_STRAND_GPU,
+	KL_STRAND_CPU,
+	KL_STRAND_KIND_COUNT,
+};
+
+extern const char *const kl_strand_kinds[KL_STRAND_KIND_COUNT];
+
+static inline bool kl_strand_has_readings(enum kl_strand_kind kind)
+{
+	return kind >= KL_STRAND_COUNTER;
+}
+
+struct kl_piece {
+	int64_t start_ns, end_ns; // The second is not the smaller.
+	uint32_t count;		  // It stops at UINT32_MAX.
+	uint32_t height;	  // How deep its slices nest, from 1.
+	union {
+		struct {
+			uint64_t busy_ns; // In its outermost slices.
+			// Of the longest of those:
+			int64_t id;
+			uint64_t name;
+		};
+		struct {
+			double low, high, last;
+		};
+	};
+};
+
+struct kl_pieces {
+	struct kl_piece *items;
+	size_t count, capacity;
+};
+
+// A slice's name is two ids in one. For a call they are its domain and its name, for a region 0
+// and its label, for an op its type and its description, and for a sample its state and its stack.
+static inline uint64_t kl_slice_name(int64_t sort_id, int64_t text_id)
+{
+	return (uint64_t)sort_id << 32 | (uint32_t)text_id;
+}
+
+// A node of an outline has these bits of all the names below it.
+static inline uint64_t kl_slice_name_bit(uint64_t name)
+{
+	return UINT64_C(1) << name % 64;
+}
+
+static inline uint64_t kl_piece_length_ns(const struct kl_piece *piece)
+{
+	return (uint64_t)piece->end_ns - (uint64_t)piece->start_ns;
+}
+
+static inline struct kl_piece kl_piece_of_slice(int64_t id, int64_t start_ns, int64_t end_ns,
+						uint64_t name)
+{
+	end_ns = KL_MAX(start_ns, end_ns);
+	return (struct kl_piece){
+		start_ns, end_ns, 1, 1, .busy_ns = (uint64_t)end_ns - (uint64_t)start_ns, id, name
+	};
+}
+
+// Puts them in order of their ends, with a slice before those around it. False when out of memory.
+bool kl_pieces_sort(struct kl_pieces *pieces);
+
+// Joins sorted pieces into runs of about `grain_ns`. A slice of that length or more stays as it is,
+// and no run crosses its edges.
+void kl_pieces_coarsen(struct kl_pieces *pieces, bool are_readings, uint64_t grain_ns);
+
+// These append, and return false when out of memory. Lists that were encoded one after another
+// decode as one. Any bytes give valid pieces.
+bool kl_pieces_encode(const struct kl_pieces *pieces, bool are_readings, struct kl_buffer *out);
+bool kl_pieces_decode(struct kl_pieces *pieces, bool are_readings, struct kl_value bytes);
+
+#endif
