@@ -45,6 +45,7 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(DW REQUIRED IMPORTED_TARGET libdw libelf)
 pkg_check_modules(YAJL REQUIRED IMPORTED_TARGET yajl)
 pkg_check_modules(PCRE REQUIRED IMPORTED_TARGET libpcre2-8)
+pkg_check_modules(HTTP REQUIRED IMPORTED_TARGET libmicrohttpd>=0.9.71)
 
 # Writes NAME.inc, with the bytes of a file as the contents of a C array.
 function(embed file)
@@ -58,14 +59,18 @@ include_directories(${PROJECT_BINARY_DIR}/embedded)
 embed(data/categories.json)
 embed(data/peaks.cl)
 
-# Writes metrics.inc, with a name and a text for each file.
-file(GLOB metrics_files CONFIGURE_DEPENDS data/metrics/*.metrics)
-foreach(file IN LISTS metrics_files)
-  embed(${file})
-  get_filename_component(name ${file} NAME)
-  string(APPEND metrics "{ \"${name}\", (const char *)(const unsigned char[]){\n#include \"${name}.inc\"\n} },\n")
-endforeach()
-file(CONFIGURE OUTPUT embedded/metrics.inc CONTENT "${metrics}")
+# Writes NAME.inc, with the name and the text of each file that matches the patterns.
+function(embed_all name)
+  file(GLOB files CONFIGURE_DEPENDS ${ARGN})
+  foreach(file IN LISTS files)
+    embed(${file})
+    get_filename_component(own ${file} NAME)
+    string(APPEND rows "{ \"${own}\", (const char *)(const unsigned char[]){\n#include \"${own}.inc\"\n} },\n")
+  endforeach()
+  file(CONFIGURE OUTPUT embedded/${name}.inc CONTENT "${rows}")
+endfunction()
+embed_all(metrics data/metrics/*.metrics)
+embed_all(web web/*.js web/*.css)
 
 # Everything that runs outside the traced program.
 file(GLOB core_sources CONFIGURE_DEPENDS
@@ -76,10 +81,10 @@ target_link_libraries(core PUBLIC SQLite::SQLite3 ZLIB::ZLIB Threads::Threads Pk
                       PkgConfig::YAJL PkgConfig::PCRE ${IBERTY_LIBRARY} ${CMAKE_DL_LIBS} m)
 target_include_directories(core SYSTEM PRIVATE ${IBERTY_HEADERS} ${OPENCL_HEADERS})
 
-file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
+file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c src/view/*.c)
 list(FILTER cli_sources EXCLUDE REGEX "/main\\.c$")
 add_library(commands STATIC ${cli_sources})
-target_link_libraries(commands PUBLIC core ${CMAKE_DL_LIBS})
+target_link_libraries(commands PUBLIC core PkgConfig::HTTP ${CMAKE_DL_LIBS})
 add_executable(cli src/cli/main.c)
 target_link_libraries(cli PRIVATE commands)
 set_target_properties(cli PROPERTIES OUTPUT_NAME kernlight RUNTIME_OUTPUT_DIRECTORY bin)

@@ -6,12 +6,14 @@
 enum manner {
 	SWITCH,
 	ONE,
-	MANY, // It takes the words up to the next flag.
+	MAYBE, // It takes the next word, unless that is a flag.
+	MANY,  // It takes the words up to the next flag.
 };
 
 struct job {
 	struct kl_flags words, roof;
 	const char *name, *directory;
+	const char *port; // For the viewer, if that is wanted.
 	// The filters that follow each workload.
 	KL_VEC(struct kl_flags) workloads;
 	struct kl_buffer tables;
@@ -38,6 +40,12 @@ static void job_cleanup(struct job *job)
 static struct kl_error *take_place(struct job *job, const struct flag *flag, const char *value)
 {
 	*(strstr(flag->names, "name") ? &job->name : &job->directory) = value;
+	return NULL;
+}
+
+static struct kl_error *take_port(struct job *job, const struct flag *flag, const char *value)
+{
+	job->port = *value ? value : flag->ours;
 	return NULL;
 }
 
@@ -118,12 +126,6 @@ static struct kl_error *take_verbosity(struct job *job, const struct flag *flag 
 	return NULL;
 }
 
-static struct kl_error *refuse(struct job *job KL_UNUSED, const struct flag *flag,
-			       const char *value KL_UNUSED)
-{
-	return kl_error_new(KL_ERR_USAGE, "%s is not supported: %s", flag->names, flag->ours);
-}
-
 static const struct flag common_flags[] = {
 	{ "-V --verbose", SWITCH, "--log-level=debug" },
 	{ "-VV -VVV", SWITCH, "--log-level=trace" },
@@ -170,7 +172,7 @@ static const struct flag analyze_flags[] = {
 	{ "-o --output", ONE, "--output=%s" },
 	{ "--save-dfs", ONE, "--save=%s" },
 	{ "--tui", SWITCH, " the same is printed as text" },
-	{ "--gui", SWITCH, "`kernlight roofline DIR -o FILE.svg` draws the roofline", refuse },
+	{ "--gui", MAYBE, "8050", take_port },
 	{ 0 },
 };
 
@@ -207,7 +209,8 @@ static struct kl_error *read_flags(struct job *job, const struct flag *flags, ch
 		const struct flag *flag = find_flag(flags, name) ?: find_flag(common_flags, name);
 		if (!flag)
 			return kl_error_new(KL_ERR_USAGE, "unknown option %s; see --help", name);
-		bool has_value = value || flag->manner == SWITCH;
+		bool has_value = value || flag->manner == SWITCH ||
+				 (flag->manner == MAYBE && (!**words || ***words == '-'));
 		if (has_value)
 			KL_TRY(take(job, flag, name, value ?: ""));
 		for (; (!has_value || flag->manner == MANY) && **words && ***words != '-';
@@ -271,6 +274,24 @@ static struct kl_error *analyze_one(const struct job *job, size_t index, int *ex
 	return execute(&kl_command_counters_analyze, &words, exit_status);
 }
 
+static struct kl_error *show(const struct job *job, int *exit_status)
+{
+	KL_SCOPED(kl_flags) struct kl_flags words = { 0 };
+	const struct kl_flags *last = &kl_vec_last(&job->workloads);
+	KL_TRY(kl_error_unless(!last->failed && !job->workloads.items->failed));
+	kl_flags_add(&words, "--port=%s", job->port);
+	kl_vec_each (word, &job->words.words)
+		if (kl_patterns_match("--rank=* --dispatch=* --gpu=* --spec=* --metrics=*", *word))
+			kl_flags_add(&words, "%s", *word);
+	for (size_t i = 1; i < last->words.count; i++)
+		kl_flags_add(&words, "--%s", last->words.items[i]);
+	kl_flags_add(&words, "--");
+	if (job->workloads.count > 1)
+		kl_flags_add(&words, "%s", *job->workloads.items->words.items);
+	kl_flags_add(&words, "%s", *last->words.items);
+	return execute(&kl_command_view, &words, exit_status);
+}
+
 static struct kl_error *analyze(struct job *job, char **words, int *exit_status)
 {
 	kl_flags_add(&job->words, "--decimals=2");
@@ -284,6 +305,8 @@ static struct kl_error *analyze(struct job *job, char **words, int *exit_status)
 					  (char *[]){ (char *)job->directory, NULL }, exit_status);
 	if (!job->workloads.count)
 		return kl_error_new(KL_ERR_USAGE, "no workload is given; add -p DIR");
+	if (job->port)
+		return show(job, exit_status);
 	if (job->tables.count)
 		kl_flags_add(&job->words, "--table=%s%s", kl_buffer_text(&job->tables) + 1,
 			     job->has_blocks ? ",metrics" : "");
@@ -301,7 +324,7 @@ static void print_flags(const char *title, const struct flag *flags)
 	printf("\n%s:\n", title);
 	for (; flags->names; flags++)
 		printf("  %s%s\n", flags->names,
-		       (const char *[]){ "", " VALUE", " VALUE..." }[flags->manner]);
+		       (const char *[]){ "", " VALUE", " [VALUE]", " VALUE..." }[flags->manner]);
 }
 
 struct kl_error *kl_tool_rocprof_compute(const char *name, char **words, int *exit_status)

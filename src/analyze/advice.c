@@ -146,6 +146,16 @@ static void add_fact(struct kl_buffer *out, const struct kl_host *host,
 	}
 }
 
+// The device, the start and the length. A finding with no scene is about all of the work.
+static void describe_scene(const struct kl_work *work, int64_t scene, struct kl_value ret[static 3])
+{
+	const struct kl_work_op *op = scene ? &work->ops.items[scene / 2 - 1] : NULL;
+	int64_t gap_ns = op && scene % 2 ? op->gap_ns : 0;
+	ret[0] = op ? kl_work_device_id(work, op->device) : kl_null();
+	ret[1] = kl_trace_time(work->trace, op ? op->start_ns - gap_ns : work->start_ns);
+	ret[2] = kl_integer(op ? gap_ns ?: kl_op_duration_ns(op) : work->window_ns);
+}
+
 static struct kl_error *add_row(const struct kl_work *work, const struct kl_tally *finding,
 				int64_t ns, struct kl_sink *sink)
 {
@@ -156,13 +166,14 @@ static struct kl_error *add_row(const struct kl_work *work, const struct kl_tall
 			add_fact(&words, &work->host, finding, at[1]);
 		else
 			kl_buffer_add_byte(&words, *at);
-	struct kl_value row[10] = { kl_text(rule->name),
+	struct kl_value row[13] = { kl_text(rule->name),
 				    kl_text(kl_buffer_text(&words)),
 				    kl_text(rule->remedy),
 				    kl_integer(ns),
 				    kl_percent(ns, work->window_ns),
 				    kl_integer(finding->notes[KL_FINDING_COUNT]) };
 	kl_host_describe(&work->host, (uint32_t)finding->notes[KL_FINDING_PLACE], &path, row + 6);
+	describe_scene(work, finding->notes[KL_FINDING_SCENE], row + 10);
 	return words.failed || path.failed ? kl_error_nomem() : sink->add(sink, row);
 }
 
@@ -197,7 +208,10 @@ const struct kl_analysis kl_analysis_advice = {
 		     { "recoverable_ns", KL_UNIT_NS },
 		     { "percent", KL_UNIT_PERCENT },
 		     { "count", KL_UNIT_COUNT },
-		     KL_PLACE_COLUMNS, },
+		     KL_PLACE_COLUMNS,
+{ "device", KL_UNIT_PLAIN },
+{ "start_ns", KL_UNIT_MOMENT },
+{ "length_ns", KL_UNIT_NS }, },
 	.layout = "recoverable_ns percent rule finding remedy",
 	.need = &(const struct kl_need){ "rocpd_op" },
 	.compute = compute,

@@ -15,6 +15,8 @@ struct kl_need {
 	const char *noun, *option; // With no noun, the lack is not worth a word.
 };
 
+#define KL_POWER_READINGS "kl_power WHERE watts IS NOT NULL OR joules IS NOT NULL"
+
 extern const struct kl_need kl_need_samples, kl_need_power;
 
 struct kl_analysis {

@@ -2,8 +2,7 @@
 #include "analyze/energy_parts.h"
 #include "analyze/tally.h"
 
-const struct kl_need kl_need_power = { "kl_power WHERE watts IS NOT NULL OR joules IS NOT NULL",
-				       "power readings" };
+const struct kl_need kl_need_power = { KL_POWER_READINGS, "power readings" };
 
 struct kl_error *kl_energy_each(struct kl_trace *trace,
 				struct kl_error *(*visit)(const struct kl_energy_part *part),

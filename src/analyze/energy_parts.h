@@ -4,6 +4,7 @@
 
 #include "analyze/analysis.h"
 #include "analyze/power_fit.h"
+#include "analyze/profile.h"
 
 struct kl_energy_part {
 	const struct kl_work *work; // With its host.
@@ -17,6 +18,15 @@ struct kl_energy_part {
 struct kl_error *kl_energy_each(struct kl_trace *trace,
 				struct kl_error *(*visit)(const struct kl_energy_part *part),
 				struct kl_sink *sink);
+
+// Adds to each place the energy of the time in its regions, or in any of its calls, less that in
+// those within them. Place 0 gets the rest.
+struct kl_error *kl_energy_share(const struct kl_energy_part *part, bool is_by_region,
+				 double *by_place);
+
+// Makes a finished tree with a root for each sensor, and microjoules in place of nanoseconds. The
+// caller cleans up, after a failure too.
+struct kl_error *kl_energy_grow_tree(struct kl_profile *profile, struct kl_trace *trace);
 
 static inline struct kl_value kl_energy_percent(const struct kl_energy_part *part, double joules)
 {

@@ -11,33 +11,20 @@ struct region {
 	int64_t calls, time_ns;
 };
 
-// Where the number of open outermost regions changes.
-struct edge {
-	int64_t time_ns, open_count; // After it.
-	double joules;		     // Before it, each divided by the number that were open.
-};
-
 struct sums {
 	const struct kl_energy_part *part;
 	const struct kl_host *host;
 	struct region *regions; // By callee. The first is for what is outside any.
-	KL_VEC(struct edge) edges;
 };
 
 static void sums_cleanup(struct sums *sums)
 {
 	free(sums->regions);
-	kl_vec_deinit(&sums->edges);
 }
 
 static bool is_region(const struct kl_host *host, const struct kl_call *call)
 {
 	return call->place && kl_host_callee(host, call->place)->kind == KL_CALLEE_REGION;
-}
-
-static uint32_t outer_region(const struct kl_host *host, uint32_t place)
-{
-	return host->places.items[host->places.items[place].parent].region;
 }
 
 static void add_ops(const struct sums *sums, double *by_place)
@@ -54,58 +41,6 @@ static void add_ops(const struct sums *sums, double *by_place)
 	}
 }
 
-static struct kl_error *find_edges(struct sums *sums, double *ret_outside_j)
-{
-	kl_vec_each (call, &sums->host->calls)
-		if (is_region(sums->host, call) && !outer_region(sums->host, call->place))
-			KL_TRY(kl_error_unless(
-				kl_vec_push(&sums->edges, (struct edge){ call->start_ns, 1 }) &&
-				kl_vec_push(&sums->edges, (struct edge){ call->end_ns, -1 })));
-	KL_TRY(kl_error_unless(kl_vec_sort(&sums->edges, kl_is_less)));
-	*ret_outside_j = sums->part->curve->verdict.joules;
-	for (size_t i = 1; i < sums->edges.count; i++) {
-		struct edge *edge = &sums->edges.items[i];
-		double joules = edge[-1].open_count > 0
-					? kl_curve_between(sums->part->curve, edge[-1].time_ns,
-							   edge->time_ns)
-						  .joules
-					: 0;
-		edge->joules = edge[-1].joules + joules / (double)KL_MAX(edge[-1].open_count, 1);
-		edge->open_count += edge[-1].open_count;
-		*ret_outside_j -= joules;
-	}
-	return NULL;
-}
-
-static double shared_until(const struct sums *sums, int64_t time_ns)
-{
-	size_t count = kl_vec_count_while(edge, &sums->edges, edge->time_ns <= time_ns);
-	if (!count)
-		return 0;
-	const struct edge *edge = &sums->edges.items[count - 1];
-	return edge->joules +
-	       (edge->open_count > 0
-			? kl_curve_between(sums->part->curve, edge->time_ns, time_ns).joules /
-				  (double)edge->open_count
-			: 0);
-}
-
-// Threads that are in regions at the same time divide its energy equally.
-static struct kl_error *add_spans(struct sums *sums, double *by_place)
-{
-	KL_TRY(find_edges(sums, by_place));
-	kl_vec_each (call, &sums->host->calls) {
-		if (!is_region(sums->host, call))
-			continue;
-		double joules =
-			shared_until(sums, call->end_ns) - shared_until(sums, call->start_ns);
-		uint32_t outer = outer_region(sums->host, call->place);
-		by_place[call->place] += joules;
-		by_place[outer] -= outer ? joules : 0;
-	}
-	return NULL;
-}
-
 // A region that is within itself counts once in its total.
 static void roll_up(const struct sums *sums, double *by_place)
 {
@@ -114,11 +49,11 @@ static void roll_up(const struct sums *sums, double *by_place)
 		sums->regions[host->places.items[place].callee].joules += by_place[place];
 	for (uint32_t place = (uint32_t)host->places.count; --place;) {
 		uint32_t callee = host->places.items[place].callee,
-			 outer = outer_region(host, place), at = outer;
+			 outer = kl_host_outer_region(host, place), at = outer;
 		if (host->places.items[place].region != place)
 			continue;
 		while (at && host->places.items[at].callee != callee)
-			at = outer_region(host, at);
+			at = kl_host_outer_region(host, at);
 		sums->regions[callee].total_j += at ? 0 : by_place[place];
 		by_place[outer] += by_place[place];
 	}
@@ -150,7 +85,7 @@ static struct kl_error *add_regions(const struct kl_energy_part *part)
 	if (part->fit)
 		add_ops(&sums, by_place);
 	else
-		KL_TRY(add_spans(&sums, by_place));
+		KL_TRY(kl_energy_share(part, true, by_place));
 	roll_up(&sums, by_place);
 	kl_vec_each (call, &host->calls) {
 		struct region *region = &sums.regions[host->places.items[call->place].callee];

@@ -29,7 +29,14 @@ enum {
 	KL_FINDING_COUNT,  // Of its ops; or of the times it was seen, with a kernel since the last.
 	KL_FINDING_DETAIL, // The summed durations or bytes of its ops, or a kernel's usual time.
 	KL_FINDING_KERNEL, // A name; or how many kernels had run when it was last seen.
+	KL_FINDING_SCENE,  // Where it is worst, or 0.
 };
+
+// A scene is an op, or the gap before one.
+static inline int64_t kl_scene(const struct kl_work *work, const struct kl_work_op *op, bool is_gap)
+{
+	return 2 * (op - work->ops.items + 1) + is_gap;
+}
 
 // These add candidates, whatever their size. They take work with its host.
 struct kl_error *kl_findings_add_waits(struct kl_tallies *findings, const struct kl_work *work);

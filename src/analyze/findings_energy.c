@@ -10,7 +10,7 @@ static struct kl_error *add(struct kl_tallies *findings, struct kl_key key, int6
 	struct kl_tally *finding = kl_tallies_add(findings, key, ns);
 	if (finding)
 		memcpy(finding->notes,
-		       (int64_t[]){ 0, llround(percent), llround(fmin(detail, 0x1p62)), key.b },
+		       (int64_t[]){ 0, llround(percent), llround(fmin(detail, 0x1p62)), key.b, 0 },
 		       sizeof(finding->notes));
 	return kl_error_unless(finding);
 }

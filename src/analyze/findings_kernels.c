@@ -16,12 +16,16 @@ static struct kl_error *add_communication(struct kl_tallies *findings, const str
 	KL_SCOPED(kl_tallies) struct kl_tallies kernels = { 0 };
 	int64_t count = 0, exposed_ns = 0;
 	kl_vec_each (op, &work->ops) {
-		count += op->is_communication;
-		if (op->is_communication)
-			KL_TRY(kl_error_unless(kl_tallies_add(
-				&kernels,
-				(struct kl_key){ kl_work_call(work, op)->place, op->name },
-				op->exclusive_ns)));
+		if (!op->is_communication)
+			continue;
+		count++;
+		struct kl_tally *kernel = kl_tallies_add(
+			&kernels, (struct kl_key){ kl_work_call(work, op)->place, op->name },
+			op->exclusive_ns);
+		if (!kernel)
+			return kl_error_nomem();
+		if (op->exclusive_ns == kernel->times.max_ns)
+			kernel->notes[KL_FINDING_SCENE] = kl_scene(work, op, false);
 	}
 	kl_vec_each (device, &work->devices)
 		exposed_ns = kl_sum_ns(exposed_ns, device->activity_ns[KL_ACTIVITY_EXPOSED]);
@@ -33,7 +37,10 @@ static struct kl_error *add_communication(struct kl_tallies *findings, const str
 	if (!finding)
 		return kl_error_nomem();
 	struct kl_key worst = kernels.all.items[0].key;
-	memcpy(finding->notes, (int64_t[]){ worst.a, count, 0, worst.b }, sizeof(finding->notes));
+	memcpy(finding->notes,
+	       (int64_t[]){ worst.a, count, 0, worst.b,
+			    kernels.all.items[0].notes[KL_FINDING_SCENE] },
+	       sizeof(finding->notes));
 	return NULL;
 }
 
@@ -68,7 +75,8 @@ static struct kl_error *judge_group(struct kl_tallies *findings, const struct kl
 	int64_t *notes = finding->notes;
 	if (excess_ns == finding->times.max_ns)
 		memcpy(notes,
-		       (int64_t[]){ group->key.b, notes[KL_FINDING_COUNT], usual_ns, group->key.a },
+		       (int64_t[]){ group->key.b, notes[KL_FINDING_COUNT], usual_ns, group->key.a,
+				    group->notes[KL_FINDING_SCENE] },
 		       sizeof(finding->notes));
 	notes[KL_FINDING_COUNT] += slow_count;
 	return NULL;
@@ -90,6 +98,8 @@ static struct kl_error *add_unstable(struct kl_tallies *findings, const struct k
 			return kl_error_nomem();
 		if (group->notes[SEEN]++)
 			kl_times_add(&group->times, kl_op_duration_ns(op));
+		if (group->times.max_ns == kl_op_duration_ns(op))
+			group->notes[KL_FINDING_SCENE] = kl_scene(work, op, false);
 	}
 	int64_t count = 0;
 	kl_vec_each (group, &groups.all) {

@@ -28,7 +28,7 @@ struct search {
 	struct kl_steps steps;
 	struct membership *runs;	  // By op.
 	const struct kl_work_op *next_op; // The first that has not been counted.
-	int64_t kernel_count;
+	int64_t kernel_count, scene;
 	// Had the host not waited for the device, it could have worked ahead for this long.
 	struct kl_share lead;
 	enum kl_rule lead_rule;
@@ -104,8 +104,10 @@ static struct kl_tally *note(struct search *search, enum kl_rule rule, uint32_t 
 	search->failed |= !finding;
 	if (!finding)
 		return NULL;
-	if (!finding->times.count || ns > finding->times.max_ns)
+	if (!finding->times.count || ns > finding->times.max_ns) {
 		finding->notes[KL_FINDING_PLACE] = place;
+		finding->notes[KL_FINDING_SCENE] = search->scene;
+	}
 	kl_times_add(&finding->times, ns);
 	return finding;
 }
@@ -131,6 +133,7 @@ static void count_op(struct search *search, const struct kl_work_op *op)
 {
 	struct membership run = search->runs[op - search->work->ops.items];
 	const struct kl_call *call = kl_work_call(search->work, op);
+	search->scene = kl_scene(search->work, op, false);
 	search->kernel_count += op->kind == KL_WORK_KERNEL;
 	search->lead.ns = op->gap_ns < 0 ? 0 : search->lead.ns;
 	if (run.rule == KL_RULE_COUNT) {
@@ -221,6 +224,8 @@ static void note_host_work(struct search *search, uint32_t place, int64_t ns)
 	struct kl_tally *finding =
 		kl_tallies_add(search->findings, (struct kl_key){ KL_RULE_HOST_WORK, unit }, ns);
 	search->failed |= !finding;
+	if (finding && ns == finding->times.max_ns)
+		finding->notes[KL_FINDING_SCENE] = search->scene;
 	if (finding)
 		finding->notes[KL_FINDING_PLACE] =
 			finding->notes[KL_FINDING_COUNT]++
@@ -236,6 +241,7 @@ static struct kl_error *study_gap(void *state, const struct kl_gap *gap)
 		return NULL;
 	while (search->next_op < gap->next)
 		count_op(search, search->next_op++);
+	search->scene = kl_scene(search->work, gap->next, true);
 	int64_t gap_ns = kl_span_ns(gap->start_ns, gap->end_ns), left_ns = gap_ns;
 	struct membership run = search->runs[gap->next - search->work->ops.items];
 	claim(search, KL_RULE_COUNT, gap->roles[KL_ROLE_RECORDER], &left_ns);

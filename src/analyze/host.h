@@ -77,6 +77,12 @@ static inline const struct kl_callee *kl_host_callee(const struct kl_host *host,
 	return &host->callees.items[host->places.items[place].callee];
 }
 
+// The innermost region above a place, or 0.
+static inline uint32_t kl_host_outer_region(const struct kl_host *host, uint32_t place)
+{
+	return host->places.items[host->places.items[place].parent].region;
+}
+
 static inline const struct kl_host_thread *kl_host_thread(const struct kl_host *host,
 							  const struct kl_call *call)
 {

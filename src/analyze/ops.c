@@ -54,6 +54,7 @@ static struct kl_error *read_op(void *state, const struct kl_cursor *row)
 
 struct kl_error *kl_ops_read(struct kl_trace *trace, kl_op_visitor *visit, void *state)
 {
+	KL_TRY(kl_trace_check_size(trace, false));
 	KL_SCOPED(scan) struct scan scan = { trace, .visit = visit, .state = state };
 	KL_TRY(kl_trace_each(trace,
 			     "SELECT id, 'k', string " KL_KERNEL_TYPES

@@ -133,3 +133,51 @@ const uint32_t *kl_profile_path(struct kl_profile *profile, uint32_t node, size_
 		profile->path.items[--count] = nodes[node].function;
 	return profile->path.items;
 }
+
+// A whole bottom-up tree can have a node for each frame of each stack. With these bounds it has at
+// most one for each stack, and MAX_LEVELS * SMALLEST_SHARE more.
+enum {
+	MAX_LEVELS = 64,
+	SMALLEST_SHARE = 10000, // Callers are shown for a row with over one part in this many.
+};
+
+// One stack, on its way from its innermost frame to its root.
+struct climb {
+	uint32_t next;	  // In the top-down tree.
+	uint32_t reached; // In the bottom-up tree.
+	struct kl_weight weight;
+};
+
+// All stacks take a step together, so that the total of a node is known before it gets children.
+struct kl_error *kl_profile_invert(const struct kl_profile *down, struct kl_profile *up)
+{
+	KL_TRY(kl_profile_init(up, down->trace));
+	up->is_by_samples = down->is_by_samples;
+	const struct kl_branch *nodes = down->nodes.items;
+	KL_SCOPED(kl_vec) KL_VEC(struct climb) climbs = { 0 };
+	for (uint32_t at = 1; at < down->nodes.count; at++)
+		if (!kl_weight_is_zero(nodes[at].self) &&
+		    !kl_vec_push(&climbs, (struct climb){ at, 0, nodes[at].self }))
+			return kl_error_nomem();
+
+	int64_t least_ns = nodes[0].total.ns / SMALLEST_SHARE;
+	for (size_t level = 1; climbs.count; level++) {
+		kl_vec_each (climb, &climbs) {
+			const struct kl_branch *node = &nodes[climb->next];
+			climb->reached =
+				kl_profile_child(up, climb->reached, node->function, false);
+			climb->next = node->parent;
+			kl_weight_add(&up->nodes.items[climb->reached].total, climb->weight);
+		}
+		size_t kept = 0;
+		kl_vec_each (climb, &climbs) {
+			struct kl_branch *reached = &up->nodes.items[climb->reached];
+			if (climb->next && level < MAX_LEVELS && reached->total.ns > least_ns)
+				climbs.items[kept++] = *climb;
+			else
+				kl_weight_add(&reached->self, climb->weight);
+		}
+		climbs.count = kept;
+	}
+	return kl_profile_finish(up);
+}

@@ -84,6 +84,10 @@ uint32_t kl_profile_label(struct kl_profile *profile, enum kl_function_kind kind
 // Sums the totals, and links the nodes that have any weight.
 struct kl_error *kl_profile_finish(struct kl_profile *profile);
 
+// Makes the finished tree that leads from where the weight is up to its callers. Its functions are
+// those of `down`. The caller cleans up, after a failure too.
+struct kl_error *kl_profile_invert(const struct kl_profile *down, struct kl_profile *up);
+
 // The next node, depth first, or 0 after the last. A walk starts from node 0 at depth -1.
 uint32_t kl_profile_next(const struct kl_profile *profile, uint32_t node, int64_t *depth);
 

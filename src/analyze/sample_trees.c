@@ -3,13 +3,6 @@
 #include "analyze/analysis.h"
 #include "analyze/stacks.h"
 
-// A whole bottom-up tree can have a node for each frame of each stack. With these bounds it has at
-// most one for each stack, and MAX_LEVELS * SMALLEST_SHARE more.
-enum {
-	MAX_LEVELS = 64,
-	SMALLEST_SHARE = 10000, // Callers are shown for a row with over one part in this many.
-};
-
 static struct kl_error *compute_topdown(struct kl_trace *trace, struct kl_sink *sink)
 {
 	KL_SCOPED(kl_stacks) struct kl_stacks stacks = { 0 };
@@ -28,52 +21,12 @@ static struct kl_error *compute_topdown(struct kl_trace *trace, struct kl_sink *
 	return NULL;
 }
 
-// One stack, on its way from its innermost frame to its root.
-struct climb {
-	uint32_t next;	  // In the top-down tree.
-	uint32_t reached; // In the bottom-up tree.
-	struct kl_weight weight;
-};
-
-// All stacks take a step together, so that the total of a node is known before it gets children.
-static struct kl_error *invert(const struct kl_profile *down, struct kl_profile *up)
-{
-	const struct kl_branch *nodes = down->nodes.items;
-	KL_SCOPED(kl_vec) KL_VEC(struct climb) climbs = { 0 };
-	for (uint32_t at = 1; at < down->nodes.count; at++)
-		if (!kl_weight_is_zero(nodes[at].self) &&
-		    !kl_vec_push(&climbs, (struct climb){ at, 0, nodes[at].self }))
-			return kl_error_nomem();
-
-	int64_t least_ns = nodes[0].total.ns / SMALLEST_SHARE;
-	for (size_t level = 1; climbs.count; level++) {
-		kl_vec_each (climb, &climbs) {
-			const struct kl_branch *node = &nodes[climb->next];
-			climb->reached =
-				kl_profile_child(up, climb->reached, node->function, false);
-			climb->next = node->parent;
-			kl_weight_add(&up->nodes.items[climb->reached].total, climb->weight);
-		}
-		size_t kept = 0;
-		kl_vec_each (climb, &climbs) {
-			struct kl_branch *reached = &up->nodes.items[climb->reached];
-			if (climb->next && level < MAX_LEVELS && reached->total.ns > least_ns)
-				climbs.items[kept++] = *climb;
-			else
-				kl_weight_add(&reached->self, climb->weight);
-		}
-		climbs.count = kept;
-	}
-	return kl_profile_finish(up);
-}
-
 static struct kl_error *compute_bottomup(struct kl_trace *trace, struct kl_sink *sink)
 {
 	KL_SCOPED(kl_stacks) struct kl_stacks stacks = { 0 };
 	KL_SCOPED(kl_profile) struct kl_profile up = { 0 }; // With the functions of the stacks.
 	KL_TRY(kl_stacks_load_totals(&stacks, trace, KL_STACKS_BY_FUNCTION));
-	KL_TRY(kl_profile_init(&up, trace));
-	KL_TRY(invert(&stacks.profile, &up));
+	KL_TRY(kl_profile_invert(&stacks.profile, &up));
 	int64_t depth = -1;
 	for (uint32_t at = 0; (at = kl_profile_next(&up, at, &depth));) {
 		const struct kl_branch *node = &up.nodes.items[at];

@@ -44,7 +44,7 @@ struct kl_key {
 struct kl_tally {
 	struct kl_key key;
 	struct kl_times times;
-	int64_t notes[4]; // The caller's.
+	int64_t notes[5]; // The caller's.
 };
 
 // A zeroed one is empty.

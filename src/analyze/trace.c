@@ -151,6 +151,24 @@ struct kl_error *kl_trace_has_rows(struct kl_trace *trace, const char *rows, boo
 	return kl_cursor_error(cursor);
 }
 
+struct kl_error *kl_trace_check_size(struct kl_trace *trace, bool with_calls)
+{
+	int64_t counts[2] = { 0 };
+	if (trace->is_frugal)
+		KL_TRY(kl_store_integers(
+			trace->store,
+			"SELECT (SELECT max(id) FROM rocpd_op), (SELECT max(id) FROM rocpd_api)", 2,
+			counts));
+	int64_t count = kl_sum_ns(counts[0], with_calls ? counts[1] : 0);
+	return count > KL_FRUGAL_ROWS
+		       ? kl_error_new(KL_ERR_LARGE,
+				      "this needs all of the trace's %.1f million %s, and up to "
+				      "%.1f GB of memory",
+				      (double)count / 1e6, with_calls ? "events" : "ops",
+				      (double)count * 90e-9)
+		       : NULL;
+}
+
 struct kl_error *kl_trace_span(struct kl_trace *trace, int64_t ret_ns[static 2])
 {
 	return kl_store_integers(trace->store,

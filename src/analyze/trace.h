@@ -8,12 +8,18 @@
 #include "base/strings.h"
 #include "store/reader.h"
 
+enum {
+	// More calls and ops take over a second to study, and over 200 MB.
+	KL_FRUGAL_ROWS = 2500000
+};
+
 struct kl_trace {
 	struct kl_store *store;
 	bool is_own;	    // It has the kl_* tables.
 	bool has_domains;   // RPD version 3.
 	bool describes_ops; // Version 1, whose details are not where we read them.
 	bool is_converted;  // It was made just now, so no summary has told what it lacks.
+	bool is_frugal;	    // Analyses that would read more than KL_FRUGAL_ROWS give KL_ERR_LARGE.
 	int64_t origin_ns;  // Tables count times from it. A part keeps that of the whole.
 	const struct kl_tuning *tuning; // Borrowed. Set it before the first analysis.
 	struct kl_work *work;		// Loaded by the first analysis that needs it.
@@ -40,6 +46,9 @@ struct kl_error *kl_trace_each(struct kl_trace *trace, const char *sql,
 
 // Whether `SELECT 1 FROM rows` gives any.
 struct kl_error *kl_trace_has_rows(struct kl_trace *trace, const char *rows, bool *ret);
+
+// For an analysis that is about to read every op, and perhaps every call.
+struct kl_error *kl_trace_check_size(struct kl_trace *trace, bool with_calls);
 
 // The start and the end of a trace of our own.
 struct kl_error *kl_trace_span(struct kl_trace *trace, int64_t ret_ns[static 2]);

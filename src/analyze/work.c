@@ -209,6 +209,7 @@ struct kl_error *kl_work_get(struct kl_trace *trace, struct kl_work **ret)
 struct kl_error *kl_work_get_with_host(struct kl_trace *trace, struct kl_work **ret)
 {
 	if (!trace->work || !trace->work->has_host) {
+		KL_TRY(kl_trace_check_size(trace, true));
 		kl_work_destroy(kl_take(trace->work));
 		KL_TRY(load(trace, true));
 	}

@@ -225,3 +225,18 @@ void kl_text_add_xml(struct kl_buffer *out, const char *name, size_t length, siz
 			kl_buffer_add(out, fitted.items + at, size);
 	}
 }
+
+void kl_text_add_json_value(struct kl_buffer *out, const struct kl_value *value)
+{
+	if (value->type == KL_TYPE_TEXT) {
+		kl_text_add_json(out, value->bytes, value->length);
+	} else if (value->type == KL_TYPE_NULL ||
+		   (value->type == KL_TYPE_REAL && !isfinite(value->real))) {
+		kl_buffer_add_text(out, "null");
+	} else {
+		const char *quote = value->type == KL_TYPE_BLOB ? "\"" : "";
+		kl_buffer_add_text(out, quote);
+		kl_text_add_exact(out, value);
+		kl_buffer_add_text(out, quote);
+	}
+}

@@ -17,6 +17,9 @@ void kl_text_add_printable(struct kl_buffer *out, const char *text, size_t lengt
 // Appends a quoted JSON string.
 void kl_text_add_json(struct kl_buffer *out, const char *text, size_t length);
 
+// Appends a value of any type. What JSON has no number for is null.
+void kl_text_add_json_value(struct kl_buffer *out, const struct kl_value *value);
+
 // Appends a word that a POSIX shell reads back as the same bytes.
 void kl_text_add_shell(struct kl_buffer *out, const char *word);
 

@@ -50,6 +50,12 @@ struct kl_error *kl_counters_add_summary(struct kl_screen *screen, const struct 
 // The levels of memory as boxes, with the traffic between them.
 struct kl_error *kl_counters_add_chart(struct kl_screen *screen, const struct kl_study *study);
 
+// --ceilings and --roof. A workload's own file counts if none is given; `workload` may be NULL.
+extern const struct kl_option kl_ceiling_options[];
+struct kl_error *kl_ceilings_read(struct kl_roofline *roofline,
+				  const struct kl_arguments *arguments, const char *workload,
+				  int64_t device, struct kl_log *log);
+
 // The roofs and the points, on logarithmic axes.
 void kl_roofline_add_plot(struct kl_screen *screen, const struct kl_roofline *roofline,
 			  const struct kl_ceiling *only_level);

@@ -10,7 +10,6 @@
 
 #define FIGURES "a_ns b_ns change_ns percent noise_ns verdict"
 #define JOULES "a_joules b_joules percent noise_j verdict"
-#define USUAL_MIN_NOISE_PERCENT 2
 
 enum {
 	OVERVIEW_ROWS = 4,
@@ -150,7 +149,7 @@ static struct kl_error *compare(const struct kl_arguments *arguments, int *exit_
 	KL_SCOPED(kl_printer) struct kl_printer printer = { 0 };
 	KL_SCOPED(kl_reading) struct kl_reading reading = { 0 };
 	KL_SCOPED(kl_diff) struct kl_diff diff = { 0 };
-	double limit = -1, min_noise = USUAL_MIN_NOISE_PERCENT;
+	double limit = -1, min_noise = KL_DIFF_USUAL_NOISE_PERCENT;
 	const char *aspects = kl_arguments_value(arguments, "by", NULL);
 	KL_TRY(kl_printer_init(&printer, arguments));
 	KL_TRY(kl_reading_init(&reading, arguments));

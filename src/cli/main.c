@@ -2,12 +2,25 @@
 #include "cli/command.h"
 
 static const struct kl_command *const commands[] = {
-	&kl_command_run,     &kl_command_report,   &kl_command_diff,
-	&kl_command_power,   &kl_command_counters, &kl_command_roofline,
-	&kl_command_query,   &kl_command_export,   &kl_command_import,
-	&kl_command_merge,   &kl_command_trim,	   &kl_command_ctl,
-	&kl_command_recover, &kl_command_doctor,   &kl_command_probe,
-	&kl_command_config,  &kl_command_collect,  NULL,
+	&kl_command_run,
+	&kl_command_report,
+	&kl_command_view,
+	&kl_command_diff,
+	&kl_command_power,
+	&kl_command_counters,
+	&kl_command_roofline,
+	&kl_command_query,
+	&kl_command_export,
+	&kl_command_import,
+	&kl_command_merge,
+	&kl_command_trim,
+	&kl_command_ctl,
+	&kl_command_recover,
+	&kl_command_doctor,
+	&kl_command_probe,
+	&kl_command_config,
+	&kl_command_collect,
+	NULL,
 };
 
 static void print_help(FILE *out)
@@ -21,6 +34,7 @@ static void print_help(FILE *out)
 	fputs("\nExamples:\n"
 	      "  kernlight run python train.py                  record, then show a summary\n"
 	      "  kernlight report trace.rpd --table kernels     one table in full\n"
+	      "  kernlight view trace.rpd                       look at it in a browser\n"
 	      "  kernlight diff before.rpd after.rpd            did the change help?\n"
 	      "  kernlight export trace.rpd -o trace.pftrace    open in ui.perfetto.dev\n"
 	      "\n`kernlight COMMAND --help` describes a command, and `kernlight --version`\n"

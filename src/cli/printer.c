@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <fcntl.h>
-#include <math.h>
 #include <signal.h>
 
 #include "base/cleanup.h"
@@ -77,21 +76,6 @@ static struct kl_error *add_csv(struct kl_printer *printer, const struct kl_valu
 	return NULL;
 }
 
-static void add_json_value(struct kl_buffer *out, const struct kl_value *value)
-{
-	if (value->type == KL_TYPE_TEXT) {
-		kl_text_add_json(out, value->bytes, value->length);
-	} else if (value->type == KL_TYPE_NULL ||
-		   (value->type == KL_TYPE_REAL && !isfinite(value->real))) {
-		kl_buffer_add_text(out, "null");
-	} else {
-		const char *quote = value->type == KL_TYPE_BLOB ? "\"" : "";
-		kl_buffer_add_text(out, quote);
-		kl_text_add_exact(out, value);
-		kl_buffer_add_text(out, quote);
-	}
-}
-
 static struct kl_error *add_json(struct kl_printer *printer, const struct kl_value *row)
 {
 	struct kl_buffer *out = &printer->screen.text;
@@ -99,7 +83,7 @@ static struct kl_error *add_json(struct kl_printer *printer, const struct kl_val
 	for (const struct kl_column *column = printer->columns; column->name; column++) {
 		kl_text_add_json(out, column->name, strlen(column->name));
 		kl_buffer_add_text(out, ": ");
-		add_json_value(out, row++);
+		kl_text_add_json_value(out, row++);
 		kl_buffer_add_text(out, column[1].name ? ", " : "}");
 	}
 	return NULL;
@@ -131,6 +115,7 @@ static const struct kl_row_format formats[] = {
 	[KL_FORMAT_CSV] = { "csv", start_csv, add_csv },
 	[KL_FORMAT_JSON] = { "json", NULL, add_json, finish_json },
 	[KL_FORMAT_XLSX] = { "xlsx", start_sheet, add_to_sheet, finish_sheet },
+	[KL_FORMAT_OWN] = { "this format" },
 };
 
 static struct kl_error *add_row(struct kl_sink *sink, const struct kl_value *row)
@@ -177,17 +162,25 @@ static struct kl_error *open_output(struct kl_printer *printer, const char *path
 
 struct kl_error *kl_printer_init(struct kl_printer *printer, const struct kl_arguments *arguments)
 {
+	return kl_printer_init_with(printer, arguments, NULL);
+}
+
+struct kl_error *kl_printer_init_with(struct kl_printer *printer,
+				      const struct kl_arguments *arguments, const char *own_format)
+{
 	*printer = (struct kl_printer){ .sink.add = add_row, .limit = SIZE_MAX, .title = "rows" };
 	kl_screen_init(&printer->screen, stdout);
 	const char *path = kl_arguments_value(arguments, "output", "-"), *dot = strrchr(path, '.');
 	const char *name = kl_arguments_value(arguments, "format", NULL);
-	for (size_t i = 0; i < KL_COUNT(formats); i++)
-		if (name ? !strcmp(name, formats[i].name)
-			 : !i || (dot && !strcasecmp(dot + 1, formats[i].name)))
+	for (size_t i = 0; i < KL_COUNT(formats) - !own_format; i++) {
+		const char *known = i == KL_FORMAT_OWN ? own_format : formats[i].name;
+		if (name ? !strcasecmp(name, known) : !i || (dot && !strcasecmp(dot + 1, known)))
 			printer->format = &formats[printer->kind = i];
+	}
 	if (!printer->format)
 		return kl_error_new(KL_ERR_USAGE,
-				    "unknown format %s; choose from text, csv, json, xlsx", name);
+				    "unknown format %s; choose from text, csv, json, xlsx%s%s",
+				    name, own_format ? ", " : "", own_format ?: "");
 	const char *limit = kl_arguments_value(arguments, "limit", NULL);
 	if (limit)
 		KL_TRY(read_limit(printer, limit));

@@ -16,7 +16,8 @@ struct kl_printer {
 		KL_FORMAT_TEXT,
 		KL_FORMAT_CSV,
 		KL_FORMAT_JSON,
-		KL_FORMAT_XLSX
+		KL_FORMAT_XLSX,
+		KL_FORMAT_OWN, // The command writes the screen's text itself.
 	} kind;
 	const struct kl_row_format *format;
 	const char *title; // Of the next sheet.
@@ -32,6 +33,10 @@ struct kl_printer {
 
 // Reads the options. The caller deinitialises the printer, after a failure too.
 struct kl_error *kl_printer_init(struct kl_printer *printer, const struct kl_arguments *arguments);
+
+// The same, for a command that has one more format.
+struct kl_error *kl_printer_init_with(struct kl_printer *printer,
+				      const struct kl_arguments *arguments, const char *own_format);
 
 // Rows are added between these two. `columns` is borrowed; `layout` is as for kl_grid_init.
 struct kl_error *kl_printer_start(struct kl_printer *printer, const struct kl_column *columns,

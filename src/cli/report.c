@@ -6,6 +6,7 @@
 #include "cli/notes.h"
 #include "cli/printer.h"
 #include "cli/summary.h"
+#include "view/page.h"
 
 // What a workbook has if no table is named.
 #define USUAL_SHEETS                                                                               \
@@ -171,14 +172,36 @@ static struct kl_error *choose_tables(struct request *request, const char *list)
 	return NULL;
 }
 
+static struct kl_error *print_page(struct request *request)
+{
+	if (request->paths[1])
+		return kl_error_new(
+			KL_ERR_USAGE,
+			"an HTML report is of one trace; `kernlight view OLD NEW` compares two");
+	if (isatty(fileno(request->printer.screen.out)))
+		return kl_error_new(KL_ERR_USAGE, "HTML is not for a terminal; add -o FILE.html");
+	KL_SCOPED(kl_viewer) struct kl_viewer viewer = { 0 };
+	KL_TRY(kl_reading_open(&request->reading, *request->paths, KL_NEEDS_TOTALS,
+			       &viewer.traces[KL_DESK_ANALYSIS]));
+	KL_TRY(kl_viewer_init(&viewer));
+	KL_TRY(kl_page_add_report(&request->printer.screen.text, &viewer, request->tables.items,
+				  request->tables.count));
+	return kl_printer_finish(&request->printer);
+}
+
 static struct kl_error *report(const struct kl_arguments *arguments, int *exit_status KL_UNUSED)
 {
 	KL_SCOPED(request) struct request request = { .paths = arguments->operands.items };
-	KL_TRY(kl_printer_init(&request.printer, arguments));
+	KL_TRY(kl_printer_init_with(&request.printer, arguments, "html"));
 	KL_TRY(kl_reading_init(&request.reading, arguments));
 	const char *list = kl_arguments_value(
 		arguments, "table", request.printer.kind == KL_FORMAT_XLSX ? USUAL_SHEETS : NULL);
-	KL_TRY(list ? choose_tables(&request, list) : print_summaries(&request));
+	if (list)
+		KL_TRY(choose_tables(&request, list));
+	if (request.printer.kind == KL_FORMAT_OWN)
+		return print_page(&request);
+	if (!list)
+		KL_TRY(print_summaries(&request));
 	kl_vec_each (analysis, &request.tables)
 		KL_TRY(print_table(&request, *analysis));
 	return kl_printer_finish(&request.printer);
@@ -201,11 +224,14 @@ const struct kl_command kl_command_report = {
 	.summary = "Show where the time went",
 	.usage = "FILE... [--table NAME] [--format FORMAT]",
 	.description = "Prints a summary that fits one screen, or tables in full. With several\n"
-		       "files, a table gets a first column that names each row's trace.",
+		       "files, a table gets a first column that names each row's trace.\n"
+		       "Beside the usual formats there is html: one page with an overview, flame\n"
+		       "graphs and the tables.",
 	.examples = "  kernlight report trace.rpd\n"
 		    "  kernlight report trace.rpd --table functions --limit 30\n"
 		    "  kernlight report trace.rpd --table advice,idle --start 20%\n"
 		    "  kernlight report trace.rpd -o tables.xlsx\n"
+		    "  kernlight report trace.rpd -o report.html\n"
 		    "  kernlight report a.rpd b.rpd --table kernels --format csv > kernels.csv\n",
 	.options = { options, kl_printer_options, kl_choice_options, kl_naming_options,
 		     kl_tuning_options },

@@ -24,16 +24,32 @@ static void drawing_cleanup(struct drawing *drawing)
 	kl_counters_request_cleanup(&drawing->request);
 }
 
-static struct kl_error *read_given(struct drawing *drawing)
+const struct kl_option kl_ceiling_options[] = {
+	{ "ceilings", 0, "FILE",
+	  "Take the ceilings from such a file as\n`kernlight roofline --save` writes" },
+	{ "roof", 0, "NAME=RATE,...", "Give ceilings, such as HBM=5300,BF16=1300000" },
+	{ 0 },
+};
+
+struct kl_error *kl_ceilings_read(struct kl_roofline *roofline,
+				  const struct kl_arguments *arguments, const char *workload,
+				  int64_t device, struct kl_log *log)
 {
-	const char *file = kl_arguments_value(drawing->arguments, "ceilings", NULL);
+	KL_SCOPED(free) char *own = workload ? kl_path_join(workload, KL_CEILINGS_FILE) : NULL;
+	const char *file =
+		kl_arguments_value(arguments, "ceilings", own && !access(own, F_OK) ? own : NULL);
 	if (file)
-		KL_TRY(kl_roofline_load(&drawing->roofline, file, drawing->device,
-					&drawing->request.logger.log));
-	kl_vec_each (given, &drawing->arguments->options)
+		KL_TRY(kl_roofline_load(roofline, file, device, log));
+	kl_vec_each (given, &arguments->options)
 		if (!strcmp(given->option->name, "roof"))
-			KL_TRY(kl_roofline_set(&drawing->roofline, given->value));
+			KL_TRY(kl_roofline_set(roofline, given->value));
 	return NULL;
+}
+
+static struct kl_error *read_given(struct drawing *drawing, const char *workload)
+{
+	return kl_ceilings_read(&drawing->roofline, drawing->arguments, workload, drawing->device,
+				&drawing->request.logger.log);
 }
 
 static struct kl_error *read_workload(struct drawing *drawing, const char *directory)
@@ -43,22 +59,10 @@ static struct kl_error *read_workload(struct drawing *drawing, const char *direc
 	KL_TRY(kl_counters_protect(drawing->arguments, directory));
 	KL_TRY(kl_study_open(&study, directory, kl_counters_corrections(request), request->catalog,
 			     &request->logger.log));
-	bool has_operations = false;
-	kl_vec_each (resource, &study.catalog.resources)
-		has_operations |= !resource->is_traffic;
-	if (!has_operations)
-		return kl_error_new(
-			KL_ERR_FORMAT,
-			"%s does not count operations, so %s has no roofline; declare the work "
-			"of regions, and give a trace of `kernlight run`",
-			study.catalog.architecture, directory);
+	KL_TRY(kl_roofline_check_study(&study));
 	KL_TRY(kl_study_read(&study, KL_PART_ROOFLINE, &request->filter));
 	study.top_count = (size_t)drawing->top_count;
-	KL_SCOPED(free) char *file = kl_path_join(directory, KL_CEILINGS_FILE);
-	if (file && !access(file, F_OK) && !kl_arguments_has(drawing->arguments, "ceilings"))
-		KL_TRY(kl_roofline_load(&drawing->roofline, file, drawing->device,
-					&drawing->request.logger.log));
-	KL_TRY(read_given(drawing));
+	KL_TRY(read_given(drawing, directory));
 	return kl_roofline_add_study(&drawing->roofline, &study,
 				     kl_arguments_has(drawing->arguments, "by-dispatch"));
 }
@@ -78,7 +82,7 @@ static struct kl_error *find_ceilings(struct drawing *drawing, struct kl_trace *
 		trace,
 		"SELECT name FROM kl_device WHERE gpuId = (SELECT gpuId FROM rocpd_op LIMIT 1)",
 		keep_name, roofline));
-	KL_TRY(read_given(drawing));
+	KL_TRY(read_given(drawing, NULL));
 	if (roofline->ceiling_count)
 		return NULL;
 	if (drawing->device >= 0)
@@ -197,22 +201,18 @@ static struct kl_error *draw(const struct kl_arguments *arguments, int *exit_sta
 		   *saved = kl_arguments_value(arguments, "save", NULL),
 		   *suffix = strrchr(kl_arguments_value(arguments, "output", ""), '.'),
 		   *format = kl_arguments_value(arguments, "format", suffix ? suffix + 1 : "");
-	bool is_picture = !strcasecmp(format, "svg");
 	if (kl_patterns_match("png pdf jpg jpeg html", format))
 		return kl_error_new(KL_ERR_USAGE, "there is no format %s; a picture is svg",
 				    format);
-	kl_vec_each (given, &arguments->options)
-		given->value = is_picture && !strcmp(given->option->name, "format") ? "text"
-										    : given->value;
 	KL_TRY(kl_counters_request_init(&drawing.request, arguments));
 	KL_TRY(kl_quantity_count(arguments, "device", 0, &drawing.device));
 	KL_TRY(kl_quantity_count(arguments, "top", 1, &drawing.top_count));
-	KL_TRY(kl_printer_init(&printer, arguments));
+	KL_TRY(kl_printer_init_with(&printer, arguments, "svg"));
 	if (input)
 		KL_TRY(kl_is_directory(input) ? read_workload(&drawing, input)
 					      : read_trace(&drawing, input));
 	else
-		KL_TRY(read_given(&drawing));
+		KL_TRY(read_given(&drawing, NULL));
 	if (!input && !roofline->ceiling_count)
 		KL_TRY(kl_roofline_measure(
 			roofline, (struct kl_device_wish){ NULL, KL_MAX(drawing.device, 0) },
@@ -221,7 +221,7 @@ static struct kl_error *draw(const struct kl_arguments *arguments, int *exit_sta
 		KL_TRY(kl_roofline_save(roofline, KL_MAX(drawing.device, 0), saved));
 	KL_TRY(kl_roofline_show(roofline, kl_arguments_value(arguments, "level", NULL),
 				kl_arguments_value(arguments, "type", NULL)));
-	if (!is_picture)
+	if (printer.kind != KL_FORMAT_OWN)
 		return print(&drawing, &printer);
 	kl_roofline_add_svg(&printer.screen.text, roofline);
 	return kl_printer_finish(&printer);
@@ -233,8 +233,6 @@ static const struct kl_option options[] = {
 	{ "top", 0, "N", "The number of points (10)" },
 	{ "by-dispatch", 0, NULL, "A point for each dispatch, not for each kernel" },
 	{ "device", 0, "N", "The OpenCL device to measure, or the row of the\nfile of ceilings" },
-	{ "ceilings", 0, "FILE", "Take the ceilings from such a file as --save writes" },
-	{ "roof", 0, "NAME=RATE,...", "Give ceilings, such as HBM=5300,BF16=1300000" },
 	{ "save", 0, "FILE", "Write the measured ceilings, as roofline.csv" },
 	{ "table", 't', "NAME", "Only the points, or only the ceilings" },
 	{ 0 },
@@ -251,8 +249,8 @@ const struct kl_command kl_command_roofline = {
 	.examples = "  kernlight roofline --save ceilings.csv\n"
 		    "  kernlight roofline workloads/solver/gfx942 -o roofline.svg\n"
 		    "  kernlight roofline trace.rpd --ceilings ceilings.csv\n",
-	.options = { options, kl_filter_options, kl_catalog_options, kl_printer_options,
-		     kl_logger_options },
+	.options = { options, kl_ceiling_options, kl_filter_options, kl_catalog_options,
+		     kl_printer_options, kl_logger_options },
 	.max_operands = 1,
 	.run = draw,
 };

@@ -10,8 +10,6 @@
 enum {
 	MAX_LINES = 40,
 	MAX_ADVICE = 3,
-	// More take over a second to study, which the end of a run should not.
-	MAX_STUDIED_ROWS = 2500000,
 	LINES_AROUND_ROWS = 2, // A blank one, and the headings.
 };
 
@@ -90,7 +88,7 @@ static struct kl_error *add_advice(struct summary *summary, const char **ret_nex
 	if (!op_count)
 		return NULL;
 	KL_TRY(kl_store_integers(store, "SELECT max(id) FROM rocpd_api", 1, &call_count));
-	summary->is_studied = kl_sum_ns(op_count, call_count) <= MAX_STUDIED_ROWS;
+	summary->is_studied = kl_sum_ns(op_count, call_count) <= KL_FRUGAL_ROWS;
 	KL_SCOPED(kl_screen)
 	struct kl_screen advice = { .width = summary->screen.width,
 				    .has_colour = summary->screen.has_colour };

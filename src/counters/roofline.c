@@ -179,6 +179,17 @@ static struct kl_error *add_dispatches(struct kl_roofline *roofline, const struc
 	return NULL;
 }
 
+struct kl_error *kl_roofline_check_study(const struct kl_study *study)
+{
+	kl_vec_each (resource, &study->catalog.resources)
+		if (!resource->is_traffic)
+			return NULL;
+	return kl_error_new(KL_ERR_FORMAT,
+			    "%s does not count operations, so %s has no roofline; declare the work "
+			    "of regions, and give a trace of `kernlight run`",
+			    study->catalog.architecture, study->directory);
+}
+
 struct kl_error *kl_roofline_add_study(struct kl_roofline *roofline, const struct kl_study *study,
 				       bool by_dispatch)
 {

@@ -56,6 +56,9 @@ struct kl_device_wish {
 struct kl_error *kl_roofline_measure(struct kl_roofline *roofline, struct kl_device_wish wish,
 				     struct kl_log *log);
 
+// Fails if the study's architecture does not count operations.
+struct kl_error *kl_roofline_check_study(const struct kl_study *study);
+
 // Adds the study's top kernels, or its longest dispatches, and the peaks of the ceilings that are
 // not known yet.
 struct kl_error *kl_roofline_add_study(struct kl_roofline *roofline, const struct kl_study *study,

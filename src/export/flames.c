@@ -146,6 +146,7 @@ static void subtract_children(struct kl_stacks *stacks)
 static struct kl_error *weigh_ops(struct kl_flames *flames, struct kl_trace *trace)
 {
 	flames->subject = "GPU time";
+	KL_TRY(kl_trace_check_size(trace, false));
 	bool has_stacks = false;
 	KL_TRY(kl_trace_has_rows(trace, KL_LAUNCH_STACKS, &has_stacks));
 	KL_TRY(kl_stacks_load(&flames->stacks, trace,
@@ -187,7 +188,7 @@ static struct kl_error *weigh(struct kl_flames *flames, struct kl_trace *trace,
 				 &has_ops));
 	if (measure == KL_MEASURE_GPU)
 		return has_ops ? weigh_ops(flames, trace) : nothing_to_draw(trace, "no GPU work");
-	if (has_samples) {
+	if (has_samples && measure != KL_MEASURE_CALLS) {
 		flames->stacks.profile.is_by_samples = measure == KL_MEASURE_BEST
 							       ? prefers_samples
 							       : measure == KL_MEASURE_SAMPLES;

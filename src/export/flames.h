@@ -9,6 +9,7 @@ enum kl_measure {
 	KL_MEASURE_SAMPLES,
 	KL_MEASURE_TIME,
 	KL_MEASURE_GPU,
+	KL_MEASURE_CALLS, // The time in traced calls, even if there are samples.
 };
 
 // Takes the value of --weight, or NULL.

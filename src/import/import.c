@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "counters/workload.h"
 #include "import/readers.h"
+#include "store/outline.h"
 
 // An open input, with one of the three; or a workload, with none.
 struct source {
@@ -173,7 +174,23 @@ static struct kl_error *convert(struct source *source, const struct kl_choice *c
 	return finish(&feed);
 }
 
-static struct kl_error *convert_in_passing(struct source *source, const struct kl_choice *choice)
+// More connections to the source's trace, which a conversion replaces too.
+struct twins {
+	struct kl_trace **traces;
+	size_t count;
+};
+
+static struct kl_error *open_twins(struct twins twins, const char *file)
+{
+	for (size_t i = 0; i < twins.count; i++) {
+		kl_trace_close(kl_take(twins.traces[i]));
+		KL_TRY(kl_trace_open(file, &twins.traces[i]));
+	}
+	return NULL;
+}
+
+static struct kl_error *convert_in_passing(struct source *source, const struct kl_choice *choice,
+					   struct twins twins)
 {
 	char directory[PATH_MAX], file[PATH_MAX + sizeof("/trace.rpd")];
 	snprintf(directory, sizeof(directory), "%s/kernlight-converted-XXXXXX",
@@ -186,12 +203,23 @@ static struct kl_error *convert_in_passing(struct source *source, const struct k
 	source_cleanup(source);
 	*source = (struct source){ source->path };
 	if (!err)
-		err = kl_trace_open(file, &source->trace);
+		err = kl_trace_open(file, &source->trace) ?: open_twins(twins, file);
 	unlink(file);
 	rmdir(directory);
 	if (!err)
 		source->trace->is_converted = true;
 	return err ? err : kl_store_rename(source->trace->store, source->path);
+}
+
+static struct kl_error *choose_part(struct source *source, const struct kl_choice *choice,
+				    struct twins twins)
+{
+	if (!kl_choice_is_part(choice))
+		return NULL;
+	int64_t origin_ns = source->trace->origin_ns;
+	KL_TRY(convert_in_passing(source, choice, twins));
+	source->trace->origin_ns = origin_ns;
+	return NULL;
 }
 
 struct kl_error *kl_import_open(const char *path, enum kl_need_of_reader need,
@@ -203,13 +231,31 @@ struct kl_error *kl_import_open(const char *path, enum kl_need_of_reader need,
 	need = kl_choice_is_part(choice) ? KL_NEEDS_TOTALS : need;
 	if (!trace || (!trace->is_own && (need == KL_NEEDS_TOTALS ||
 					  (need == KL_NEEDS_ROWS && trace->describes_ops))))
-		KL_TRY(convert_in_passing(&source, NULL));
-	if (kl_choice_is_part(choice)) {
-		int64_t origin_ns = source.trace->origin_ns;
-		KL_TRY(convert_in_passing(&source, choice));
-		source.trace->origin_ns = origin_ns;
-	}
+		KL_TRY(convert_in_passing(&source, NULL, (struct twins){ 0 }));
+	KL_TRY(choose_part(&source, choice, (struct twins){ 0 }));
 	*ret = kl_take(source.trace);
+	return NULL;
+}
+
+struct kl_error *kl_import_open_outlined(const char *path, const struct kl_choice *choice,
+					 size_t count, struct kl_trace **ret)
+{
+	KL_SCOPED(source) struct source source = { 0 };
+	struct twins twins = { ret + 1, count - 1 };
+	KL_TRY(source_init(&source, path));
+	bool is_ready = source.trace && source.trace->is_own;
+	if (is_ready && !kl_choice_is_part(choice))
+		KL_TRY(kl_outline_is_current(source.trace->store, &is_ready));
+	if (!is_ready)
+		KL_TRY(convert_in_passing(&source, NULL, twins));
+	else if (!kl_choice_is_part(choice))
+		KL_TRY(open_twins(twins, path));
+	KL_TRY(choose_part(&source, choice, twins));
+	*ret = kl_take(source.trace);
+	for (size_t i = 1; i < count; i++) {
+		ret[i]->origin_ns = ret[0]->origin_ns;
+		KL_TRY(kl_store_rename(ret[i]->store, path));
+	}
 	return NULL;
 }
 

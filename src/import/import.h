@@ -23,4 +23,9 @@ enum kl_need_of_reader {
 struct kl_error *kl_import_open(const char *path, enum kl_need_of_reader need,
 				const struct kl_choice *choice, struct kl_trace **ret);
 
+// Opens it `count` times, for as many threads, with a current outline. `ret` starts zeroed, and the
+// caller closes what it then has, after a failure too.
+struct kl_error *kl_import_open_outlined(const char *path, const struct kl_choice *choice,
+					 size_t count, struct kl_trace **ret);
+
 #endif

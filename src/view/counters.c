@@ -1,0 +1,114 @@
+// A workload's metrics and memory chart, and the roofline of a workload or a trace.
+#include "view/answers.h"
+
+enum {
+	MAX_POINTS = 20
+};
+
+static struct kl_error *add_table(struct kl_question *question, const struct kl_study *study,
+				  const struct kl_study_table *table)
+{
+	KL_SCOPED(kl_sheet)
+	struct kl_sheet sheet = kl_sheet_make(NULL, table->columns, table->layout);
+	KL_TRY(table->compute(study, &sheet.sink));
+	return kl_sheet_reply(&sheet, &question->out, table->name);
+}
+
+static void add_caption(struct kl_buffer *out, const char *key, const struct kl_study *study,
+			struct kl_caption caption)
+{
+	KL_SCOPED(kl_buffer) struct kl_buffer text = { 0 };
+	kl_study_add_caption(study, caption, study->rows, &text);
+	kl_reply_text(out, key, kl_buffer_text(&text));
+	out->failed |= text.failed;
+}
+
+static void add_catalog(struct kl_buffer *out, const struct kl_study *study)
+{
+	kl_reply_text(out, "architecture", study->catalog.architecture);
+	add_caption(out, "system", study, study->catalog.system);
+	kl_reply_open(out, "tables", '[');
+	kl_vec_each (table, &study->catalog.tables) {
+		kl_reply_open(out, NULL, '{');
+		kl_reply_text(out, "id", table->id);
+		kl_reply_text(out, "title", table->title);
+		kl_reply_integer(out, "has_bars", table->style == KL_STYLE_OF_BARS);
+		kl_reply_close(out, '}');
+	}
+	kl_reply_close(out, ']');
+	kl_reply_open(out, "boxes", '[');
+	kl_vec_each (box, &study->catalog.boxes) {
+		kl_reply_open(out, NULL, '{');
+		kl_reply_text(out, "tier", box->tier);
+		kl_reply_text(out, "name", box->name);
+		add_caption(out, "above", study, box->above);
+		add_caption(out, "inside", study, box->inside);
+		add_caption(out, "below", study, box->below);
+		kl_reply_close(out, '}');
+	}
+	kl_reply_close(out, ']');
+}
+
+// The parameter `kernel` is a rank. Without it, the figures are those of all kernels.
+struct kl_error *kl_answer_counters(struct kl_question *question)
+{
+	const struct kl_study *study = question->viewer->study;
+	if (!study)
+		return kl_error_new(KL_ERR_USAGE,
+				    "a trace has no hardware counters; collect them with "
+				    "`kernlight counters profile`, and view that folder");
+	struct kl_study part = *study;
+	kl_vec_each (kernel, &study->kernels)
+		if (*kl_question_text(question, "kernel") &&
+		    kernel->rank == (size_t)kl_question_integer(question, "kernel")) {
+			part.rows = kernel->rows;
+			part.kernels.items = kernel;
+			part.kernels.count = 1;
+		}
+	add_catalog(&question->out, &part);
+	KL_TRY(add_table(question, &part, kl_study_tables[0]));
+	return add_table(question, study, kl_study_tables[1]);
+}
+
+static struct kl_error *place_points(const struct kl_question *question,
+				     struct kl_roofline *roofline)
+{
+	const struct kl_viewer *viewer = question->viewer;
+	if (!viewer->study) {
+		KL_TRY(kl_trace_check_size(question->trace, true));
+		return kl_roofline_add_trace(roofline, question->trace, viewer->filter, MAX_POINTS,
+					     "FP32", viewer->log);
+	}
+	struct kl_study study = *viewer->study;
+	study.top_count = MAX_POINTS;
+	KL_TRY(kl_roofline_check_study(&study));
+	return kl_roofline_add_study(roofline, &study, false);
+}
+
+// `shown` has the ceilings that the points use.
+struct kl_error *kl_answer_roofline(struct kl_question *question)
+{
+	struct kl_buffer *out = &question->out;
+	KL_SCOPED(kl_roofline) struct kl_roofline roofline = question->viewer->ceilings;
+	KL_TRY(place_points(question, &roofline));
+	KL_TRY(kl_roofline_show(&roofline, NULL, NULL));
+	const struct kl_ceiling *memory = kl_roofline_slowest(&roofline);
+	kl_reply_text(out, "memory", memory ? memory->name : "");
+	kl_reply_integer(out, "is_modelled", roofline.is_modelled);
+	KL_SCOPED(kl_sheet)
+	struct kl_sheet points = kl_sheet_make(
+				NULL, kl_roof_point_columns,
+				"point name level intensity gflops percent bound total_ns note"),
+			ceilings = kl_sheet_make(NULL, kl_ceiling_columns, "");
+	KL_TRY(kl_roofline_list_points(&roofline, NULL, &points.sink));
+	kl_reply_open(out, "shown", '[');
+	kl_ceiling_each (ceiling, &roofline) {
+		if (ceiling->is_shown)
+			kl_reply_text(out, NULL, ceiling->name);
+		ceiling->is_shown = true;
+	}
+	kl_reply_close(out, ']');
+	KL_TRY(kl_roofline_list_ceilings(&roofline, &ceilings.sink));
+	KL_TRY(kl_sheet_reply(&points, out, "points"));
+	return kl_sheet_reply(&ceilings, out, "ceilings");
+}

@@ -1,0 +1,190 @@
+// All that the trace knows of one call, op or sample.
+#include <stdio.h>
+
+#include "analyze/analysis.h"
+#include "store/schema.h"
+#include "view/answers.h"
+
+enum {
+	MAX_CALLERS = 200
+};
+
+#define TIMES                                                                                      \
+	{ "start_ns", KL_UNIT_MOMENT },                                                            \
+	{                                                                                          \
+		"duration_ns", KL_UNIT_NS                                                          \
+	}
+
+// clang-format off
+#define CALL_NAME "CASE apiName WHEN '" KL_DOMAIN_MARKER "' THEN args ELSE apiName END"
+#define IS_FUNCTION "domain IN ('" KL_DOMAIN_PYTHON "', '" KL_DOMAIN_NATIVE "')"
+#define OP_NAME "CASE description WHEN '' THEN opType ELSE description END"
+#define SIZES(name) "nullif(" name "X, 0) || ' x ' || " name "Y || ' x ' || " name "Z"
+// The frames from an id of a view up to its root.
+#define CLIMB(view, file, first) \
+	"WITH RECURSIVE up(id, n) AS (SELECT " first ", 0 UNION ALL SELECT parent_id, n + 1 FROM up" \
+	" JOIN " view " USING (id) WHERE n < 200) SELECT name, kind, " file ", line FROM up" \
+	" CROSS JOIN " view " USING (id) ORDER BY n"
+#define SAMPLED_STACK(first) CLIMB("stack", "iif(file = '', module, file)", first)
+
+static const struct kl_column call_columns[] = {
+	{ "name", KL_UNIT_NAME }, TIMES, { "kind" }, { "source", KL_UNIT_PATH }, { "arguments" },
+	{ "unfinished" }, { "pid" }, { "tid" }, { 0 },
+};
+static const char call_sql[] =
+	"SELECT " CALL_NAME ", start - ?2, \"end\" - start, iif(apiName = '" KL_DOMAIN_MARKER "',"
+	" 'region', domain), iif(" IS_FUNCTION ", args, NULL), coalesce(arguments,"
+	" iif(" IS_FUNCTION " OR apiName = '" KL_DOMAIN_MARKER "', NULL, args)), reason, pid, tid"
+	" FROM api LEFT JOIN kl_arguments g ON g.api_id = id"
+	" LEFT JOIN kl_unfinished u ON u.api_id = id WHERE id = ?1";
+
+static const struct kl_column op_columns[] = {
+	{ "name", KL_UNIT_NAME }, TIMES, { "kind" }, { "grid" }, { "workgroup" },
+	{ "shared_bytes", KL_UNIT_BYTES }, { "private_bytes", KL_UNIT_BYTES }, { "size", KL_UNIT_BYTES },
+	{ "delay_ns", KL_UNIT_NS }, { "device" }, { "queue" }, { 0 },
+};
+static const char op_sql[] =
+	"SELECT " OP_NAME ", o.start - ?2, o.\"end\" - o.start, opType,"
+	" coalesce(" SIZES("s.grid") ", " SIZES("k.grid") "),"
+	" coalesce(" SIZES("s.workgroup") ", " SIZES("k.workgroup") "),"
+	" nullif(coalesce(s.groupSegmentSize, k.groupSegmentSize), 0),"
+	" nullif(coalesce(s.privateSegmentSize, k.privateSegmentSize), 0),"
+	" coalesce(nullif(s.size, 0), c.size), o.start - a.start, gpuId, queueId FROM op o"
+	" LEFT JOIN rocpd_api_ops l ON l.id = o.id LEFT JOIN rocpd_api a ON a.id = l.api_id"
+	" LEFT JOIN rocpd_kernelapi k ON k.api_ptr_id = l.api_id"
+	" LEFT JOIN rocpd_copyapi c ON c.api_ptr_id = l.api_id"
+	" LEFT JOIN kl_shape s ON s.op_id = o.id WHERE o.id = ?1";
+
+static const struct kl_column sample_columns[] = {
+	{ "name", KL_UNIT_NAME }, TIMES, { "state" }, { "samples", KL_UNIT_COUNT }, { "pid" }, { "tid" },
+	{ 0 },
+};
+static const char sample_sql[] =
+	"SELECT name, time - weight_ns - ?2, weight_ns, CASE state WHEN 0 THEN 'in the program'"
+	" WHEN 1 THEN 'in the kernel' WHEN 2 THEN 'blocked' ELSE 'off the processor' END, s.samples,"
+	" pid, tid FROM kl_sample s LEFT JOIN stack t ON t.id = stack_id WHERE s.id = ?1";
+
+static const struct kl_column frame_columns[] = {
+	{ "name", KL_UNIT_NAME }, { "kind" }, { "file", KL_UNIT_FILE }, { "line" }, { 0 },
+};
+static const char caller_sql[] =
+	"SELECT " CALL_NAME ", iif(apiName = '" KL_DOMAIN_MARKER "', 'region', domain),"
+	" iif(" IS_FUNCTION ", args, ''), 0 FROM api WHERE id = ?1";
+
+// A link has an owner and a member, which find its track, and then an id and its times.
+static const char launch_sql[] =
+	"SELECT pid, tid, a.id, start - ?2, \"end\" - ?2, " CALL_NAME " FROM rocpd_api_ops l"
+	" JOIN api a ON a.id = api_id WHERE l.id = ?1";
+// There is no index by call, so the links are searched only for a call that may have any.
+static const char launched_sql[] =
+	"SELECT gpuId, queueId, o.id, start - ?2, \"end\" - ?2, " OP_NAME " FROM kl_launch k"
+	" CROSS JOIN rocpd_api_ops l CROSS JOIN op o ON o.id = op_id"
+	" WHERE k.api_id = ?1 AND l.api_id = ?1 LIMIT 500";
+// clang-format on
+
+// Sets *ret_last to the id of the last one, if there is any.
+static struct kl_error *add_links(struct kl_question *question, const char *key,
+				  enum kl_strand_kind kind, const char *sql, int64_t id,
+				  int64_t *ret_last)
+{
+	struct kl_buffer *out = &question->out;
+	KL_SCOPED(kl_cursor_close) struct kl_cursor *row = NULL;
+	KL_TRY(kl_cursor_open(question->trace->store, sql, &row));
+	KL_CURSOR_BIND(row, id, question->trace->origin_ns);
+	kl_reply_open(out, key, '[');
+	while (kl_cursor_next(row)) {
+		const struct kl_strand *strand =
+			kl_outline_find(question->outline, kind, kl_cursor_integer(row, 0),
+					kl_cursor_integer(row, 1));
+		if (!strand)
+			continue;
+		kl_reply_open(out, NULL, '{');
+		kl_reply_integer(out, "track", kl_track_id(question, strand));
+		kl_reply_integer(out, "id", *ret_last = kl_cursor_integer(row, 2));
+		kl_reply_integer(out, "start", kl_cursor_integer(row, 3));
+		kl_reply_integer(out, "end", kl_cursor_integer(row, 4));
+		kl_reply_label(out, "name", kl_text(kl_cursor_text(row, 5)));
+		kl_reply_close(out, '}');
+	}
+	kl_reply_close(out, ']');
+	return kl_cursor_error(row);
+}
+
+// The calls around one, the innermost first.
+static struct kl_error *add_callers(struct kl_question *question, int64_t id)
+{
+	KL_SCOPED(kl_cursor_close) struct kl_cursor *call = NULL, *row = NULL;
+	KL_TRY(kl_cursor_open(question->trace->store,
+			      "SELECT pid, tid, start, \"end\" FROM rocpd_api WHERE id = ?",
+			      &call));
+	KL_CURSOR_BIND(call, id);
+	const struct kl_strand *strand =
+		kl_cursor_next(call)
+			? kl_outline_find(question->outline, KL_STRAND_THREAD,
+					  kl_cursor_integer(call, 0), kl_cursor_integer(call, 1))
+			: NULL;
+	if (!strand)
+		return kl_cursor_error(call);
+	int64_t start_ns = kl_cursor_integer(call, 2);
+	KL_SCOPED(kl_vec) struct kl_pieces pieces = { 0 };
+	KL_TRY(kl_outline_collect(question->outline, strand,
+				  (struct kl_stretch){ start_ns, start_ns, 0, KL_FRUGAL_ROWS },
+				  &pieces));
+	KL_SCOPED(kl_sheet) struct kl_sheet sheet = kl_sheet_make(NULL, frame_columns, "");
+	KL_TRY(kl_cursor_open(question->trace->store, caller_sql, &row));
+	bool is_outside = false;
+	kl_vec_each (piece, &pieces) {
+		is_outside |= piece->id == id;
+		KL_CURSOR_BIND(row, piece->id);
+		if (is_outside && sheet.total < MAX_CALLERS)
+			KL_TRY(kl_sink_add_all(&sheet.sink, row));
+	}
+	return kl_sheet_reply(&sheet, &question->out, "stack");
+}
+
+// The recorded path of a launch has the calls that were folded too.
+static struct kl_error *add_stacks(struct kl_question *question, int64_t call)
+{
+	char rows[80];
+	bool has_path = false;
+	snprintf(rows, sizeof(rows), "kl_launch WHERE path_id AND api_id = %jd", (intmax_t)call);
+	KL_TRY(kl_trace_has_rows(question->trace, rows, &has_path));
+	KL_TRY(has_path ? kl_sheet_reply_sql(
+				  question, "stack", frame_columns,
+				  CLIMB("path", "file",
+					"(SELECT path_id FROM kl_launch WHERE api_id = ?1)"),
+				  call)
+			: add_callers(question, call));
+	return kl_sheet_reply_sql(
+		question, "native_stack", frame_columns,
+		SAMPLED_STACK("(SELECT stack_id FROM kl_call_stack WHERE api_id = ?1)"), call);
+}
+
+struct kl_error *kl_answer_event(struct kl_question *question)
+{
+	static const struct kl_column counter_columns[] = { { "name", KL_UNIT_NAME },
+							    { "value", KL_UNIT_COUNT },
+							    { 0 } };
+	const struct kl_strand *strand;
+	KL_TRY(kl_question_track(question, &strand));
+	int64_t id = kl_question_integer(question, "id"), linked = 0;
+	if (strand->kind == KL_STRAND_SAMPLES) {
+		KL_TRY(kl_sheet_reply_sql(question, "facts", sample_columns, sample_sql, id));
+		return kl_sheet_reply_sql(
+			question, "stack", frame_columns,
+			SAMPLED_STACK("(SELECT stack_id FROM kl_sample WHERE id = ?1)"), id);
+	}
+	if (strand->kind == KL_STRAND_THREAD) {
+		KL_TRY(kl_sheet_reply_sql(question, "facts", call_columns, call_sql, id));
+		KL_TRY(add_links(question, "ops", KL_STRAND_QUEUE, launched_sql, id, &linked));
+		return add_stacks(question, id);
+	}
+	KL_TRY(kl_sheet_reply_sql(question, "facts", op_columns, op_sql, id));
+	KL_TRY(add_links(question, "launch", KL_STRAND_THREAD, launch_sql, id, &linked));
+	KL_TRY(kl_sheet_reply_sql(
+		question, "counters", counter_columns,
+		"SELECT string, value FROM rocpd_counter c CROSS JOIN rocpd_string s"
+		" ON s.id = name_id WHERE op_id = ?1 ORDER BY 1",
+		id));
+	return linked ? add_stacks(question, linked) : NULL;
+}

@@ -1,0 +1,84 @@
+// A flame graph: its heaviest nodes, depth first, and their functions.
+#include "analyze/energy_parts.h"
+#include "export/flames.h"
+#include "view/answers.h"
+
+enum {
+	MAX_NODES = 30000
+};
+
+const struct kl_flame_weight kl_flame_weights[] = {
+	{ "time", "kl_path WHERE total_ns > 0" },
+	{ "samples", KL_SAMPLED_STACKS },
+	{ "gpu", "rocpd_op" },
+	{ "energy", KL_POWER_READINGS },
+	{ 0 },
+};
+
+static void add_function(struct kl_buffer *out, const struct kl_profile *profile, uint32_t number)
+{
+	struct kl_function function = kl_profile_function(profile, number);
+	kl_reply_open(out, NULL, '{');
+	kl_reply_name(out, "name", kl_trace_text(profile->trace, function.name));
+	kl_reply_text(out, "kind", kl_function_kinds[function.kind]);
+	kl_reply_value(out, "file",
+		       kl_trace_text(profile->trace, function.file == profile->trace->empty_text
+							     ? function.module
+							     : function.file));
+	kl_reply_integer(out, "line", function.line);
+	kl_reply_close(out, '}');
+}
+
+// Each node is its depth, its function, its total and its own weight.
+static struct kl_error *add_tree(struct kl_buffer *out, const struct kl_profile *tree,
+				 const struct kl_profile *names)
+{
+	KL_SCOPED(kl_map) struct kl_map places = { 0 };
+	KL_SCOPED(kl_vec) KL_VEC(uint32_t) functions = { 0 };
+	kl_reply_integer(out, "total", kl_profile_amount(tree, tree->nodes.items->total));
+	kl_reply_open(out, "nodes", '[');
+	int64_t depth = -1, omitted = 0;
+	for (uint32_t at = 0; (at = kl_profile_next(tree, at, &depth));) {
+		const struct kl_branch *node = &tree->nodes.items[at];
+		omitted += node->rank > MAX_NODES;
+		if (node->rank > MAX_NODES)
+			continue;
+		if (!kl_map_get(&places, node->function))
+			KL_TRY(kl_error_unless(
+				kl_vec_push(&functions, node->function) &&
+				kl_map_set(&places, node->function, functions.count)));
+		kl_reply_integer(out, NULL, depth);
+		kl_reply_integer(out, NULL, (int64_t)kl_map_get(&places, node->function) - 1);
+		kl_reply_integer(out, NULL, kl_profile_amount(tree, node->total));
+		kl_reply_integer(out, NULL, kl_profile_amount(tree, node->self));
+	}
+	kl_reply_close(out, ']');
+	kl_reply_integer(out, "omitted", omitted);
+	kl_reply_open(out, "functions", '[');
+	kl_vec_each (number, &functions)
+		add_function(out, names, *number);
+	kl_reply_close(out, ']');
+	return NULL;
+}
+
+struct kl_error *kl_answer_flame(struct kl_question *question)
+{
+	const char *weight = kl_question_text(question, "weight");
+	KL_SCOPED(kl_conditions) struct kl_conditions all = { 0 };
+	KL_SCOPED(kl_flames) struct kl_flames flames = { 0 };
+	struct kl_profile *down = &flames.stacks.profile;
+	if (!strcmp(weight, "energy")) {
+		KL_TRY(kl_energy_grow_tree(down, question->trace));
+	} else {
+		enum kl_measure measure = KL_MEASURE_CALLS;
+		if (strcmp(weight, "time") != 0)
+			KL_TRY(kl_measure_find(weight, &measure));
+		KL_TRY(kl_conditions_init(question->trace, &(struct kl_selection){ -1, -1 }, &all));
+		KL_TRY(kl_flames_load(&flames, question->trace, &all, measure, true));
+	}
+	if (!kl_question_integer(question, "inverted"))
+		return add_tree(&question->out, down, down);
+	KL_SCOPED(kl_profile) struct kl_profile up = { 0 };
+	KL_TRY(kl_profile_invert(down, &up));
+	return add_tree(&question->out, &up, down);
+}

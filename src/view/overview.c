@@ -1,0 +1,104 @@
+// What the trace is and has, and its kernels by category.
+#include "analyze/analysis.h"
+#include "analyze/tally.h"
+#include "analyze/work.h"
+#include "view/answers.h"
+
+#define TAG(name) "(SELECT value FROM rocpd_metadata WHERE tag = '" name "')"
+
+static const struct kl_column facts[] = {
+	{ "command" },
+	{ "outcome" },
+	{ "host" },
+	{ "start_ns", KL_UNIT_MOMENT },
+	{ "duration_ns", KL_UNIT_NS },
+	{ "overhead_ns", KL_UNIT_NS },
+	{ "processes", KL_UNIT_COUNT },
+	{ "threads", KL_UNIT_COUNT },
+	{ "calls", KL_UNIT_COUNT },
+	{ "ops", KL_UNIT_COUNT },
+	{ "folded", KL_UNIT_COUNT },
+	{ 0 },
+};
+
+// clang-format off
+static const char facts_sql[] =
+	"SELECT " TAG("command") ", " TAG("outcome") ", " TAG("host") ", " TAG("start_ns") " - ?2, "
+	TAG("end_ns") " - " TAG("start_ns") ", " TAG("overhead_ns") " + 0,"
+	" (SELECT count(DISTINCT pid) FROM kl_process),"
+	" (SELECT count(*) FROM (SELECT DISTINCT pid, tid FROM kl_thread)),"
+	" (SELECT max(id) FROM rocpd_api), (SELECT max(id) FROM rocpd_op),"
+	" (SELECT total(folded_calls) FROM kl_path)";
+// clang-format on
+
+static struct kl_error *list_tables(struct kl_question *question)
+{
+	struct kl_buffer *out = &question->out;
+	kl_reply_open(out, "tables", '[');
+	for (const struct kl_analysis *const *each = kl_analyses; *each; each++) {
+		const struct kl_analysis *analysis = *each;
+		bool has_input = false;
+		KL_TRY(kl_analysis_has_input(analysis, question->trace, &has_input));
+		kl_reply_open(out, NULL, '{');
+		kl_reply_text(out, "name", analysis->name);
+		kl_reply_text(out, "summary", analysis->summary);
+		kl_reply_text(out, "lacks", has_input ? "" : analysis->need->noun ?: "");
+		kl_reply_text(out, "option", has_input ? "" : analysis->need->option ?: "");
+		kl_reply_close(out, '}');
+	}
+	kl_reply_close(out, ']');
+	return NULL;
+}
+
+struct kl_error *kl_answer_info(struct kl_question *question)
+{
+	struct kl_buffer *out = &question->out;
+	const struct kl_viewer *viewer = question->viewer;
+	kl_reply_text(out, "version", KL_VERSION);
+	kl_reply_text(out, "path", kl_store_path(question->trace->store));
+	kl_reply_text(out, "baseline",
+		      viewer->baseline ? kl_store_path(viewer->baseline->store) : "");
+	kl_reply_integer(out, "is_workload", viewer->study != NULL);
+	KL_TRY(kl_sheet_reply_sql(question, "facts", facts, facts_sql, 0));
+	kl_reply_open(out, "weights", '[');
+	for (const struct kl_flame_weight *weight = kl_flame_weights; weight->name; weight++) {
+		bool has_rows = false;
+		KL_TRY(kl_trace_has_rows(question->trace, weight->rows, &has_rows));
+		if (has_rows)
+			kl_reply_text(out, NULL, weight->name);
+	}
+	kl_reply_close(out, ']');
+	return list_tables(question);
+}
+
+// A row with no name is a whole category.
+struct kl_error *kl_answer_sunburst(struct kl_question *question)
+{
+	static const struct kl_column columns[] = {
+		{ "category", KL_UNIT_PLAIN },
+		{ "name", KL_UNIT_NAME },
+		{ "total_ns", KL_UNIT_NS },
+		{ "calls", KL_UNIT_COUNT },
+		{ 0 },
+	};
+	struct kl_trace *trace = question->trace;
+	struct kl_work *work = NULL;
+	KL_TRY(kl_work_get(trace, &work));
+	KL_SCOPED(kl_tallies) struct kl_tallies tallies = { 0 };
+	kl_vec_each (op, &work->ops) {
+		uint32_t category = kl_work_category(work, op);
+		KL_TRY(kl_error_unless(kl_tallies_add(&tallies, (struct kl_key){ category },
+						      kl_op_duration_ns(op)) &&
+				       kl_tallies_add(&tallies,
+						      (struct kl_key){ category, op->name },
+						      kl_op_duration_ns(op))));
+	}
+	KL_TRY(kl_tallies_rank(&tallies));
+	KL_SCOPED(kl_sheet) struct kl_sheet sheet = kl_sheet_make(NULL, columns, "");
+	kl_vec_each (tally, &tallies.all)
+		KL_TRY(KL_ADD_ROW(&sheet.sink, kl_trace_text(trace, tally->key.a),
+				  tally->key.b ? kl_trace_text(trace, tally->key.b) : kl_null(),
+				  kl_integer(tally->times.total_ns),
+				  kl_integer(tally->times.count)));
+	return kl_sheet_reply(&sheet, &question->out, "sheet");
+}

@@ -1,0 +1,162 @@
+// Statistics of a stretch of some tracks. Only the part of a slice within the stretch counts.
+#include <math.h>
+
+#include "analyze/tally.h"
+#include "view/answers.h"
+
+enum {
+	FRUGAL_EVENTS = 1000000, // Of one track.
+};
+
+// The notes of a name's tally.
+enum {
+	SELF,
+	TOTAL, // With recursion counted once.
+	OPEN,  // How many of the slices around the current one have the name.
+};
+
+struct frame {
+	int64_t start_ns;
+	size_t tally;
+};
+
+struct census {
+	struct kl_question *question;
+	struct kl_stretch stretch;
+	struct kl_pieces pieces;
+	struct kl_tallies tallies;
+	KL_VEC(struct frame) open;
+};
+
+static void census_cleanup(struct census *census)
+{
+	kl_vec_deinit(&census->pieces);
+	kl_tallies_cleanup(&census->tallies);
+	kl_vec_deinit(&census->open);
+}
+
+static int64_t measure(const struct census *census, int64_t start_ns, int64_t end_ns)
+{
+	return kl_span_ns(KL_MAX(start_ns, census->stretch.start_ns),
+			  KL_MIN(end_ns, census->stretch.end_ns));
+}
+
+// Leaves those that are around the slice, if there is one.
+static void close_frames(struct census *census, const struct kl_piece *slice)
+{
+	for (; census->open.count &&
+	       (!slice || kl_vec_last(&census->open).start_ns > slice->start_ns);
+	     census->open.count--)
+		census->tallies.all.items[kl_vec_last(&census->open).tally].notes[OPEN]--;
+}
+
+// Backwards, a slice comes before those within it. Only the calls of a thread nest.
+static struct kl_error *count_slices(struct census *census, enum kl_strand_kind kind)
+{
+	for (size_t i = census->pieces.count; i--;) {
+		const struct kl_piece *piece = &census->pieces.items[i];
+		int64_t ns = measure(census, piece->start_ns, piece->end_ns);
+		close_frames(census, kind == KL_STRAND_THREAD ? piece : NULL);
+		struct kl_tally *tally =
+			kl_tallies_add(&census->tallies,
+				       (struct kl_key){ kind, (uint32_t)(piece->name >> 32),
+							(uint32_t)piece->name },
+				       ns);
+		if (!tally)
+			return kl_error_nomem();
+		tally->notes[SELF] = kl_sum_ns(tally->notes[SELF], ns);
+		tally->notes[TOTAL] = kl_sum_ns(tally->notes[TOTAL], tally->notes[OPEN]++ ? 0 : ns);
+		if (census->open.count) {
+			int64_t *outer_ns =
+				&census->tallies.all.items[kl_vec_last(&census->open).tally]
+					 .notes[SELF];
+			*outer_ns = kl_span_ns(ns, *outer_ns);
+		}
+		KL_TRY(kl_error_unless(kl_vec_push(
+			&census->open,
+			(struct frame){ piece->start_ns,
+					(size_t)(tally - census->tallies.all.items) })));
+	}
+	close_frames(census, NULL);
+	return NULL;
+}
+
+// A counter holds its value until the next one. The mean is weighted by time.
+static struct kl_error *add_readings(const struct census *census, const struct kl_strand *strand,
+				     struct kl_sink *sink)
+{
+	bool holds = strand->kind == KL_STRAND_COUNTER || strand->kind == KL_STRAND_MEMORY;
+	double low = NAN, high = NAN, sum = 0, covered_ns = 0;
+	kl_vec_each (piece, &census->pieces) {
+		int64_t next_ns =
+			piece == &kl_vec_last(&census->pieces) ? INT64_MAX : piece[1].start_ns;
+		double ns =
+			(double)measure(census, piece->start_ns, holds ? next_ns : piece->end_ns);
+		if (!ns && piece->end_ns < census->stretch.start_ns)
+			continue;
+		low = fmin(low, piece->low);
+		high = fmax(high, piece->high);
+		sum += piece->last * ns;
+		covered_ns += ns;
+	}
+	return isnan(low) ? NULL
+			  : KL_ADD_ROW(sink, kl_integer(kl_track_id(census->question, strand)),
+				       kl_known(sum / covered_ns), kl_real(low), kl_real(high));
+}
+
+// Names that differ only in their ids, such as the stacks of one function, become one row.
+static struct kl_error *add_names(const struct census *census, struct kl_sink *sink)
+{
+	struct kl_trace *trace = census->question->trace;
+	KL_SCOPED(kl_tallies) struct kl_tallies rows = { 0 };
+	kl_vec_each (tally, &census->tallies.all) {
+		uint32_t text = 0;
+		const char *sort = NULL;
+		KL_TRY(kl_slice_describe(census->question, tally->key.a,
+					 kl_slice_name(tally->key.b, tally->key.c), &text, &sort));
+		sort = tally->key.a == KL_STRAND_SAMPLES ? "sample" : sort;
+		struct kl_tally *row = kl_tallies_find(
+			&rows, (struct kl_key){ text, kl_trace_keep(trace, kl_text(sort)) });
+		if (!row)
+			return kl_error_nomem();
+		kl_times_join(&row->times, &tally->times);
+		row->notes[SELF] = kl_sum_ns(row->notes[SELF], tally->notes[SELF]);
+		row->notes[TOTAL] = kl_sum_ns(row->notes[TOTAL], tally->notes[TOTAL]);
+	}
+	kl_vec_each (row, &rows.all)
+		KL_TRY(KL_ADD_ROW(sink, kl_trace_text(trace, row->key.a),
+				  kl_trace_text(trace, row->key.b), kl_integer(row->notes[SELF]),
+				  kl_integer(row->notes[TOTAL]), kl_integer(row->times.count),
+				  KL_TIMES_VALUES(&row->times)));
+	return NULL;
+}
+
+struct kl_error *kl_answer_range(struct kl_question *question)
+{
+	static const struct kl_column name_columns[] = {
+		{ "name", KL_UNIT_NAME }, { "kind" }, { "self_ns", KL_UNIT_NS }, { "total_ns", KL_UNIT_NS },
+		{ "calls", KL_UNIT_COUNT }, KL_TIMES_COLUMNS(""), { 0 },
+	}, reading_columns[] = {
+		{ "track" }, { "mean", KL_UNIT_COUNT }, { "min", KL_UNIT_COUNT }, { "max", KL_UNIT_COUNT }, { 0 },
+	};
+	KL_SCOPED(census)
+	struct census census = { question,
+				 { kl_question_time(question, "start"),
+				   kl_question_time(question, "end"), 0,
+				   question->trace->is_frugal ? FRUGAL_EVENTS : SIZE_MAX } };
+	KL_SCOPED(kl_sheet)
+	struct kl_sheet names = kl_sheet_make(question, name_columns, ""),
+			readings = kl_sheet_make(NULL, reading_columns, "");
+	names.order = names.order ?: -3;
+	const char *list = kl_question_text(question, "tracks");
+	for (const struct kl_strand *strand; (strand = kl_question_next_track(question, &list));) {
+		KL_TRY(kl_outline_collect(question->outline, strand, census.stretch,
+					  &census.pieces));
+		KL_TRY(kl_strand_has_readings(strand->kind)
+			       ? add_readings(&census, strand, &readings.sink)
+			       : count_slices(&census, strand->kind));
+	}
+	KL_TRY(add_names(&census, &names.sink));
+	KL_TRY(kl_sheet_reply(&names, &question->out, "sheet"));
+	return kl_sheet_reply(&readings, &question->out, "readings");
+}

@@ -1,0 +1,170 @@
+#include "view/server.h"
+
+#include <errno.h>
+#include <microhttpd.h>
+#include <netinet/in.h>
+#include <poll.h>
+
+#include "base/cleanup.h"
+
+enum {
+	MAX_PARAMETERS = 16,
+	MAX_CONNECTIONS = 64,
+	MAX_REQUEST_BYTES = 256 << 10,
+	IDLE_SECONDS = 60,
+};
+
+struct request {
+	struct kl_question question;
+	int socket;
+	const char *parameters[2 * MAX_PARAMETERS + 1];
+	size_t count;
+};
+
+static enum MHD_Result take_parameter(void *state, enum MHD_ValueKind kind KL_UNUSED,
+				      const char *name, const char *value)
+{
+	struct request *request = state;
+	request->parameters[request->count++] = name;
+	request->parameters[request->count++] = value ?: "";
+	return request->count < (size_t)2 * MAX_PARAMETERS ? MHD_YES : MHD_NO;
+}
+
+static bool is_abandoned(const struct kl_question *question)
+{
+	struct pollfd peer = { ((const struct request *)question)->socket, POLLRDHUP };
+	return poll(&peer, 1, 0) > 0;
+}
+
+// Another site's name can be made to lead here. The port may be any, as at the end of a tunnel.
+static bool is_own_host(const char *host)
+{
+	static const char *const names[] = { "localhost", "127.0.0.1", "[::1]" };
+	for (size_t i = 0; host && i < KL_COUNT(names); i++) {
+		if (strncasecmp(host, names[i], strlen(names[i])) != 0)
+			continue;
+		const char *rest = host + strlen(names[i]);
+		return !*rest || (*rest == ':' && !rest[1 + strspn(rest + 1, "0123456789")]);
+	}
+	return false;
+}
+
+// What follows /TOKEN/, or NULL. Its time does not tell how much of a wrong token was right.
+static const char *find_route(const struct kl_server *server, const char *path)
+{
+	if (strlen(path) < KL_TOKEN_LENGTH + 2)
+		return NULL;
+	int difference = (*path ^ '/') | (path[KL_TOKEN_LENGTH + 1] ^ '/');
+	for (size_t i = 0; i < KL_TOKEN_LENGTH; i++)
+		difference |= path[i + 1] ^ server->token[i];
+	return difference ? NULL : path + KL_TOKEN_LENGTH + 2;
+}
+
+// Consumes the body.
+static enum MHD_Result respond(struct MHD_Connection *connection, unsigned status, const char *type,
+			       struct kl_buffer *body)
+{
+	static const char *const headers[][2] = {
+		{ "Cache-Control", "no-store" },
+		{ "X-Content-Type-Options", "nosniff" },
+		{ "X-Frame-Options", "DENY" },
+		{ "Cross-Origin-Resource-Policy", "same-origin" },
+	};
+	struct MHD_Response *response =
+		body->failed ? NULL
+			     : MHD_create_response_from_buffer(body->count, body->items,
+							       MHD_RESPMEM_MUST_FREE);
+	if (!response) {
+		kl_buffer_cleanup(body);
+		return MHD_NO;
+	}
+	MHD_add_response_header(response, "Content-Type", type);
+	for (size_t i = 0; i < KL_COUNT(headers); i++)
+		MHD_add_response_header(response, headers[i][0], headers[i][1]);
+	enum MHD_Result result = MHD_queue_response(connection, status, response);
+	MHD_destroy_response(response);
+	return result;
+}
+
+static enum MHD_Result refuse(struct MHD_Connection *connection, unsigned status,
+			      const char *reason)
+{
+	struct kl_buffer body = { 0 };
+	kl_buffer_printf(&body, "kernlight: %s\n", reason);
+	return respond(connection, status, "text/plain; charset=utf-8", &body);
+}
+
+// NOLINTBEGIN(readability-non-const-parameter): the library sets the signature.
+static enum MHD_Result serve(void *state, struct MHD_Connection *connection, const char *path,
+			     const char *method, const char *version KL_UNUSED,
+			     const char *upload KL_UNUSED, size_t *upload_bytes, void **progress)
+// NOLINTEND(readability-non-const-parameter)
+{
+	const struct kl_server *server = state;
+	const char *route = find_route(server, path);
+	if (!is_own_host(MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Host")))
+		return refuse(
+			connection, MHD_HTTP_FORBIDDEN,
+			"the viewer answers only as localhost; from another machine, use ssh -L");
+	if (!route)
+		return refuse(connection, MHD_HTTP_FORBIDDEN,
+			      "open the whole address that `kernlight view` printed; it is new "
+			      "each time");
+	if (strcmp(method, "GET") != 0)
+		return refuse(connection, MHD_HTTP_METHOD_NOT_ALLOWED, "the viewer takes only GET");
+	// The first call comes with the headers. An answer then would close the connection.
+	if (!*progress || *upload_bytes) {
+		*progress = state;
+		*upload_bytes = 0;
+		return MHD_YES;
+	}
+	struct request request = {
+		{ route, request.parameters, is_abandoned },
+		MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd
+	};
+	struct kl_buffer *out = &request.question.out;
+	if (!*route) {
+		struct kl_error *err = kl_page_add(out);
+		out->failed |= err != NULL;
+		kl_error_destroy(err);
+		return respond(connection, MHD_HTTP_OK, "text/html; charset=utf-8", out);
+	}
+	MHD_get_connection_values(connection, MHD_GET_ARGUMENT_KIND, take_parameter, &request);
+	unsigned status = kl_viewer_answer(server->viewer, &request.question);
+	return respond(connection, status, "application/json", out);
+}
+
+struct kl_error *kl_server_start(struct kl_server *server, uint16_t port)
+{
+	KL_TRY(kl_token_make(server->token));
+	struct sockaddr_in address = { AF_INET, htons(port), { htonl(INADDR_LOOPBACK) } };
+	KL_SCOPED(close) int listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	if (listener < 0 ||
+	    setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int)) ||
+	    bind(listener, (struct sockaddr *)&address, sizeof(address)) ||
+	    listen(listener, MAX_CONNECTIONS) ||
+	    getsockname(listener, (struct sockaddr *)&address, &(socklen_t){ sizeof(address) }))
+		return errno == EADDRINUSE
+			       ? kl_error_new(
+					 KL_ERR_IO,
+					 "port %d is in use; give another, or leave out --port",
+					 port)
+			       : kl_error_errno("cannot listen on port %d", port);
+	server->port = ntohs(address.sin_port);
+	server->daemon = MHD_start_daemon(
+		MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC, 0, NULL,
+		NULL, serve, server, MHD_OPTION_LISTEN_SOCKET, listener,
+		MHD_OPTION_CONNECTION_LIMIT, (unsigned)MAX_CONNECTIONS,
+		MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)MAX_REQUEST_BYTES,
+		MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS, MHD_OPTION_END);
+	if (!server->daemon)
+		return kl_error_errno("cannot start the server");
+	listener = -1;
+	return NULL;
+}
+
+void kl_server_cleanup(struct kl_server *server)
+{
+	if (server->daemon)
+		MHD_stop_daemon(server->daemon);
+}

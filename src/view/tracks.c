@@ -1,0 +1,147 @@
+// The tracks of the timeline, and the names of their slices. A track's id is its place in the
+// outline.
+#include "base/hash.h"
+#include "store/schema.h"
+#include "view/answers.h"
+
+int64_t kl_question_time(const struct kl_question *question, const char *name)
+{
+	int64_t time_ns, since_ns = kl_question_integer(question, name);
+	if (__builtin_add_overflow(since_ns, question->trace->origin_ns, &time_ns))
+		return since_ns < 0 ? INT64_MIN : INT64_MAX;
+	return time_ns;
+}
+
+const struct kl_strand *kl_question_next_track(const struct kl_question *question,
+					       const char **list)
+{
+	char *rest;
+	uint64_t id = strtoull(*list, &rest, 10);
+	if (rest == *list || id >= question->outline->strands.count)
+		return NULL;
+	*list = rest + (*rest == ',');
+	return &question->outline->strands.items[id];
+}
+
+struct kl_error *kl_question_track(const struct kl_question *question, const struct kl_strand **ret)
+{
+	*ret = kl_question_next_track(question,
+				      &(const char *){ kl_question_text(question, "track") });
+	return *ret ? NULL : kl_error_new(KL_ERR_USAGE, "this trace has no such track");
+}
+
+static const char *sort_of_op(const char *type)
+{
+	if (strstr(type, "Kernel") || !strcmp(type, "Task"))
+		return "gpu";
+	return strstr(type, "Barrier") || strstr(type, "Marker") ? "blocked" : "copy";
+}
+
+static const char *sort_of_call(const char *domain)
+{
+	return !strcmp(domain, KL_DOMAIN_PYTHON) || !strcmp(domain, KL_DOMAIN_NATIVE) ? domain
+										      : "runtime";
+}
+
+struct kl_error *kl_slice_describe(const struct kl_question *question, enum kl_strand_kind kind,
+				   uint64_t name, uint32_t *ret_text, const char **ret_sort)
+{
+	struct kl_trace *trace = question->trace;
+	int64_t sort_id = (int64_t)(name >> 32), text_id = (uint32_t)name;
+	if (kind == KL_STRAND_SAMPLES) {
+		KL_SCOPED(kl_cursor_close) struct kl_cursor *row = NULL;
+		KL_TRY(kl_cursor_open(trace->store,
+				      "SELECT name_id FROM kl_stack s JOIN kl_function f ON f.id = "
+				      "function_id WHERE s.id = ?",
+				      &row));
+		KL_CURSOR_BIND(row, text_id);
+		*ret_text = kl_cursor_next(row) ? kl_trace_string(trace, kl_cursor_integer(row, 0))
+						: trace->empty_text;
+		*ret_sort = sort_id >= KL_SAMPLE_BLOCKED ? "blocked" : "native";
+		return kl_cursor_error(row);
+	}
+	if (kind == KL_STRAND_THREAD && !sort_id) {
+		*ret_text = kl_trace_ustring(trace, text_id);
+		*ret_sort = "region";
+		return NULL;
+	}
+	uint32_t sort = kl_trace_string(trace, sort_id), text = kl_trace_string(trace, text_id);
+	*ret_text = text == trace->empty_text ? sort : text;
+	*ret_sort = (kind == KL_STRAND_QUEUE ? sort_of_op
+					     : sort_of_call)(kl_trace_text(trace, sort).bytes);
+	return NULL;
+}
+
+// Texts of the trace, by the hash of two ids.
+struct labels {
+	struct kl_trace *trace;
+	struct kl_map processes, threads, devices;
+};
+
+static void labels_cleanup(struct labels *labels)
+{
+	kl_map_deinit(&labels->processes);
+	kl_map_deinit(&labels->threads);
+	kl_map_deinit(&labels->devices);
+}
+
+static uint64_t key_of(int64_t owner, int64_t member)
+{
+	return kl_hash_word((uint64_t)owner) ^ (uint64_t)member;
+}
+
+// The last name of each is the one that stays.
+static struct kl_error *note_label(void *state, const struct kl_cursor *row)
+{
+	struct labels *labels = state;
+	struct kl_map *maps[] = { &labels->processes, &labels->threads, &labels->devices };
+	return kl_error_unless(
+		kl_map_set(maps[kl_cursor_integer(row, 0)],
+			   key_of(kl_cursor_integer(row, 1), kl_cursor_integer(row, 2)),
+			   kl_trace_intern(labels->trace, row, 3)));
+}
+
+static struct kl_value label_of(const struct labels *labels, const struct kl_map *map,
+				int64_t owner, int64_t member)
+{
+	return kl_trace_text(labels->trace, (uint32_t)kl_map_get(map, key_of(owner, member))
+						    ?: labels->trace->empty_text);
+}
+
+struct kl_error *kl_answer_tracks(struct kl_question *question)
+{
+	struct kl_buffer *out = &question->out;
+	struct kl_trace *trace = question->trace;
+	KL_SCOPED(labels) struct labels labels = { trace };
+	KL_TRY(kl_trace_each(trace,
+			     "SELECT 0, pid, 0, name FROM kl_process UNION ALL SELECT 1, pid, tid, "
+			     "name FROM kl_thread"
+			     " UNION ALL SELECT 2, gpuId, 0, name FROM kl_device",
+			     note_label, &labels));
+	kl_reply_open(out, "tracks", '[');
+	kl_vec_each (strand, &question->outline->strands) {
+		enum kl_strand_kind kind = strand->kind;
+		bool is_on_device = kind == KL_STRAND_QUEUE || kind == KL_STRAND_MEMORY ||
+				    kind == KL_STRAND_GPU;
+		kl_reply_open(out, NULL, '{');
+		kl_reply_text(out, "kind", kl_strand_kinds[kind]);
+		kl_reply_value(out, "owner", kl_integer(strand->owner));
+		kl_reply_value(out, "member", kl_integer(strand->member));
+		kl_reply_integer(out, "start", kl_trace_time(trace, strand->start_ns).integer);
+		kl_reply_integer(out, "end", kl_trace_time(trace, strand->end_ns).integer);
+		kl_reply_integer(out, "events", strand->events);
+		kl_reply_label(
+			out, "name",
+			kind == KL_STRAND_COUNTER
+				? kl_trace_text(trace, kl_trace_string(trace, strand->member))
+			: kind <= KL_STRAND_SAMPLES
+				? label_of(&labels, &labels.threads, strand->owner, strand->member)
+				: kl_text(strand->name));
+		kl_reply_label(out, "owner_name",
+			       label_of(&labels, is_on_device ? &labels.devices : &labels.processes,
+					strand->owner, 0));
+		kl_reply_close(out, '}');
+	}
+	kl_reply_close(out, ']');
+	return NULL;
+}

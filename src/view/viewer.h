@@ -1,0 +1,58 @@
+// Answers the page's questions about one trace, in JSON. docs/architecture.md lists the routes.
+#ifndef KL_VIEW_VIEWER_H
+#define KL_VIEW_VIEWER_H
+
+#include <pthread.h>
+
+#include "counters/roofline.h"
+#include "store/outline.h"
+
+// Each has its own connection to the trace, so a slow analysis does not hold up the timeline.
+enum kl_desk {
+	KL_DESK_ANALYSIS,
+	KL_DESK_TIMELINE,
+	KL_DESK_DETAILS,
+	KL_DESK_SQL,
+	KL_DESK_COUNT,
+};
+
+// The caller zeroes it and sets the first group. A report needs only the analyses' trace.
+struct kl_viewer {
+	struct kl_trace *traces[KL_DESK_COUNT], *baseline; // Owned. The second may be NULL.
+	const struct kl_study *study;			   // Of a workload, or NULL.
+	struct kl_roofline ceilings;			   // With no points.
+	const struct kl_dispatch_filter *filter;
+	struct kl_log *log;
+
+	pthread_mutex_t locks[KL_DESK_COUNT];
+	struct kl_outline outlines[KL_DESK_COUNT]; // For the timeline and the details.
+};
+
+// Prepares the desks. The caller cleans up, after a failure too.
+struct kl_error *kl_viewer_init(struct kl_viewer *viewer);
+void kl_viewer_cleanup(struct kl_viewer *viewer);
+
+struct kl_question {
+	const char *route;
+	const char *const *parameters; // Names and values in turn, until a NULL.
+	// Whether the answer is no longer wanted. It may be NULL.
+	bool (*is_abandoned)(const struct kl_question *question);
+	struct kl_buffer out;
+	// Set by kl_viewer_answer:
+	struct kl_viewer *viewer;
+	struct kl_trace *trace;
+	struct kl_outline *outline;
+	int64_t deadline_ns;
+	bool is_stopped;
+};
+
+// Fills `out`, with a description of the error if there is one, and returns the status for HTTP.
+// Any thread may call it.
+unsigned kl_viewer_answer(struct kl_viewer *viewer, struct kl_question *question);
+
+static inline void kl_question_cleanup(struct kl_question *question)
+{
+	kl_buffer_cleanup(&question->out);
+}
+
+#endif

@@ -1,0 +1,151 @@
+// What the timeline draws of some tracks, with about as many pieces as there are pixels.
+#include <math.h>
+
+#include "view/answers.h"
+
+enum {
+	MAX_LANES = 128,
+	MAX_PIXELS = 8192,
+	MAX_PIECES = 2000000, // Only rows in no order, or a damaged outline, give so many.
+};
+
+struct painter {
+	struct kl_question *question;
+	struct kl_stretch stretch;
+	struct kl_pieces pieces;
+	struct kl_map number_by_name[KL_STRAND_COUNTER];
+	struct kl_buffer names;
+	int64_t name_count;
+};
+
+static void painter_cleanup(struct painter *painter)
+{
+	kl_vec_deinit(&painter->pieces);
+	for (size_t i = 0; i < KL_COUNT(painter->number_by_name); i++)
+		kl_map_deinit(&painter->number_by_name[i]);
+	kl_buffer_cleanup(&painter->names);
+}
+
+// Each name is its label, its sort, and whether it has the text that is being looked for.
+static struct kl_error *number_name(struct painter *painter, enum kl_strand_kind kind,
+				    uint64_t name, int64_t *ret)
+{
+	*ret = (int64_t)kl_map_get(&painter->number_by_name[kind], name) - 1;
+	if (*ret >= 0)
+		return NULL;
+	uint32_t text = 0;
+	const char *sort = NULL, *wanted = kl_question_text(painter->question, "find");
+	KL_TRY(kl_slice_describe(painter->question, kind, name, &text, &sort));
+	struct kl_value value = kl_trace_text(painter->question->trace, text);
+	kl_reply_open(&painter->names, NULL, '[');
+	kl_reply_label(&painter->names, NULL, value);
+	kl_reply_text(&painter->names, NULL, sort);
+	kl_reply_integer(&painter->names, NULL, *wanted && kl_name_matches(wanted, value.bytes));
+	kl_reply_close(&painter->names, ']');
+	*ret = painter->name_count++;
+	return kl_error_unless(
+		kl_map_set(&painter->number_by_name[kind], name, (uint64_t)painter->name_count));
+}
+
+static int64_t within(const struct painter *painter, int64_t time_ns)
+{
+	return kl_difference_ns(time_ns, painter->stretch.start_ns);
+}
+
+// Backwards, a slice comes before those within it, so the first free lane is its depth. A slice is
+// its start in the window, its length, lane, height, name, count and id, and its busy percentage.
+static struct kl_error *add_slices(struct painter *painter, enum kl_strand_kind kind)
+{
+	struct kl_buffer *out = &painter->question->out;
+	int64_t taken_from_ns[MAX_LANES], hidden = 0;
+	size_t lanes = 0;
+	kl_reply_open(out, "slices", '[');
+	for (size_t i = painter->pieces.count; i--;) {
+		const struct kl_piece *piece = &painter->pieces.items[i];
+		size_t lane = 0;
+		// Samples never nest, though their times may overlap a little.
+		while (kind != KL_STRAND_SAMPLES && lane < lanes &&
+		       taken_from_ns[lane] < piece->end_ns)
+			lane++;
+		hidden += lane == MAX_LANES ? piece->count : 0;
+		if (lane == MAX_LANES)
+			continue;
+		size_t height =
+			kind == KL_STRAND_SAMPLES ? 1 : KL_MIN(piece->height, MAX_LANES - lane);
+		for (size_t below = lane; below < lane + height; below++)
+			taken_from_ns[below] =
+				below < lanes ? KL_MIN(taken_from_ns[below], piece->start_ns)
+					      : piece->start_ns;
+		lanes = KL_MAX(lanes, lane + height);
+		int64_t name, length_ns = kl_span_ns(piece->start_ns, piece->end_ns);
+		KL_TRY(number_name(painter, kind, piece->name, &name));
+		const int64_t numbers[] = { within(painter, piece->start_ns),
+					    length_ns,
+					    (int64_t)lane,
+					    (int64_t)height,
+					    name,
+					    piece->count,
+					    piece->id,
+					    length_ns ? (int64_t)fmin(100 * (double)piece->busy_ns /
+									      (double)length_ns,
+								      100)
+						      : 100 };
+		for (size_t j = 0; j < KL_COUNT(numbers); j++)
+			kl_reply_integer(out, NULL, numbers[j]);
+	}
+	kl_reply_close(out, ']');
+	kl_reply_integer(out, "lanes", (int64_t)lanes);
+	kl_reply_integer(out, "hidden", hidden);
+	return NULL;
+}
+
+// Each is its start in the window, its length, and its lowest, highest and last value.
+static void add_readings(struct painter *painter)
+{
+	struct kl_buffer *out = &painter->question->out;
+	kl_reply_open(out, "readings", '[');
+	kl_vec_each (piece, &painter->pieces) {
+		kl_reply_integer(out, NULL, within(painter, piece->start_ns));
+		kl_reply_integer(out, NULL, kl_span_ns(piece->start_ns, piece->end_ns));
+		const double values[] = { piece->low, piece->high, piece->last };
+		for (size_t i = 0; i < KL_COUNT(values); i++)
+			if (fabs(values[i]) < 0x1p53 && values[i] == floor(values[i]))
+				kl_reply_integer(out, NULL, (int64_t)values[i]);
+			else
+				kl_buffer_printf(out, ",%.12g",
+						 isfinite(values[i]) ? values[i] : 0);
+	}
+	kl_reply_close(out, ']');
+}
+
+struct kl_error *kl_answer_window(struct kl_question *question)
+{
+	struct kl_buffer *out = &question->out;
+	KL_SCOPED(painter)
+	struct painter painter = { question,
+				   { kl_question_time(question, "start"),
+				     kl_question_time(question, "end"), 0, MAX_PIECES } };
+	int64_t pixels = kl_question_integer(question, "pixels");
+	if (pixels < 1 || pixels > MAX_PIXELS)
+		return kl_error_new(KL_ERR_USAGE, "a window has 1 to %d pixels", MAX_PIXELS);
+	painter.stretch.grain_ns =
+		(uint64_t)(kl_span_ns(painter.stretch.start_ns, painter.stretch.end_ns) / pixels);
+	const char *list = kl_question_text(question, "tracks");
+	kl_reply_open(out, "tracks", '[');
+	for (const struct kl_strand *strand; (strand = kl_question_next_track(question, &list));) {
+		KL_TRY(kl_outline_collect(question->outline, strand, painter.stretch,
+					  &painter.pieces));
+		kl_reply_open(out, NULL, '{');
+		kl_reply_integer(out, "id", kl_track_id(question, strand));
+		if (kl_strand_has_readings(strand->kind))
+			add_readings(&painter);
+		else
+			KL_TRY(add_slices(&painter, strand->kind));
+		kl_reply_close(out, '}');
+	}
+	kl_reply_close(out, ']');
+	kl_reply_open(out, "names", '[');
+	kl_buffer_add_text(out, kl_buffer_text(&painter.names));
+	kl_reply_close(out, ']');
+	return kl_error_unless(!painter.names.failed);
+}

@@ -1,0 +1,116 @@
+// The views that are a table: those of `report`, a comparison, and the answer to SQL.
+import { ask, hasTable, link, remember } from "./api.js";
+import { el, empty, Slot } from "./dom.js";
+import { browser } from "./table.js";
+
+const ASPECTS = ["total", "category", "kernel", "operator", "region", "function", "energy"];
+const EXAMPLES = [
+  ["Kernels", "SELECT * FROM top LIMIT 20"],
+  ["Functions", "SELECT name, calls, self_ns, file FROM symbol ORDER BY self_ns DESC LIMIT 20"],
+  ["Tables and views", "SELECT type, name, sql FROM sqlite_master ORDER BY type DESC, name"],
+];
+
+/**
+ * @param {string} label
+ * @param {{ name: string, href: string, title?: string, isEmpty?: boolean }[]} items
+ * @param {string} current
+ * @param {Child[]} content
+ */
+function withMenu(label, items, current, ...content) {
+  const links = items.map(({ name, href, title, isEmpty }) =>
+    el("a", { id: `menu-${name}`, href, title, class: isEmpty && "dim", "aria-current": name === current && "true" }, name),
+  );
+  return el(
+    "div",
+    { class: "split" },
+    el("div", { class: "menu", id: "menu", role: "navigation", "aria-label": label }, links),
+    el("div", { class: "pane" }, content),
+  );
+}
+
+/**
+ * @param {Visit} visit
+ * @param {string} view
+ * @param {string} route
+ * @param {Fields} own
+ */
+const load = ({ fields, signal }, view, route, own) =>
+  new Slot(signal).load(async (inner, force) =>
+    browser((await ask(route, { ...own, force }, inner)).sheet, {
+      signal: inner,
+      question: [route, { ...own, force }],
+      fields,
+      changed: (state) => remember(view, { ...own, ...state }),
+    }),
+  );
+
+/** @param {Visit} visit */
+export function tablesView(visit) {
+  const { info, fields } = visit;
+  const tables = info.tables.filter(({ name }) => hasTable(name));
+  const wanted = fields.get("name") ?? (info.weights.includes("gpu") ? "kernels" : "functions");
+  const { name, summary, lacks, option } = tables.find((table) => table.name === wanted) ?? tables[0];
+  const remedy = option ? `Record with \`kernlight run ${option}\`.` : "The table `energy` tells why.";
+  return withMenu(
+    "Tables",
+    tables.map((table) => ({
+      name: table.name,
+      href: link("tables", { name: table.name }),
+      title: table.summary,
+      isEmpty: Boolean(table.lacks),
+    })),
+    name,
+    el("h1", {}, name, el("small", {}, summary)),
+    lacks ? empty(`This trace has no ${lacks}. ${remedy}`) : load(visit, "tables", "table", { name }),
+  );
+}
+
+/** @param {Visit} visit */
+export function compareView(visit) {
+  const { info, fields } = visit;
+  if (!info.baseline) return empty("To compare two traces, run `kernlight view OLD NEW`.");
+  const by = ASPECTS.find((aspect) => aspect === fields.get("by")) ?? ASPECTS[0];
+  return withMenu(
+    "Compare by",
+    ASPECTS.map((name) => ({ name, href: link("compare", { by: name }) })),
+    by,
+    el("h1", {}, `By ${by}`, el("small", {}, `a is ${info.baseline}, and b is ${info.path}`)),
+    load(visit, "compare", "diff", { by }),
+  );
+}
+
+/** @param {Visit} visit */
+export function sqlView({ fields, signal }) {
+  const result = new Slot(signal);
+  const editor = el("textarea", {
+    "aria-label": "SQL",
+    spellcheck: "false",
+    rows: 5,
+    /** @param {KeyboardEvent} event */
+    keydown(event) {
+      if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) run(editor.value);
+    },
+  });
+  /** @param {string} text */
+  function run(text) {
+    editor.value = text;
+    remember("sql", { text });
+    result.load(async (inner, force) =>
+      browser((await ask("sql", { text, force }, inner)).sheet, { signal: inner }),
+    );
+  }
+  run(fields.get("text") ?? EXAMPLES[0][1]);
+  return el(
+    "div",
+    { class: "pane" },
+    editor,
+    el(
+      "div",
+      { class: "toolbar" },
+      el("button", { class: "primary", click: () => run(editor.value) }, "Run"),
+      el("span", { class: "dim grow" }, "Ctrl+Enter. Queries only read."),
+      EXAMPLES.map(([caption, text]) => el("button", { click: () => run(text) }, caption)),
+    ),
+    result.element,
+  );
+}

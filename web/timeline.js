@@ -1,0 +1,225 @@
+// The timeline view: its selection, its search, and its state in the address.
+import { ask, records, remember } from "./api.js";
+import { describeEvent, describeGap, describeRange } from "./details.js";
+import { el, empty, Slot } from "./dom.js";
+import { watch } from "./gestures.js";
+import { Rows } from "./rows.js";
+import { Stage } from "./stage.js";
+
+const MAX_RANGE_TRACKS = 5000;
+
+export class Timeline {
+  /**
+   * @param {Track[]} tracks
+   * @param {AbortSignal} signal
+   */
+  constructor(tracks, signal) {
+    const start = tracks.reduce((least, track) => Math.min(least, track.start), Infinity);
+    const end = tracks.reduce((most, track) => Math.max(most, track.end), start + 1000);
+    this.signal = signal;
+    this.stage = new Stage(new Rows(tracks), { start, end }, signal, (error) => this.settle(error));
+    this.details = new Slot(signal);
+    this.searching = new AbortController();
+    this.wantsSight = false;
+    signal.addEventListener("abort", () => this.searching.abort());
+    this.status = el("span", { class: "dim grow", role: "status" });
+    this.search = el("input", {
+      type: "search",
+      placeholder: "Search names",
+      "aria-label": "Search",
+      input: () => {
+        this.stage.find = this.search.value;
+        this.status.textContent = "";
+        this.stage.update();
+      },
+      keydown: (/** @type {KeyboardEvent} */ event) => {
+        if (event.key === "Enter") this.findNext(event.shiftKey);
+        if (event.key === "Escape") this.stage.canvas.focus();
+      },
+    });
+    const close = el("button", { class: "close", "aria-label": "Close", click: () => this.clear() }, "×");
+    this.panel = el("aside", { class: "details", "aria-label": "Selection", "aria-live": "polite", hidden: true }, close, this.details.element);
+    this.toolbar = el(
+      "div",
+      { class: "toolbar" },
+      this.search,
+      el("button", { click: () => this.findNext(true) }, "Previous"),
+      el("button", { click: () => this.findNext(false) }, "Next"),
+      this.status,
+      el("span", { class: "dim hint" }, ["W", "S"].map((key) => el("kbd", {}, key)), " zoom ", ["A", "D"].map((key) => el("kbd", {}, key)), " pan ", el("kbd", {}, "F"), " fit; drag to select"),
+      el("button", { click: () => this.stage.showAll() }, "Show all"),
+    );
+  }
+
+  /** @param {URLSearchParams} fields */
+  restore(fields) {
+    const { stage } = this;
+    const [start, end, from, to, track, id, device] = ["start", "end", "from", "to", "track", "id", "device"].map((name) => Number(fields.get(name) ?? NaN));
+    this.search.value = stage.find = fields.get("find") ?? "";
+    if (Number.isFinite(start + end) && start < end) stage.show({ start, end });
+    else stage.showAll();
+    if (!Number.isFinite(from + to)) return;
+    const span = { start: from, end: to };
+    const row = stage.rows.all[track];
+    if (row) {
+      this.selectEvent({ ...span, track, id });
+      this.wantsSight = true;
+      requestAnimationFrame(() => stage.reveal(row));
+    } else if (Number.isFinite(device)) this.selectGap(device, span);
+    else this.selectRange(span, (fields.get("tracks") ?? "").split(",").filter(Boolean).map(Number));
+  }
+
+  /** @param {Error} [error] */
+  settle(error) {
+    const { view, selected, find, rows } = this.stage;
+    if (error) this.status.textContent = error.message;
+    if (this.wantsSight && selected?.kind === "event") {
+      const row = rows.all[selected.track];
+      this.stage.reveal(row, row.slices.find(({ id }) => id === selected.id)?.lane);
+    }
+    this.wantsSight = false;
+    remember("timeline", {
+      start: Math.round(view.start),
+      end: Math.round(view.end),
+      find,
+      from: selected?.start,
+      to: selected?.end,
+      ...(selected?.kind === "event" && { track: selected.track, id: selected.id }),
+      ...(selected?.kind === "gap" && { device: selected.device }),
+      ...(selected?.kind === "range" && { tracks: selected.tracks.join() }),
+    });
+  }
+
+  /** @param {Selected | null} selected */
+  mark(selected) {
+    this.stage.selected = selected;
+    this.panel.hidden = !selected;
+    this.stage.update();
+  }
+
+  clear() {
+    this.details.load(async () => null);
+    this.mark(null);
+  }
+
+  /** Fits the selection, or with none the whole trace. */
+  focus() {
+    const { selected } = this.stage;
+    if (!selected) {
+      this.stage.showAll();
+      return;
+    }
+    const margin = Math.max((selected.end - selected.start) / 4, 100);
+    this.stage.show({ start: selected.start - margin, end: selected.end + margin });
+  }
+
+  /** @param {Link} event */
+  selectEvent({ track, id, start, end }) {
+    /** @type {Selected} */
+    const selected = { kind: "event", track, id, start, end, links: [] };
+    this.mark(selected);
+    this.details.load(async (signal) => {
+      const answer = await ask("event", { track, id }, signal);
+      const [facts] = records(answer.facts);
+      if (facts) Object.assign(selected, { start: facts.start_ns, end: facts.start_ns + facts.duration_ns });
+      selected.links = answer.launch ?? answer.ops ?? [];
+      this.stage.update();
+      return describeEvent(answer, (other) => this.follow(other));
+    });
+  }
+
+  /**
+   * Selects an event, and brings it into sight at a size that can be seen.
+   * @param {Link} event
+   */
+  follow(event) {
+    const { stage } = this;
+    const own = Math.max(event.end - event.start, 100);
+    const length = Math.max(Math.min(stage.view.end - stage.view.start, own * 100), own * 1.5);
+    const middle = (event.start + event.end) / 2;
+    const isInSight = event.start >= stage.view.start && event.end <= stage.view.end && length === stage.view.end - stage.view.start;
+    if (!isInSight) stage.show({ start: middle - length / 2, end: middle + length / 2 });
+    this.selectEvent(event);
+    this.wantsSight = true;
+    stage.reveal(stage.rows.all[event.track]);
+  }
+
+  followLink() {
+    const { selected } = this.stage;
+    if (selected?.kind === "event" && selected.links.length) this.follow(selected.links[0]);
+  }
+
+  /**
+   * Selects the gap that is open at the start of the span or, if the device was busy, the span.
+   * @param {number} device
+   * @param {Span} span
+   */
+  selectGap(device, span) {
+    this.mark({ kind: "gap", device, ...span });
+    this.details.load(async (signal, force) => {
+      const [gap] = records((await ask("gap", { device, time: span.start, force }, signal)).sheet);
+      if (gap) this.mark({ kind: "gap", device, start: gap.start_ns, end: gap.start_ns + gap.idle_ns });
+      else if (span.end > span.start) this.selectRange(span, []);
+      return gap ? describeGap(gap) : empty(`This is no gap of GPU ${device}: another queue was busy, or it is outside the time from the first op to the last.`);
+    });
+  }
+
+  selectGapBefore() {
+    const { selected, rows } = this.stage;
+    const track = selected?.kind === "event" && rows.all[selected.track].track;
+    if (track && track.kind === "queue") this.selectGap(track.owner, { start: selected.start - 1, end: selected.start - 1 });
+  }
+
+  /**
+   * @param {Span} span
+   * @param {number[]} tracks None stands for those of all open groups.
+   */
+  selectRange({ start, end }, tracks) {
+    const { rows } = this.stage;
+    const ids = tracks.length ? tracks : rows.shown.filter(({ track }) => track.end >= start && track.start <= end).map(({ track }) => track.id);
+    this.mark({ kind: "range", start, end, tracks });
+    this.details.load(async (signal, force) => {
+      if (ids.length > MAX_RANGE_TRACKS) return empty("That is too many tracks. Drag over some of them, or close some groups.");
+      const fields = { start, end, tracks: ids.join(), force };
+      return describeRange({ start, end }, await ask("range", fields, signal), rows.all, { signal, question: ["range", fields] });
+    });
+  }
+
+  /**
+   * Goes on from the selection, and then round the end.
+   * @param {boolean} backwards
+   */
+  async findNext(backwards) {
+    const { selected, view, whole, find: text } = this.stage;
+    if (!text) return;
+    this.searching.abort();
+    this.searching = new AbortController();
+    const { signal } = this.searching;
+    /** @param {Span} span */
+    const edge = (span) => ({ time: backwards ? Math.ceil(span.end) + 1 : Math.floor(span.start) - 1 });
+    const from = selected?.kind === "event" ? { time: selected.start, track: selected.track, id: selected.id } : edge(view);
+    this.status.textContent = "Searching…";
+    try {
+      const next = (await ask("search", { text, backwards, ...from }, signal)).found;
+      const found = next ?? (await ask("search", { text, backwards, ...edge(whole) }, signal)).found;
+      this.status.textContent = next ? "" : found ? "Went round the end of the trace." : "No call, region or op has that name.";
+      if (found) this.follow(found);
+    } catch (error) {
+      if (!signal.aborted) this.status.textContent = /** @type {Error} */ (error).message;
+    }
+  }
+}
+
+/** @param {Visit} visit */
+export function timelineView({ fields, signal }) {
+  const element = new Slot(signal).load(async (inner) => {
+    const { tracks } = await ask("tracks", {}, inner);
+    if (!tracks.length) return empty("This trace has no timeline: it has only totals, or nothing was recorded.");
+    const timeline = new Timeline(tracks, inner);
+    watch(timeline);
+    timeline.restore(fields);
+    return [timeline.toolbar, timeline.stage.element, timeline.panel];
+  });
+  element.classList.add("timeline");
+  return element;
+}
