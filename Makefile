@@ -59,7 +59,7 @@ fuzz: ## Fuzz the readers of spools, traces, formulas and counters under ASan an
 			build/fuzz/$${pair#*:} tests/fuzz/$${pair#*:} || exit; \
 	done
 
-lint: ## Check warnings, formatting, clang-tidy, ruff, mypy and shellcheck
+lint: ## Check warnings, formatting, clang-tidy, ruff, mypy, tsc, ESLint and shellcheck
 	@scripts/setup lint
 	@scripts/lint
 

@@ -30,6 +30,7 @@ from measure import (
 from polling import measure_polling
 from scale import compare_all
 from tables import compare_sizes
+from viewer import measure_viewer
 
 BENCH = Path(__file__).resolve().parent
 ROOT = BENCH.parent
@@ -37,6 +38,7 @@ sys.path.append(str(ROOT / "tests"))
 
 import interpreters  # noqa: E402
 import vendors  # noqa: E402
+import viewing  # noqa: E402
 from programs.sensor_tree import Tree  # noqa: E402
 
 DATA = Path(os.environ.get("KERNLIGHT_TEST_DATA", ROOT.parent / "shared" / "data"))
@@ -456,6 +458,25 @@ def scale() -> None:
     compare_all(KERNLIGHT, compile_c("crowd", "-pthread"))
 
 
+def viewer() -> None:
+    """The viewer, on 10 and 100 million Python calls, and on as many launches and kernels"""
+    standin = vendors.Standin("hip", Path("standin").resolve())
+    flood = compile_c("hip_records", *vendors.linking(standin.library))
+    fib = "def fib(n): return n if n < 2 else fib(n - 1) + fib(n - 2)\nfor _ in range({}): fib(28)"
+    record = ["env", f"KERNLIGHT_SYSFS_ROOT={standin.variables['KERNLIGHT_SYSFS_ROOT']}", *RUN]
+    record += ["--all-calls", "--max-size=20G", "-o", "viewed.rpd"]
+    with viewing.chromium() as browser:
+        for millions in (10, 100):
+            programs: dict[str, Command] = {
+                "Python": [sys.executable, "-c", fib.format(millions)],
+                "GPU": [flood, millions * 500_000],
+            }
+            for name, program in programs.items():
+                output([*record, *program])
+                measure_viewer(viewing, browser, f"{name} {millions}", Path("viewed.rpd"))
+                Path("viewed.rpd").unlink()
+
+
 BENCHMARKS: list[Callable[[], None]] = [
     calls,
     whole,
@@ -478,6 +499,7 @@ BENCHMARKS: list[Callable[[], None]] = [
     counters,
     ceilings,
     scale,
+    viewer,
 ]
 
 

@@ -39,7 +39,7 @@ function decode(bytes) {
   while (cursor.at < bytes.length) {
     const key = Number(readVarint(bytes, cursor));
     const wire = key & 7;
-    const values = (fields[key >> 3] ??= []);
+    const values = (fields[key >> 3] = fields[key >> 3] ?? []);
     if (wire === 0) {
       values.push(readVarint(bytes, cursor));
       continue;

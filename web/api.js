@@ -23,7 +23,9 @@ export class Refusal extends Error {
  */
 export function encode(fields) {
   const given = Object.entries(fields).filter(([, value]) => value === 0 || value);
-  return new URLSearchParams(given.map(([name, value]) => [name, value === true ? "1" : `${value}`]))
+  return new URLSearchParams(
+    given.map(([name, value]) => [name, value === true ? "1" : `${value}`]),
+  )
     .toString()
     .replaceAll("%2C", ",");
 }
@@ -54,7 +56,7 @@ async function request(address, signal) {
 export async function ask(route, fields = {}, signal = undefined) {
   const address = `${route}?${encode(fields)}`;
   const answer = answers
-    ? answers[address] ?? { error: "this report does not have that" }
+    ? (answers[address] ?? { error: "this report does not have that" })
     : await request(address, signal);
   if (answer.error) throw new Refusal(answer.error, Boolean(answer.can_force));
   return answer;

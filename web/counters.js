@@ -16,7 +16,11 @@ const bar = (name, share, detail = "") =>
     { class: "meter", title: detail },
     el("span", {}, name),
     el("div", { class: "stack" }, el("i", { style: { width: `${Math.min(share ?? 0, 100)}%` } })),
-    el("span", { class: share === null ? "number dim" : "number" }, share === null ? "unavailable" : percent(share)),
+    el(
+      "span",
+      { class: share === null ? "number dim" : "number" },
+      share === null ? "unavailable" : percent(share),
+    ),
   );
 
 /** @param {Row[]} boxes */
@@ -27,15 +31,28 @@ function memoryChart(boxes) {
    * @param {string} side
    */
   const wires = (tier, side) =>
-    tier.some((box) => box[side]) && el("div", { class: "tier" }, tier.map((box) => el("p", { class: box[side] && "wire" }, box[side])));
+    tier.some((box) => box[side]) &&
+    el(
+      "div",
+      { class: "tier" },
+      tier.map((box) => el("p", { class: box[side] && "wire" }, box[side])),
+    );
   const tiers = [...new Set(boxes.map(({ tier }) => tier))].map((name) => {
     const tier = boxes.filter((box) => box.tier === name);
     const cells = tier.map((box) =>
-      el("div", { class: "box" }, el("b", {}, box.name), box.inside.split(/; */).map((/** @type {string} */ line) => el("span", {}, line))),
+      el(
+        "div",
+        { class: "box" },
+        el("b", {}, box.name),
+        box.inside.split(/; */).map((/** @type {string} */ line) => el("span", {}, line)),
+      ),
     );
     return [wires(tier, "above"), el("div", { class: "tier" }, cells), wires(tier, "below")];
   });
-  return [tiers, el("p", { class: "dim note" }, "Counts are for one dispatch, and ? is unavailable.")];
+  return [
+    tiers,
+    el("p", { class: "dim note" }, "Counts are for one dispatch, and ? is unavailable."),
+  ];
 }
 
 /**
@@ -45,25 +62,42 @@ function memoryChart(boxes) {
 function allMetrics({ metrics, tables }, signal) {
   const titles = new Map(tables.map((/** @type {Row} */ { id, title }) => [id, title]));
   const rows = metrics.rows.map((/** @type {any[]} */ [id, ...rest]) => [titles.get(id), ...rest]);
-  return card("All metrics", browser({ ...metrics, rows, layout: "id table name avg min max unit peak percent note" }, { signal }));
+  return card(
+    "All metrics",
+    browser(
+      { ...metrics, rows, layout: "id table name avg min max unit peak percent note" },
+      { signal },
+    ),
+  );
 }
 
 /** @param {any} answer */
 function charts({ metrics, tables, boxes }) {
   const rows = records(metrics);
-  const withBars = tables.filter((/** @type {Row} */ table) => table.has_bars).map((/** @type {Row} */ table) => table.id);
-  const units = rows.filter((row) => withBars.includes(row.table)).map((row) => bar(short(row.name), row.avg, row.note));
+  const withBars = tables
+    .filter((/** @type {Row} */ table) => table.has_bars)
+    .map((/** @type {Row} */ table) => table.id);
+  const units = rows
+    .filter((row) => withBars.includes(row.table))
+    .map((row) => bar(short(row.name), row.avg, row.note));
   const peaks = rows
     .filter((row) => row.table === "2.1" && row.peak !== null)
     .sort((a, b) => (b.percent ?? -1) - (a.percent ?? -1))
-    .map((row) => bar(short(row.name), row.percent, row.avg === null ? row.note : `${count(row.avg)} of ${count(row.peak)} ${row.unit}`));
+    .map((row) =>
+      bar(
+        short(row.name),
+        row.percent,
+        row.avg === null ? row.note : `${count(row.avg)} of ${count(row.peak)} ${row.unit}`,
+      ),
+    );
   return el(
     "div",
     { class: "cards" },
     card(
       "Speed of light",
       units,
-      peaks.length > 0 && el("details", {}, el("summary", {}, "Each metric against its peak"), peaks),
+      peaks.length > 0 &&
+        el("details", {}, el("summary", {}, "Each metric against its peak"), peaks),
       !units.length && !peaks.length && empty("This architecture has no peaks."),
     ),
     card("Memory chart", memoryChart(boxes)),
@@ -89,16 +123,36 @@ export function countersView({ info, fields, signal }) {
         "select",
         { id: "kernel", "aria-label": "Kernel", change: () => choose(menu.value) },
         el("option", { value: true }, "All kernels together"),
-        kernels.map((row) => el("option", { value: row.rank, selected: row === kernel }, `${row.rank}: ${short(row.name)} (${percent(row.percent ?? 0)})`)),
+        kernels.map((row) =>
+          el(
+            "option",
+            { value: row.rank, selected: row === kernel },
+            `${row.rank}: ${short(row.name)} (${percent(row.percent ?? 0)})`,
+          ),
+        ),
       );
       bottom.load(async (own) => allMetrics(answer, own));
       if (hadFocus) setTimeout(() => menu.focus());
       return [
-        el("section", { class: "headline" }, el("div", { class: "grow" }, el("h1", {}, answer.architecture), el("p", { class: "dim" }, answer.system)), menu),
+        el(
+          "section",
+          { class: "headline" },
+          el(
+            "div",
+            { class: "grow" },
+            el("h1", {}, answer.architecture),
+            el("p", { class: "dim" }, answer.system),
+          ),
+          menu,
+        ),
         kernel &&
           card(
             kernel.verdict === "unavailable" ? "No verdict" : `Bound by ${kernel.verdict}`,
-            el("span", { class: "more dim" }, `${several(kernel.calls, "dispatch", "es")}, ${duration(kernel.total_ns)}`),
+            el(
+              "span",
+              { class: "more dim" },
+              `${several(kernel.calls, "dispatch", "es")}, ${duration(kernel.total_ns)}`,
+            ),
             el("p", {}, `${kernel.evidence} ${kernel.remedy}`),
           ),
         charts(answer),
@@ -113,6 +167,13 @@ export function countersView({ info, fields, signal }) {
       if (kernel) choose(`${kernel.rank}`);
     }),
   );
-  const none = "A trace has no hardware counters. For speed of light and the memory chart, run `kernlight counters profile`, and view its folder.";
-  return el("div", { class: "page" }, info.is_workload ? top.element : empty(none), card("Roofline", plot), bottom.element);
+  const none =
+    "A trace has no hardware counters. For speed of light and the memory chart, run `kernlight counters profile`, and view its folder.";
+  return el(
+    "div",
+    { class: "page" },
+    info.is_workload ? top.element : empty(none),
+    card("Roofline", plot),
+    bottom.element,
+  );
 }

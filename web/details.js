@@ -1,7 +1,7 @@
 // The panel below the timeline, which tells of what is selected.
 import { records } from "./api.js";
 import { el, empty } from "./dom.js";
-import { duration, format, full, heading, moment, short } from "./format.js";
+import { duration, format, heading, moment, short } from "./format.js";
 import { formatReading } from "./rows.js";
 import { browser, table } from "./table.js";
 
@@ -18,10 +18,16 @@ const CAUSES = {
  * @param {string} title
  * @param {Child} content
  */
-const part = (title, content) => el("section", { "aria-label": title }, el("h3", {}, title), content);
+const part = (title, content) =>
+  el("section", { "aria-label": title }, el("h3", {}, title), content);
 
 /** @param {[string, Child][]} pairs */
-const list = (pairs) => el("dl", {}, pairs.map(([term, value]) => value && [el("dt", {}, term), el("dd", {}, value)]));
+const list = (pairs) =>
+  el(
+    "dl",
+    {},
+    pairs.map(([term, value]) => value && [el("dt", {}, term), el("dd", {}, value)]),
+  );
 
 /**
  * @param {string} title
@@ -33,25 +39,45 @@ const panel = (title, ...parts) => [el("h2", {}, title), el("div", { class: "par
  * @param {any} answer
  * @param {(event: Link) => void} follow
  */
-export function describeEvent({ facts, launch = [], ops = [], stack, native_stack: native, counters }, follow) {
+export function describeEvent(
+  { facts, launch = [], ops = [], stack, native_stack: native, counters },
+  follow,
+) {
   const [row] = records(facts);
   if (!row) return empty("The trace has no such event.");
   /** @param {Link} event */
-  const button = (event) => el("button", { class: "link", click: () => follow(event) }, `${event.name} (${duration(event.end - event.start)})`);
+  const button = (event) =>
+    el(
+      "button",
+      { class: "link", click: () => follow(event) },
+      `${event.name} (${duration(event.end - event.start)})`,
+    );
   /** @type {[string, Child][]} */
-  const pairs = facts.columns.slice(1).map((/** @type {Column} */ column) => [
-    heading(column),
-    column.unit === "moment" ? moment(row[column.name], 1) : format(row[column.name], column.unit),
-  ]);
+  const pairs = facts.columns
+    .slice(1)
+    .map((/** @type {Column} */ column) => [
+      heading(column),
+      column.unit === "moment"
+        ? moment(row[column.name], 1)
+        : format(row[column.name], column.unit),
+    ]);
   /**
    * @param {string} title
    * @param {Sheet | undefined} sheet
    * @param {string} layout
    */
-  const sheetPart = (title, sheet, layout) => sheet && sheet.rows.length > 0 && part(title, table(sheet, { layout }));
+  const sheetPart = (title, sheet, layout) =>
+    sheet && sheet.rows.length > 0 && part(title, table(sheet, { layout }));
   return panel(
     short(row.name ?? ""),
-    part("Facts", list([["launched by", launch.length > 0 && button(launch[0])], ...pairs, ["full name", Array.isArray(row.name) && full(row.name)]])),
+    part(
+      "Facts",
+      list([
+        ["launched by", launch.length > 0 && button(launch[0])],
+        ...pairs,
+        ["full name", Array.isArray(row.name) && row.name[1]],
+      ]),
+    ),
     sheetPart(launch.length ? "Launched from" : "Stack", stack, "name file"),
     sheetPart("Native stack", native, "name file"),
     ops.length > 0 && part("Launched", ops.map(button)),
@@ -68,7 +94,10 @@ export const describeGap = (gap) =>
       list([
         [gap.cause, CAUSES[gap.cause]],
         ["in", short(gap.name)],
-        ["function", gap.function && `${short(gap.function)} ${gap.file && `(${gap.file}:${gap.line})`}`],
+        [
+          "function",
+          gap.function && `${short(gap.function)} ${gap.file && `(${gap.file}:${gap.line})`}`,
+        ],
         ["path", gap.path],
         ["next op", short(gap.next_op)],
         ["start", moment(gap.start_ns, 1)],
@@ -85,12 +114,15 @@ export const describeGap = (gap) =>
 export function describeRange({ start, end }, { sheet, readings }, rows, options) {
   /** @type {[string, Child][]} */
   const pairs = records(readings).map(({ track, mean, min, max }) => {
-    const [middle, low, high] = [mean ?? min, min, max].map((value) => formatReading(rows[track], value));
+    const [middle, low, high] = [mean ?? min, min, max].map((value) =>
+      formatReading(rows[track], value),
+    );
     return [rows[track].title, `${middle} on average, from ${low} to ${high}`];
   });
   return panel(
     `${duration(end - start)}, from ${moment(start, 1)}`,
-    (sheet.rows.length > 0 || !pairs.length) && el("section", { class: "wide" }, browser(sheet, options)),
+    (sheet.rows.length > 0 || !pairs.length) &&
+      el("section", { class: "wide" }, browser(sheet, options)),
     pairs.length > 0 && part("Readings", list(pairs)),
   );
 }

@@ -55,7 +55,8 @@ export const svg = (tag, properties = {}, ...children) =>
  * A sentence of kernlight's own, with `code` in backquotes.
  * @param {string} text
  */
-export const prose = (text) => text.split("`").map((part, i) => (i % 2 ? el("code", {}, part) : part));
+export const prose = (text) =>
+  text.split("`").map((part, i) => (i % 2 ? el("code", {}, part) : part));
 
 /** @param {string} text */
 export const empty = (text) => el("p", { class: "empty" }, prose(text));
@@ -80,7 +81,9 @@ export function switcher(label, choices, chosen, choose) {
   );
   /** @param {string} value */
   function press(value) {
-    buttons.forEach((button, i) => button.setAttribute("aria-pressed", `${choices[i][0] === value}`));
+    buttons.forEach((button, i) =>
+      button.setAttribute("aria-pressed", `${choices[i][0] === value}`),
+    );
     choose(value);
   }
   return el("div", { class: "switcher", role: "group", "aria-label": label }, buttons);
@@ -111,7 +114,9 @@ export class Slot {
       const again = el("button", { click: () => this.load(make, true) }, "Go on anyway");
       const text = `${error.message[0].toUpperCase()}${error.message.slice(1)}. `;
       const mayForce = error instanceof Refusal && error.canForce;
-      finish(el("p", { class: mayForce ? "empty" : "error", role: "alert" }, text, mayForce && again));
+      finish(
+        el("p", { class: mayForce ? "empty" : "error", role: "alert" }, text, mayForce && again),
+      );
       if (!signal.aborted && !(error instanceof Refusal)) throw error;
     });
     return this.element;
@@ -127,7 +132,11 @@ const tip = el("div", { class: "tip", role: "tooltip", hidden: true });
  */
 export function showTip(pointer, title, ...lines) {
   document.body.append(tip);
-  fill(tip, el("b", {}, title), lines.map((line) => line && el("div", {}, line)));
+  fill(
+    tip,
+    el("b", {}, title),
+    lines.map((line) => line && el("div", {}, line)),
+  );
   tip.hidden = false;
   const below = pointer.clientY + 18;
   const fits = below + tip.offsetHeight < innerHeight;

@@ -35,7 +35,9 @@ const WEIGHTS = {
 function readFrames({ nodes, functions, total }) {
   const owner = { name: "all", kind: "special", file: "", line: 0 };
   /** @type {Frame[]} */
-  const frames = [{ index: 0, depth: 0, left: 0, total, self: 0, owner, parent: null, children: [] }];
+  const frames = [
+    { index: 0, depth: 0, left: 0, total, self: 0, owner, parent: null, children: [] },
+  ];
   const path = [frames[0]];
   for (let at = 0; at < nodes.length; at += 4) {
     const parent = path[nodes[at]];
@@ -69,7 +71,9 @@ class Graph {
     this.frames = readFrames(answer);
     this.amount = amount;
     this.changed = changed;
-    [this.root] = this.frames;
+    /** @type {Frame} */
+    this.root = this.frames[0];
+    /** @type {Frame} */
     this.chosen = this.root;
     /** @type {Set<Frame["owner"]> | null} */
     this.matches = null;
@@ -91,7 +95,9 @@ class Graph {
 
   /** @param {MouseEvent} event */
   find({ offsetX, offsetY }) {
-    return this.boxes.find(({ x, y, width }) => offsetX >= x && offsetX < x + width && offsetY >= y && offsetY < y + ROW)?.frame;
+    return this.boxes.find(
+      ({ x, y, width }) => offsetX >= x && offsetX < x + width && offsetY >= y && offsetY < y + ROW,
+    )?.frame;
   }
 
   /** @param {Frame} frame */
@@ -135,7 +141,8 @@ class Graph {
     event.preventDefault();
     const next = moves[event.key] ?? chosen;
     this.chosen = next;
-    if (!event.key.startsWith("Arrow") || !this.boxes.some(({ frame }) => frame === next)) this.zoom(next);
+    if (!event.key.startsWith("Arrow") || !this.boxes.some(({ frame }) => frame === next))
+      this.zoom(next);
     else this.draw();
   }
 
@@ -146,7 +153,9 @@ class Graph {
   search(text) {
     const wanted = text.toLowerCase();
     const owners = [...new Set(this.frames.slice(1).map(({ owner }) => owner))];
-    this.matches = text ? new Set(owners.filter(({ name }) => full(name).toLowerCase().includes(wanted))) : null;
+    this.matches = text
+      ? new Set(owners.filter(({ name }) => full(name).toLowerCase().includes(wanted)))
+      : null;
     let sum = 0;
     let reached = 0;
     for (const { owner, left, total } of this.frames) {
@@ -155,7 +164,10 @@ class Graph {
       reached = left + total;
     }
     this.draw();
-    return text && (sum ? `${this.amount(sum)}, ${percent((100 * sum) / this.frames[0].total)}` : "No match");
+    return (
+      text &&
+      (sum ? `${this.amount(sum)}, ${percent((100 * sum) / this.frames[0].total)}` : "No match")
+    );
   }
 
   /** @param {number} width */
@@ -170,7 +182,12 @@ class Graph {
     for (const waiting = [root]; waiting.length; ) {
       const frame = /** @type {Frame} */ (waiting.pop());
       if (frame.total * scale < 0.4 || frame.depth - top >= MAX_DEPTH) continue;
-      this.boxes.push({ frame, x: (frame.left - root.left) * scale, y: (frame.depth - top) * ROW, width: frame.total * scale });
+      this.boxes.push({
+        frame,
+        x: (frame.left - root.left) * scale,
+        y: (frame.depth - top) * ROW,
+        width: frame.total * scale,
+      });
       for (const child of frame.children) waiting.push(child);
     }
   }
@@ -179,7 +196,11 @@ class Graph {
     const across = this.element.clientWidth;
     const palette = readPalette();
     this.arrange(across);
-    const pen = prepare(this.canvas, across, this.boxes.reduce((most, { y }) => Math.max(most, y + ROW), ROW));
+    const pen = prepare(
+      this.canvas,
+      across,
+      this.boxes.reduce((most, { y }) => Math.max(most, y + ROW), ROW),
+    );
     for (const { frame, x, y, width } of this.boxes) {
       const name = short(frame.owner.name);
       const isFaint = this.matches ? !this.matches.has(frame.owner) : frame.depth < this.root.depth;
@@ -189,23 +210,37 @@ class Graph {
       pen.globalAlpha = isFaint ? 0.7 : 1;
       pen.fillStyle = pen.strokeStyle = palette.text;
       write(pen, name, x + 4, y + ROW / 2, width - 8);
-      if (frame === this.chosen && frame.parent) pen.strokeRect(x + 0.5, y + 0.5, width - 2, ROW - 2);
+      if (frame === this.chosen && frame.parent)
+        pen.strokeRect(x + 0.5, y + 0.5, width - 2, ROW - 2);
     }
     const { name } = this.chosen.owner;
-    fill(this.status, el("b", { title: full(name) }, short(name)), this.describe(this.chosen).map((text) => el("span", {}, text)));
+    fill(
+      this.status,
+      el("b", { title: full(name) }, short(name)),
+      this.describe(this.chosen).map((text) => el("span", {}, text)),
+    );
   }
 }
 
 /** @param {Visit} visit */
 export function flameView({ info, fields, signal }) {
-  if (!info.weights.length) return empty("This trace has no calls, samples or GPU work. Record with `kernlight run --sample`.");
+  if (!info.weights.length)
+    return empty(
+      "This trace has no calls, samples or GPU work. Record with `kernlight run --sample`.",
+    );
   let weight = info.weights.find((name) => name === fields.get("weight")) ?? info.weights[0];
   let inverted = fields.has("inverted");
   /** @type {Graph | undefined} */
   let graph;
   const slot = new Slot(signal);
   const found = el("span", { class: "dim", role: "status" });
-  const search = el("input", { type: "search", placeholder: "Search", "aria-label": "Search", value: fields.get("find"), input: update });
+  const search = el("input", {
+    type: "search",
+    placeholder: "Search",
+    "aria-label": "Search",
+    value: fields.get("find"),
+    input: update,
+  });
 
   function update() {
     found.textContent = graph?.search(search.value) ?? "";
@@ -217,7 +252,13 @@ export function flameView({ info, fields, signal }) {
       const answer = await ask("flame", { weight, inverted, force }, inner);
       graph = new Graph(answer, WEIGHTS[weight][1], inner, update);
       graph.zoom(graph.frames[zoom] ?? graph.root);
-      const omitted = answer.omitted > 0 && el("p", { class: "status dim" }, `The ${count(answer.omitted)} lightest frames are not drawn.`);
+      const omitted =
+        answer.omitted > 0 &&
+        el(
+          "p",
+          { class: "status dim" },
+          `The ${count(answer.omitted)} lightest frames are not drawn.`,
+        );
       return [graph.element, graph.status, omitted];
     });
   }
@@ -229,14 +270,27 @@ export function flameView({ info, fields, signal }) {
     el(
       "div",
       { class: "toolbar" },
-      switcher("Weight", info.weights.map((name) => [name, WEIGHTS[name][0]]), weight, (value) => {
-        weight = value;
-        load();
-      }),
-      switcher("Direction", [["", "Top-down"], ["1", "Bottom-up"]], inverted ? "1" : "", (value) => {
-        inverted = Boolean(value);
-        load();
-      }),
+      switcher(
+        "Weight",
+        info.weights.map((name) => [name, WEIGHTS[name][0]]),
+        weight,
+        (value) => {
+          weight = value;
+          load();
+        },
+      ),
+      switcher(
+        "Direction",
+        [
+          ["", "Top-down"],
+          ["1", "Bottom-up"],
+        ],
+        inverted ? "1" : "",
+        (value) => {
+          inverted = Boolean(value);
+          load();
+        },
+      ),
       search,
       found,
       el("span", { class: "grow" }),

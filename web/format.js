@@ -35,7 +35,8 @@ export const duration = (ns) => scaled(Math.round(ns), ["ns", "µs", "ms", "s"])
 export const bytes = (amount) => scaled(amount, ["B", "kB", "MB", "GB", "TB", "PB"]);
 
 /** @param {number} amount */
-export const joules = (amount) => (amount ? scaled(amount * 1e6, ["µJ", "mJ", "J", "kJ", "MJ"]) : "0 J");
+export const joules = (amount) =>
+  amount ? scaled(amount * 1e6, ["µJ", "mJ", "J", "kJ", "MJ"]) : "0 J";
 
 /** @param {number} value */
 export const percent = (value) => `${value.toFixed(1)}%`;
@@ -45,9 +46,10 @@ export const percent = (value) => `${value.toFixed(1)}%`;
  * @param {number} ns
  */
 export function moment(ns, step = 1000) {
-  const digits = Math.min(Math.max(9 - Math.floor(Math.log10(step) + 1e-9), 0), 9);
-  const text = (ns / 1e9).toFixed(digits);
-  return `${text.replace(/\.\d+/, (part) => part.replace(/\d{3}(?=\d)/g, "$&\u2009"))} s`;
+  const [power, unit] = Math.abs(ns) < 1e9 && step < 1e8 ? [6, "ms"] : [9, "s"];
+  const digits = Math.max(power - Math.floor(Math.log10(step) + 1e-9), 0);
+  const text = (ns / 10 ** power).toFixed(digits);
+  return `${text.replace(/\.\d+/, (part) => part.replace(/\d{3}(?=\d)/g, "$&\u2009"))} ${unit}`;
 }
 
 /** @type {Record<string, (value: number) => string>} */

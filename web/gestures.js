@@ -1,8 +1,7 @@
 // The timeline's mouse and keys, which are those of Perfetto.
 import { hideTip, isTyping, showTip } from "./dom.js";
 import { duration, moment, several } from "./format.js";
-import { formatReading, hasSlices } from "./rows.js";
-import { RULER } from "./stage.js";
+import { formatReading, hasSlices, RULER } from "./rows.js";
 
 /** @typedef {import("./timeline.js").Timeline} Timeline */
 
@@ -16,10 +15,23 @@ const MOVES = { KeyW: [-1, 0], KeyS: [1, 0], KeyA: [0, -1], KeyD: [0, 1] };
 function hover(stage, event) {
   const { row, slice, reading } = stage.locate(event.offsetX, event.offsetY);
   stage.canvas.style.cursor = slice ? "pointer" : "";
-  if (slice && slice.count > 1) showTip(event, several(slice.count, "short event"), `The longest is ${slice.label}.`, "Zoom in to see them.");
-  else if (slice) showTip(event, slice.label, `${duration(slice.end - slice.start)}, from ${moment(slice.start, 1)}`);
+  if (slice && slice.count > 1)
+    showTip(
+      event,
+      several(slice.count, "short event"),
+      `The longest is ${slice.label}.`,
+      "Zoom in to see them.",
+    );
+  else if (slice)
+    showTip(
+      event,
+      slice.label,
+      `${duration(slice.end - slice.start)}, from ${moment(slice.start, 1)}`,
+    );
   else if (row && reading) {
-    const range = reading.high > reading.low && `from ${formatReading(row, reading.low)} to ${formatReading(row, reading.high)} here`;
+    const range =
+      reading.high > reading.low &&
+      `from ${formatReading(row, reading.low)} to ${formatReading(row, reading.high)} here`;
     showTip(event, `${row.title}: ${formatReading(row, reading.last)}`, range);
   } else hideTip();
 }
@@ -33,7 +45,8 @@ function click(timeline, x, y) {
   const { row, slice } = timeline.stage.locate(x, y);
   const time = Math.round(timeline.stage.time(x));
   if (row && slice) timeline.selectEvent({ ...slice, track: row.track.id });
-  else if (row?.track.kind === "queue") timeline.selectGap(row.track.owner, { start: time, end: time });
+  else if (row?.track.kind === "queue")
+    timeline.selectGap(row.track.owner, { start: time, end: time });
   else timeline.clear();
 }
 
@@ -50,7 +63,13 @@ function watchPointer(timeline, pointer) {
     if (event.button > 1) return;
     canvas.setPointerCapture(event.pointerId);
     const pans = event.shiftKey || event.button === 1 || event.pointerType === "touch";
-    drag = { x: event.offsetX, y: event.offsetY, time: stage.time(event.offsetX), pans, hasMoved: false };
+    drag = {
+      x: event.offsetX,
+      y: event.offsetY,
+      time: stage.time(event.offsetX),
+      pans,
+      hasMoved: false,
+    };
   });
   canvas.addEventListener("pointermove", (event) => {
     pointer.x = event.offsetX;
@@ -62,15 +81,21 @@ function watchPointer(timeline, pointer) {
       stage.pan(stage.x(drag.time) - event.offsetX);
       return;
     }
-    const [start, end] = [drag.time, stage.time(event.offsetX)].map(Math.round).sort((a, b) => a - b);
-    const [top, bottom] = [drag.y, event.offsetY].map((y) => y - RULER + stage.element.scrollTop).sort((a, b) => a - b);
-    const tracks = drag.y < RULER ? [] : stage.rows.between(top, bottom).map(({ track }) => track.id);
+    const [start, end] = [drag.time, stage.time(event.offsetX)]
+      .map(Math.round)
+      .sort((a, b) => a - b);
+    const [top, bottom] = [drag.y, event.offsetY]
+      .map((y) => y - RULER + stage.element.scrollTop)
+      .sort((a, b) => a - b);
+    const tracks =
+      drag.y < RULER ? [] : stage.rows.between(top, bottom).map(({ track }) => track.id);
     stage.selected = { kind: "range", start, end, tracks };
     stage.update();
   });
   canvas.addEventListener("pointerup", () => {
     if (drag && !drag.hasMoved) click(timeline, drag.x, drag.y);
-    else if (drag && !drag.pans && stage.selected?.kind === "range") timeline.selectRange(stage.selected, stage.selected.tracks);
+    else if (drag && !drag.pans && stage.selected?.kind === "range")
+      timeline.selectRange(stage.selected, stage.selected.tracks);
     drag = null;
   });
   canvas.addEventListener("pointercancel", () => (drag = null));
@@ -83,8 +108,10 @@ function watchPointer(timeline, pointer) {
     "wheel",
     (event) => {
       hideTip();
-      if (event.ctrlKey || event.metaKey) stage.zoom(Math.exp(Math.max(Math.min(event.deltaY, 40), -40) / 130), event.offsetX);
-      else if (event.shiftKey || Math.abs(event.deltaX) > Math.abs(event.deltaY)) stage.pan(event.deltaX || event.deltaY);
+      if (event.ctrlKey || event.metaKey)
+        stage.zoom(Math.exp(Math.max(Math.min(event.deltaY, 40), -40) / 130), event.offsetX);
+      else if (event.shiftKey || Math.abs(event.deltaX) > Math.abs(event.deltaY))
+        stage.pan(event.deltaX || event.deltaY);
       else return;
       event.preventDefault();
     },
@@ -102,15 +129,29 @@ function step(timeline, key) {
   const event = selected?.kind === "event" ? selected : null;
   const own = event && rows.all[event.track].slices.find(({ id }) => id === event.id);
   const { start, end } = event ?? view;
-  const places = rows.shown.filter(hasSlices).flatMap((row) => Array.from({ length: row.lanes }, (_, lane) => ({ row, lane })));
-  const here = places.findIndex(({ row, lane }) => row.track.id === event?.track && lane === (own?.lane ?? 0));
+  const places = rows.shown
+    .filter(hasSlices)
+    .flatMap((row) => Array.from({ length: row.lanes }, (_, lane) => ({ row, lane })));
+  const here = places.findIndex(
+    ({ row, lane }) => row.track.id === event?.track && lane === (own?.lane ?? 0),
+  );
   const isSideways = here >= 0 && (key === "ArrowLeft" || key === "ArrowRight");
-  const ahead = isSideways ? [places[here]] : key === "ArrowUp" && here >= 0 ? places.slice(0, here).reverse() : places.slice(here + 1);
+  const ahead = isSideways
+    ? [places[here]]
+    : key === "ArrowUp" && here >= 0
+      ? places.slice(0, here).reverse()
+      : places.slice(here + 1);
   /** @param {Slice} slice */
-  const distance = (slice) => Math.max(slice.start - (start + end) / 2, (start + end) / 2 - slice.end, 0);
+  const distance = (slice) =>
+    Math.max(slice.start - (start + end) / 2, (start + end) / 2 - slice.end, 0);
   for (const { row, lane } of ahead) {
     const [next] = row.slices
-      .filter((slice) => slice.lane === lane && slice !== own && (!isSideways || (key === "ArrowLeft" ? slice.end <= start : slice.start >= end)))
+      .filter(
+        (slice) =>
+          slice.lane === lane &&
+          slice !== own &&
+          (!isSideways || (key === "ArrowLeft" ? slice.end <= start : slice.start >= end)),
+      )
       .sort((a, b) => distance(a) - distance(b));
     if (!next) continue;
     timeline.selectEvent({ ...next, track: row.track.id });
@@ -150,7 +191,11 @@ function watchKeys(timeline, pointer) {
   const actions = {
     f: () => timeline.focus(),
     0: () => stage.showAll(),
-    m: () => timeline.selectRange({ start: Math.ceil(stage.view.start), end: Math.floor(stage.view.end) }, []),
+    m: () =>
+      timeline.selectRange(
+        { start: Math.ceil(stage.view.start), end: Math.floor(stage.view.end) },
+        [],
+      ),
     g: () => timeline.selectGapBefore(),
     "[": () => timeline.followLink(),
     "]": () => timeline.followLink(),

@@ -43,7 +43,11 @@ function makeHelp() {
     "dialog",
     { "aria-label": "Keys" },
     el("h2", {}, "Keys"),
-    el("dl", {}, KEYS.map(([keys, meaning]) => [el("dt", {}, keys), el("dd", {}, meaning)])),
+    el(
+      "dl",
+      {},
+      KEYS.map(([keys, meaning]) => [el("dt", {}, keys), el("dd", {}, meaning)]),
+    ),
     el("button", { click: () => dialog.close() }, "Close"),
   );
   return dialog;
@@ -65,11 +69,15 @@ function makeFrame(info) {
     visit.abort();
     visit = new AbortController();
     hideTip();
-    tabs.forEach((tab, i) => (VIEWS[i] === view ? tab.setAttribute("aria-current", "page") : tab.removeAttribute("aria-current")));
+    tabs.forEach((tab, i) =>
+      VIEWS[i] === view
+        ? tab.setAttribute("aria-current", "page")
+        : tab.removeAttribute("aria-current"),
+    );
     document.title = `${view.title}: ${info.path.split("/").filter(Boolean).pop()}`;
     fill(main, view.make({ info, fields: new URLSearchParams(query), signal: visit.signal }));
     document.getElementById("menu")?.scrollTo(0, scrolled);
-    document.getElementById(focused || "menu")?.focus();
+    if (focused) document.getElementById(focused)?.focus();
   }
 
   addEventListener("hashchange", show);
@@ -78,7 +86,9 @@ function makeFrame(info) {
     if (event.key === "?") help.showModal();
     if (event.key === "/") {
       event.preventDefault();
-      /** @type {HTMLElement | null} */ (main.querySelector("input[type=search], textarea"))?.focus();
+      /** @type {HTMLElement | null} */ (
+        main.querySelector("input[type=search], textarea")
+      )?.focus();
     }
     tabs[Number(event.key) - 1]?.click();
   });
@@ -86,10 +96,19 @@ function makeFrame(info) {
   const header = el(
     "header",
     {},
-    el("b", { class: "brand", title: `kernlight ${info.version}` }, "kern", el("span", {}, "light")),
+    el(
+      "b",
+      { class: "brand", title: `kernlight ${info.version}` },
+      "kern",
+      el("span", {}, "light"),
+    ),
     el("nav", { "aria-label": "Views" }, tabs),
     el("div", { class: "tail grow dim", title: info.path }, el("bdi", {}, info.path)),
-    el("button", { click: () => setTheme(document.documentElement.dataset.theme !== "dark") }, "Theme"),
+    el(
+      "button",
+      { click: () => setTheme(document.documentElement.dataset.theme !== "dark") },
+      "Theme",
+    ),
     el("button", { click: () => help.showModal() }, "Keys"),
   );
   return [header, main, help];
@@ -97,4 +116,6 @@ function makeFrame(info) {
 
 setTheme(darkness.matches);
 darkness.addEventListener("change", () => setTheme(darkness.matches));
-document.body.append(new Slot(new AbortController().signal).load(async () => makeFrame(await ask("info"))));
+document.body.append(
+  new Slot(new AbortController().signal).load(async () => makeFrame(await ask("info"))),
+);

@@ -32,7 +32,10 @@ function headline(info) {
     facts.calls && [count(facts.calls), "calls and regions"],
     facts.folded && [count(facts.folded), "short calls, only in totals"],
     facts.ops && [count(facts.ops), "GPU ops"],
-    facts.overhead_ns > facts.duration_ns / 20 && [duration(facts.overhead_ns), "added by recording, about"],
+    facts.overhead_ns > facts.duration_ns / 20 && [
+      duration(facts.overhead_ns),
+      "added by recording, about",
+    ],
   ];
   return el(
     "section",
@@ -41,9 +44,15 @@ function headline(info) {
       "div",
       { class: "grow" },
       el("h1", { title: facts.command }, facts.command || info.path),
-      el("p", { class: "dim" }, [facts.outcome, facts.host && `on ${facts.host}`].filter(Boolean).join(", ")),
+      el(
+        "p",
+        { class: "dim" },
+        [facts.outcome, facts.host && `on ${facts.host}`].filter(Boolean).join(", "),
+      ),
     ),
-    figures.map((figure) => figure && el("p", { class: "figure" }, el("b", {}, figure[0]), figure[1])),
+    figures.map(
+      (figure) => figure && el("p", { class: "figure" }, el("b", {}, figure[0]), figure[1]),
+    ),
   );
 }
 
@@ -51,13 +60,22 @@ function headline(info) {
 function advice(sheet) {
   if (!sheet.rows.length) return empty("No rule found anything to fix.");
   const items = records(sheet).map((row) => {
-    const scene = row.device === null ? {} : { device: row.device, from: row.start_ns, to: row.start_ns + row.length_ns };
+    const scene =
+      row.device === null
+        ? {}
+        : { device: row.device, from: row.start_ns, to: row.start_ns + row.length_ns };
     return el(
       "li",
       {},
       el("p", { class: "figure" }, el("b", {}, duration(row.recoverable_ns)), percent(row.percent)),
-      el("div", { class: "grow" }, el("p", {}, full(row.finding)), el("p", { class: "dim" }, prose(row.remedy))),
-      !isReport && el("a", { href: linkToTime(row.start_ns, row.length_ns, scene) }, "Show on the timeline"),
+      el(
+        "div",
+        { class: "grow" },
+        el("p", {}, full(row.finding)),
+        el("p", { class: "dim" }, prose(row.remedy)),
+      ),
+      !isReport &&
+        el("a", { href: linkToTime(row.start_ns, row.length_ns, scene) }, "Show on the timeline"),
     );
   });
   return el("ol", { class: "advice" }, items);
@@ -74,7 +92,13 @@ function split(sheet) {
       "div",
       { class: "device" },
       el("p", {}, el("b", {}, `GPU ${device.device} `), short(device.name)),
-      el("div", { class: "stack" }, parts.map(([key, title, background]) => el("i", { title, style: { background, width: `${share(key)}%` } }))),
+      el(
+        "div",
+        { class: "stack" },
+        parts.map(([key, title, background]) =>
+          el("i", { title, style: { background, width: `${share(key)}%` } }),
+        ),
+      ),
       el(
         "div",
         { class: devices.length > 2 ? "keys" : "legend" },
@@ -97,15 +121,27 @@ function split(sheet) {
 function health(sheet) {
   const doubts = records(sheet).filter(({ status }) => status !== "ok");
   doubts.sort((a, b) => Number(a.status === "note") - Number(b.status === "note"));
-  if (!doubts.length) return el("p", {}, el("span", { "data-word": "ok" }, "Complete. "), "Nothing is missing or doubtful.");
-  return doubts.slice(0, 5).map((row) =>
-    el(
+  if (!doubts.length)
+    return el(
       "p",
       {},
-      el("span", { "data-word": row.status }, `${row.source} (${row.status}${row.dropped ? `, ${count(row.dropped)} dropped` : ""}): `),
-      row.detail,
-    ),
-  );
+      el("span", { "data-word": "ok" }, "Complete. "),
+      "Nothing is missing or doubtful.",
+    );
+  return doubts
+    .slice(0, 5)
+    .map((row) =>
+      el(
+        "p",
+        {},
+        el(
+          "span",
+          { "data-word": row.status },
+          `${row.source} (${row.status}${row.dropped ? `, ${count(row.dropped)} dropped` : ""}): `,
+        ),
+        row.detail,
+      ),
+    );
 }
 
 /** @param {Visit} visit */
@@ -121,7 +157,11 @@ export function overviewView({ info, signal }) {
     const section = card(title, more, slot.element);
     slot.load(async (inner, force) => {
       const isTable = name !== "categories";
-      const { sheet } = await ask(isTable ? "table" : "sunburst", { name: isTable && name, force }, inner);
+      const { sheet } = await ask(
+        isTable ? "table" : "sunburst",
+        { name: isTable && name, force },
+        inner,
+      );
       const content = show(sheet);
       section.hidden = !content;
       if (isTable && sheet.total > ROWS) more.textContent = `All ${several(sheet.total, "row")}`;
@@ -150,9 +190,16 @@ export function overviewView({ info, signal }) {
       "div",
       { class: "cards" },
       hasOps && panel("Device time", "split", (sheet) => sheet.rows.length > 0 && split(sheet)),
-      hasOps && panel("Kinds of kernel", "categories", (sheet) => sheet.rows.length > 0 && sunburst(sheet)),
+      hasOps &&
+        panel("Kinds of kernel", "categories", (sheet) => sheet.rows.length > 0 && sunburst(sheet)),
       summaries.map(([title, name, layout]) =>
-        panel(title, name, (sheet) => sheet.rows.length > 0 && table({ ...sheet, rows: sheet.rows.slice(0, ROWS) }, { layout })),
+        panel(
+          title,
+          name,
+          (sheet) =>
+            sheet.rows.length > 0 &&
+            table({ ...sheet, rows: sheet.rows.slice(0, ROWS) }, { layout }),
+        ),
       ),
     ),
   );

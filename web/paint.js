@@ -1,6 +1,9 @@
 // Colours, and what the two canvases share.
 
-/** @type {Record<string, [number, number, number]>} The first hue, its range, and the saturation. */
+/**
+ * The first hue, its range, and the saturation.
+ * @type {Record<string, [number, number, number]>}
+ */
 const families = {
   python: [178, 50, 55],
   native: [75, 70, 42],
@@ -37,7 +40,8 @@ export function readPalette() {
       let colour = known.get(sort + name);
       if (colour) return colour;
       let hash = 2166136261;
-      for (let i = 0; i < name.length; i++) hash = Math.imul(hash ^ name.charCodeAt(i), 16777619) >>> 0;
+      for (let i = 0; i < name.length; i++)
+        hash = Math.imul(hash ^ name.charCodeAt(i), 16777619) >>> 0;
       const [first, range, saturation] = families[sort] ?? [220, 1, 8];
       const hue = first + ((hash >>> 8) % range);
       colour = `hsl(${hue} ${saturation * strength}% ${lightness + (hash % 9) - 4}%)`;

@@ -20,16 +20,26 @@ function fit(levels, types, points) {
   const ridges = levels.flatMap((level) => types.map((type) => type.rate / level.rate));
   const xs = [...ridges, ...points.map((point) => point.intensity)].map(Math.log10);
   const left = Math.floor(Math.min(...xs, 0) - 0.3);
-  const ys = [...types.map((type) => type.rate), ...points.map((point) => point.gflops), ...levels.map((level) => level.rate * 10 ** left)].map(Math.log10);
+  const ys = [
+    ...types.map((type) => type.rate),
+    ...points.map((point) => point.gflops),
+    ...levels.map((level) => level.rate * 10 ** left),
+  ].map(Math.log10);
   if (!ys.length) ys.push(1);
-  return { left, right: Math.ceil(Math.max(...xs, 0) + 0.8), bottom: Math.floor(Math.min(...ys) - 0.2), top: Math.max(...ys) + 0.5 };
+  return {
+    left,
+    right: Math.ceil(Math.max(...xs, 0) + 0.8),
+    bottom: Math.min(...ys) - 0.3,
+    top: Math.max(...ys) + 0.5,
+  };
 }
 
 /**
  * @param {number} from
  * @param {number} to
  */
-const powers = (from, to) => Array.from({ length: Math.floor(to) - Math.ceil(from) + 1 }, (_, i) => Math.ceil(from) + i);
+const powers = (from, to) =>
+  Array.from({ length: Math.floor(to) - Math.ceil(from) + 1 }, (_, i) => Math.ceil(from) + i);
 
 class Plot {
   /**
@@ -39,8 +49,15 @@ class Plot {
   constructor(answer, choose) {
     this.choose = choose;
     this.ceilings = records(answer.ceilings).filter(({ rate }) => rate > 0);
-    this.points = records(answer.points).filter(({ intensity, gflops }) => intensity > 0 && gflops > 0);
-    this.levelNames = [...new Set([...this.ceilings.filter(({ unit }) => unit === "GB/s").map(({ name }) => name), ...this.points.map(({ level }) => level)])];
+    this.points = records(answer.points).filter(
+      ({ intensity, gflops }) => intensity > 0 && gflops > 0,
+    );
+    this.levelNames = [
+      ...new Set([
+        ...this.ceilings.filter(({ unit }) => unit === "GB/s").map(({ name }) => name),
+        ...this.points.map(({ level }) => level),
+      ]),
+    ];
     this.shown = new Set(answer.shown);
     this.axes = { left: 0, right: 1, bottom: 0, top: 1 };
     this.element = svg("svg", {
@@ -53,7 +70,8 @@ class Plot {
       keydown: (/** @type {KeyboardEvent} */ event) => this.press(event),
       pointermove: (/** @type {PointerEvent} */ event) => {
         const { width } = this.element.getBoundingClientRect();
-        if (event.buttons) this.move(1, -event.movementX / width, (event.movementY * WIDTH) / width / HEIGHT);
+        if (event.buttons)
+          this.move(1, -event.movementX / width, (event.movementY * WIDTH) / width / HEIGHT);
       },
     });
     this.draw(true);
@@ -70,7 +88,12 @@ class Plot {
     const [width, height] = [right - left, top - bottom];
     if (width * scale > 24 || width * scale < 0.5) return;
     const [x, y] = [left + width * (0.5 + across), bottom + height * (0.5 + up)];
-    this.axes = { left: x - (width * scale) / 2, right: x + (width * scale) / 2, bottom: y - (height * scale) / 2, top: y + (height * scale) / 2 };
+    this.axes = {
+      left: x - (width * scale) / 2,
+      right: x + (width * scale) / 2,
+      bottom: y - (height * scale) / 2,
+      top: y + (height * scale) / 2,
+    };
     this.draw();
   }
 
@@ -80,13 +103,26 @@ class Plot {
     event.preventDefault();
     const box = this.element.getBoundingClientRect();
     const scale = event.deltaY > 0 ? 1.15 : 1 / 1.15;
-    this.move(scale, ((event.clientX - box.left) / box.width - 0.5) * (1 - scale), (0.5 - (event.clientY - box.top) / box.height) * (1 - scale));
+    this.move(
+      scale,
+      ((event.clientX - box.left) / box.width - 0.5) * (1 - scale),
+      (0.5 - (event.clientY - box.top) / box.height) * (1 - scale),
+    );
   }
 
   /** @param {KeyboardEvent} event */
   press(event) {
     /** @type {Record<string, [number, number, number]>} */
-    const moves = { w: [0.8, 0, 0], s: [1.25, 0, 0], a: [1, -0.1, 0], d: [1, 0.1, 0], ArrowLeft: [1, -0.1, 0], ArrowRight: [1, 0.1, 0], ArrowUp: [1, 0, 0.1], ArrowDown: [1, 0, -0.1] };
+    const moves = {
+      w: [0.8, 0, 0],
+      s: [1.25, 0, 0],
+      a: [1, -0.1, 0],
+      d: [1, 0.1, 0],
+      ArrowLeft: [1, -0.1, 0],
+      ArrowRight: [1, 0.1, 0],
+      ArrowUp: [1, 0, 0.1],
+      ArrowDown: [1, 0, -0.1],
+    };
     if (event.key === "f") this.draw(true);
     if (!moves[event.key]) return;
     event.preventDefault();
@@ -120,26 +156,41 @@ class Plot {
     const slopes = levels.map(({ name, rate }, i) => {
       const power = Math.log10(rate);
       const end = Math.min(highest - power, right);
-      const start = Math.max(left, this.axes.bottom - power) + (right - left) * (0.01 + (i % 2) * 0.12);
+      const start =
+        Math.max(left, this.axes.bottom - power) + (right - left) * (0.01 + (i % 2) * 0.12);
       return svg(
         "g",
         { style: { color: this.colour(name) } },
-        svg("path", { class: "roof", d: `M0 ${this.y(power + left)}L${this.x(end)} ${this.y(power + end)}` }),
-        svg("text", { y: -5, transform: `translate(${this.x(start)} ${this.y(power + start)}) rotate(${slope})` }, `${name} ${count(rate)} GB/s`),
+        svg("path", {
+          class: "roof",
+          d: `M0 ${this.y(power + left)}L${this.x(end)} ${this.y(power + end)}`,
+        }),
+        svg(
+          "text",
+          {
+            y: -5,
+            transform: `translate(${this.x(start)} ${this.y(power + start)}) rotate(${slope})`,
+          },
+          `${name} ${count(rate)} GB/s`,
+        ),
       );
     });
-    // Types with the same ceiling share a line.
-    const flats = [...new Set(types.map(({ rate }) => rate))].map((rate) => {
-      const same = types.filter((type) => type.rate === rate);
-      const y = this.y(Math.log10(rate));
-      return svg(
-        "g",
-        {},
-        svg("path", { class: "roof", d: `M${Math.max(this.x(Math.log10(rate) - fastest), 0)} ${y}H${WIDTH}` }),
-        svg("text", { x: WIDTH - 6, y: y - 4, "text-anchor": "end" }, `${same.map(({ name }) => name).join(", ")} ${count(rate)} ${same[0].unit}`),
-      );
-    });
-    return [slopes, flats];
+    // Ceilings that are close together share the label of the highest.
+    /** @type {{ y: number, words: string[] }[]} */
+    const labels = [];
+    const flats = [...types]
+      .sort((a, b) => b.rate - a.rate)
+      .map(({ name, rate, unit }) => {
+        const y = this.y(Math.log10(rate));
+        if (!labels.length || y - labels[labels.length - 1].y > 14) labels.push({ y, words: [] });
+        labels[labels.length - 1].words.push(`${name} ${count(rate)} ${unit}`);
+        const x = Math.max(this.x(Math.log10(rate) - fastest), 0);
+        return svg("path", { class: "roof", d: `M${x} ${y}H${WIDTH}` });
+      });
+    const texts = labels.map(({ y, words }) =>
+      svg("text", { x: WIDTH - 6, y: y - 5, "text-anchor": "end" }, words.join(", ")),
+    );
+    return [slopes, flats, texts];
   }
 
   /** @param {Row} point */
@@ -155,7 +206,8 @@ class Plot {
         class: "point",
         transform: `translate(${this.x(Math.log10(point.intensity))} ${this.y(Math.log10(point.gflops))})`,
         style: { color: this.colour(point.level) },
-        pointermove: (/** @type {PointerEvent} */ event) => showTip(event, short(point.name), ...lines),
+        pointermove: (/** @type {PointerEvent} */ event) =>
+          showTip(event, short(point.name), ...lines),
         pointerleave: hideTip,
         click: () => this.choose(point),
       },
@@ -172,12 +224,31 @@ class Plot {
     if (refits) this.axes = fit(levels, types, points);
     const xs = powers(this.axes.left, this.axes.right);
     const ys = powers(this.axes.bottom, this.axes.top);
-    const grid = [...xs.map((power) => `M${this.x(power)} 0V${HEIGHT}`), ...ys.map((power) => `M0 ${this.y(power)}H${WIDTH}`)];
+    const grid = [
+      ...xs.map((power) => `M${this.x(power)} 0V${HEIGHT}`),
+      ...ys.map((power) => `M0 ${this.y(power)}H${WIDTH}`),
+    ];
     fill(
       this.element,
-      xs.map((power) => svg("text", { x: LEFT + this.x(power), y: TOP + HEIGHT + 16, "text-anchor": "middle" }, count(10 ** power))),
-      ys.map((power) => svg("text", { x: LEFT - 6, y: TOP + this.y(power) + 4, "text-anchor": "end" }, count(10 ** power))),
-      svg("text", { x: LEFT + WIDTH / 2, y: TOP + HEIGHT + 36, "text-anchor": "middle" }, "FLOP for each byte"),
+      xs.map((power) =>
+        svg(
+          "text",
+          { x: LEFT + this.x(power), y: TOP + HEIGHT + 16, "text-anchor": "middle" },
+          count(10 ** power),
+        ),
+      ),
+      ys.map((power) =>
+        svg(
+          "text",
+          { x: LEFT - 6, y: TOP + this.y(power) + 4, "text-anchor": "end" },
+          count(10 ** power),
+        ),
+      ),
+      svg(
+        "text",
+        { x: LEFT + WIDTH / 2, y: TOP + HEIGHT + 36, "text-anchor": "middle" },
+        "FLOP for each byte",
+      ),
       svg(
         "svg",
         { x: LEFT, y: TOP, width: WIDTH, height: HEIGHT },
@@ -196,23 +267,52 @@ class Plot {
  */
 export function roofline(answer, choose) {
   if (!answer.points.rows.length) {
-    return empty("No work is known. Declare it with `kernlight.region(NAME, flops=N, bytes=N)`, or record PyTorch's operators with `--torch-ops`.");
+    return empty(
+      "No work is known. Declare it with `kernlight.region(NAME, flops=N, bytes=N)`, or record PyTorch's operators with `--torch-ops`.",
+    );
   }
   const plot = new Plot(answer, choose);
-  const switches = [...new Set([...plot.levelNames, ...plot.ceilings.map(({ name }) => name)])].map((name) => {
-    function change() {
-      if (!plot.shown.delete(name)) plot.shown.add(name);
-      plot.draw(true);
-    }
-    const swatch = plot.levelNames.includes(name) && el("i", { class: "swatch", style: { background: plot.colour(name) } });
-    return el("label", {}, el("input", { type: "checkbox", checked: plot.shown.has(name), change }), swatch, name);
-  });
-  const level = answer.points.columns.findIndex((/** @type {Column} */ { name }) => name === "level");
-  const rows = answer.points.rows.filter((/** @type {Cell[]} */ row) => !answer.memory || row[level] === answer.memory);
+  const switches = [...new Set([...plot.levelNames, ...plot.ceilings.map(({ name }) => name)])].map(
+    (name) => {
+      function change() {
+        if (!plot.shown.delete(name)) plot.shown.add(name);
+        plot.draw(true);
+      }
+      const swatch =
+        plot.levelNames.includes(name) &&
+        el("i", { class: "swatch", style: { background: plot.colour(name) } });
+      return el(
+        "label",
+        {},
+        el("input", { type: "checkbox", checked: plot.shown.has(name), change }),
+        swatch,
+        name,
+      );
+    },
+  );
+  const level = answer.points.columns.findIndex(
+    (/** @type {Column} */ { name }) => name === "level",
+  );
+  const rows = answer.points.rows.filter(
+    (/** @type {Cell[]} */ row) => !answer.memory || row[level] === answer.memory,
+  );
   return [
-    answer.is_modelled > 0 && el("p", { class: "dim" }, "The points are modelled, from declared work or shapes; only their times are measured."),
-    !plot.ceilings.length && empty("There are no ceilings. Measure them with `kernlight roofline --save FILE`, and view with `--ceilings FILE`."),
-    el("div", { class: "toolbar" }, switches, el("span", { class: "dim" }, "Drag to move, Ctrl and the wheel to zoom.")),
+    answer.is_modelled > 0 &&
+      el(
+        "p",
+        { class: "dim" },
+        "The points are modelled, from declared work or shapes; only their times are measured.",
+      ),
+    !plot.ceilings.length &&
+      empty(
+        "There are no ceilings. Measure them with `kernlight roofline --save FILE`, and view with `--ceilings FILE`.",
+      ),
+    el(
+      "div",
+      { class: "toolbar" },
+      switches,
+      el("span", { class: "dim" }, "Drag to move, Ctrl and the wheel to zoom."),
+    ),
     plot.element,
     table({ ...answer.points, rows }),
   ];

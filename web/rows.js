@@ -2,6 +2,7 @@
 import { ask } from "./api.js";
 import { bytes, count } from "./format.js";
 
+export const RULER = 26;
 export const LANE = 18;
 export const GROUP_HEIGHT = 26;
 export const PADDING = 3;
@@ -28,11 +29,13 @@ export const shownLanes = (row) => (row.showsAll ? row.lanes : Math.min(row.lane
  * @param {number} value
  */
 export const formatReading = (row, value) =>
-  row.track.kind === "memory" || row.title.endsWith("bytes") ? bytes(value) : `${count(value)}${row.title === "power" ? " W" : ""}`;
+  row.track.kind === "memory" || row.title.endsWith("bytes")
+    ? bytes(value)
+    : `${count(value)}${row.title === "power" ? " W" : ""}`;
 
 /** @param {Track} track */
 function titleOf({ kind, name, member }) {
-  if (kind === "thread") return `${name || "Thread"} ${member}`;
+  if (kind === "thread") return name.includes(`${member}`) ? name : `${name || "Thread"} ${member}`;
   if (kind === "samples") return `Samples of ${member}`;
   if (kind === "queue") return `Queue ${member}`;
   return kind === "memory" ? `Memory of ${member}` : name;
@@ -41,7 +44,9 @@ function titleOf({ kind, name, member }) {
 /** @param {Track} track */
 function groupOf({ kind, owner, owner_name: name }) {
   if (DEVICE_KINDS.includes(kind)) return { rank: 0, title: `GPU ${owner}${name && `: ${name}`}` };
-  return kind === "cpu" ? { rank: 2, title: `Processor ${owner}` } : { rank: 1, title: `${name || "Process"} ${owner}` };
+  return kind === "cpu"
+    ? { rank: 2, title: `Processor ${owner}` }
+    : { rank: 1, title: `${name || "Process"} ${owner}` };
 }
 
 export class Rows {
@@ -49,22 +54,52 @@ export class Rows {
   constructor(tracks) {
     /** @type {Map<string, Group>} */
     const groups = new Map();
-    const busy = new Set(tracks.filter(({ kind }) => kind === "thread" || kind === "queue").map((track) => groupOf(track).title));
-    const calling = new Set(tracks.filter(({ kind }) => kind === "thread").map(({ owner, member }) => `${owner} ${member}`));
+    const busy = new Set(
+      tracks
+        .filter(({ kind }) => kind === "thread" || kind === "queue")
+        .map((track) => groupOf(track).title),
+    );
+    const calling = new Set(
+      tracks
+        .filter(({ kind }) => kind === "thread")
+        .map(({ owner, member }) => `${owner} ${member}`),
+    );
     const ranked = tracks.map((track, id) => {
       const { rank, title } = groupOf(track);
       const isSlices = SLICE_KINDS.includes(track.kind);
       const isQuiet = track.kind === "samples" && !calling.has(`${track.owner} ${track.member}`);
-      const keys = [rank + (busy.has(title) ? 0 : 3), track.owner, isSlices ? Number(isQuiet) : 2, isSlices ? track.member : id, Number(track.kind === "samples")];
+      const keys = [
+        rank + (busy.has(title) ? 0 : 3),
+        track.owner,
+        isSlices ? Number(isQuiet) : 2,
+        isSlices ? track.member : id,
+        Number(track.kind === "samples"),
+      ];
       return { track: { ...track, id }, title, keys };
     });
     /** @type {TrackRow[]} By the id of their track. */
     this.all = new Array(tracks.length);
     ranked.sort((a, b) => a.keys.reduce((sign, key, i) => sign || key - b.keys[i], 0));
     for (const { track, title } of ranked) {
-      const group = groups.get(title) ?? { title, isOpen: groups.size < OPEN_GROUPS, rows: [], top: 0 };
+      const group = groups.get(title) ?? {
+        title,
+        isOpen: groups.size < OPEN_GROUPS,
+        rows: [],
+        top: 0,
+      };
       groups.set(title, group);
-      this.all[track.id] = { track, group, title: titleOf(track), top: 0, height: 0, lanes: 1, hidden: 0, showsAll: false, slices: [], readings: [] };
+      this.all[track.id] = {
+        track,
+        group,
+        title: titleOf(track),
+        top: 0,
+        height: 0,
+        lanes: 1,
+        hidden: 0,
+        showsAll: false,
+        slices: [],
+        readings: [],
+      };
       group.rows.push(this.all[track.id]);
     }
     this.groups = [...groups.values()];
@@ -104,7 +139,11 @@ export class Rows {
    * @param {AbortSignal} signal
    */
   async fill(rows, wanted, signal) {
-    const answer = await ask("window", { ...wanted, tracks: rows.map(({ track }) => track.id).join() }, signal);
+    const answer = await ask(
+      "window",
+      { ...wanted, tracks: rows.map(({ track }) => track.id).join() },
+      signal,
+    );
     for (const { id, slices = [], readings = [], lanes = 1, hidden = 0 } of answer.tracks) {
       const row = Object.assign(this.all[id], { slices: [], readings: [], hidden });
       row.lanes = Math.max(row.lanes, lanes);
@@ -112,7 +151,18 @@ export class Rows {
         const [offset, length, lane, height, name, amount, event, busy] = slices.slice(at, at + 8);
         const [label, sort, matches] = answer.names[name];
         const start = wanted.start + offset;
-        this.all[id].slices.push({ start, end: start + length, lane, height, label, sort, matches, count: amount, id: event, busy });
+        this.all[id].slices.push({
+          start,
+          end: start + length,
+          lane,
+          height,
+          label,
+          sort,
+          matches,
+          count: amount,
+          id: event,
+          busy,
+        });
       }
       for (let at = 0; at < readings.length; at += 5) {
         const [offset, length, low, high, last] = readings.slice(at, at + 5);
@@ -125,7 +175,8 @@ export class Rows {
 
   /** @param {TrackRow[]} rows */
   shrink(rows) {
-    for (const row of rows) row.lanes = row.slices.reduce((most, { lane, height }) => Math.max(most, lane + height), 1);
+    for (const row of rows)
+      row.lanes = row.slices.reduce((most, { lane, height }) => Math.max(most, lane + height), 1);
     this.place();
   }
 }

@@ -34,9 +34,11 @@ export function sunburst(sheet) {
   const all = categories.reduce((sum, row) => sum + row.total_ns, 0) || 1;
   const root = el("div", { class: "sunburst" });
   /** @param {Row} row */
-  const colourOf = (row) => series(categories.findIndex(({ category }) => category === row.category));
+  const colourOf = (row) =>
+    series(categories.findIndex(({ category }) => category === row.category));
   /** @param {Row} parent */
-  const kernelsOf = (parent) => rows.filter((row) => row.name !== null && row.category === parent.category);
+  const kernelsOf = (parent) =>
+    rows.filter((row) => row.name !== null && row.category === parent.category);
   /** @param {Row} row */
   const nameOf = (row) => short(row.name ?? row.category);
 
@@ -52,12 +54,21 @@ export function sunburst(sheet) {
     const segment = (row, parent, from, opacity = 1) =>
       row.total_ns / total > 0.001 &&
       svg("path", {
-        d: arc(from / total, row.total_ns / total, row === parent ? 44 : 72, row === parent ? 71 : 99),
+        d: arc(
+          from / total,
+          row.total_ns / total,
+          row === parent ? 44 : 72,
+          row === parent ? 71 : 99,
+        ),
         style: { fill: colourOf(row), fillOpacity: opacity },
         click: () => draw(chosen ? undefined : parent),
         /** @param {PointerEvent} event */
         pointermove: (event) =>
-          showTip(event, nameOf(row), `${duration(row.total_ns)}, ${percent((100 * row.total_ns) / all)}, ${several(row.calls, "call")}`),
+          showTip(
+            event,
+            nameOf(row),
+            `${duration(row.total_ns)}, ${percent((100 * row.total_ns) / all)}, ${several(row.calls, "call")}`,
+          ),
         pointerleave: hideTip,
       });
     let before = 0;
@@ -72,23 +83,29 @@ export function sunburst(sheet) {
         }),
       ];
     });
-    const legend = (chosen ? kernelsOf(chosen) : categories).slice(0, LISTED).map((row) =>
-      el(
-        "button",
-        { click: () => draw(chosen ? undefined : row) },
-        el("i", { class: "swatch", style: { background: colourOf(row) } }),
-        el("span", { class: "grow" }, nameOf(row)),
-        el("span", { class: "dim" }, duration(row.total_ns)),
-        el("span", { class: "number" }, percent((100 * row.total_ns) / all)),
-      ),
-    );
+    const legend = (chosen ? kernelsOf(chosen) : categories)
+      .slice(0, LISTED)
+      .map((row) =>
+        el(
+          "button",
+          { click: () => draw(chosen ? undefined : row) },
+          el("i", { class: "swatch", style: { background: colourOf(row) } }),
+          el("span", { class: "grow" }, nameOf(row)),
+          el("span", { class: "dim" }, duration(row.total_ns)),
+          el("span", { class: "number" }, percent((100 * row.total_ns) / all)),
+        ),
+      );
     const hadFocus = root.contains(document.activeElement);
     hideTip();
     fill(
       root,
       svg(
         "svg",
-        { viewBox: "-100 -100 200 200", role: "img", "aria-label": "Device time by category and kernel" },
+        {
+          viewBox: "-100 -100 200 200",
+          role: "img",
+          "aria-label": "Device time by category and kernel",
+        },
         paths,
         svg("text", { class: "large", y: 1 }, duration(total)),
         svg("text", { y: 15 }, chosen ? chosen.category.slice(0, 16) : "in all ops"),

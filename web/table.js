@@ -15,12 +15,16 @@ const LENGTHS = ["length_ns", "duration_ns", "idle_ns"];
 function makeCell(sheet, row, index, isTree) {
   const { name, unit } = sheet.columns[index];
   const value = unit === "source" && !row[index] ? row[index - 1] : row[index];
-  const hasLine = (unit === "file" || unit === "source") && sheet.columns[index + 1]?.name === "line";
+  const hasLine =
+    (unit === "file" || unit === "source") && sheet.columns[index + 1]?.name === "line";
   const text = format(value, unit) + (hasLine && row[index + 1] ? `:${row[index + 1]}` : "");
   const isNumber = isNumeric(unit) || typeof value === "number";
   const isLong = LONG_UNITS.includes(unit) && name !== "finding";
-  const cell = el("td", { class: isLong ? "long" : isNumber ? "number" : text.length > 40 && "prose" });
-  if (isLong || isNumeric(unit)) cell.title = Array.isArray(value) ? value[1] : isLong ? text : `${value ?? ""}`;
+  const cell = el("td", {
+    class: isLong ? "long" : isNumber ? "number" : text.length > 40 && "prose",
+  });
+  if (isLong || isNumeric(unit))
+    cell.title = Array.isArray(value) ? value[1] : isLong ? text : `${value ?? ""}`;
   if (unit === "moment" && typeof value === "number" && !isReport) {
     const length = row[sheet.columns.findIndex((column) => LENGTHS.includes(column.name))];
     fill(cell, el("a", { href: linkToTime(value, Number(length ?? 1e6)) }, text));
@@ -29,8 +33,10 @@ function makeCell(sheet, row, index, isTree) {
   } else {
     fill(cell, isLong ? el("div", {}, text) : text);
   }
-  if (unit === "tree" && isTree) cell.style.paddingLeft = `${8 + Math.min(Number(row[index + 1]), 40) * 10}px`;
-  if (name === "percent" && typeof value === "number" && value > 0) {
+  if (unit === "tree" && isTree)
+    cell.style.paddingLeft = `${8 + Math.min(Number(row[index + 1]), 40) * 10}px`;
+  const isShare = name === "percent" && sheet.columns[0].name !== "by";
+  if (isShare && typeof value === "number" && value > 0) {
     cell.classList.add("share");
     cell.style.backgroundSize = `${Math.min(value, 100)}% 3px`;
   }
@@ -46,9 +52,12 @@ function makeCell(sheet, row, index, isTree) {
  * @param {boolean} [options.isTree]
  * @param {(order: number) => void} [options.sort]
  */
-export function table(sheet, { layout = sheet.layout, order = 0, isTree = true, sort } = {}) {
+export function table(sheet, options = {}) {
+  const { layout = sheet.layout, order = 0, isTree = true, sort } = options;
   const names = sheet.columns.map(({ name }) => name);
-  const shown = layout ? layout.split(" ").map((name) => names.indexOf(name)) : names.map((_, i) => i);
+  const shown = layout
+    ? layout.split(" ").map((name) => names.indexOf(name))
+    : names.map((_, i) => i);
   const headings = shown.map((index) => {
     const column = sheet.columns[index];
     const isNumber = isNumeric(column.unit) || typeof sheet.rows[0]?.[index] === "number";
@@ -62,7 +71,13 @@ export function table(sheet, { layout = sheet.layout, order = 0, isTree = true, 
       sort ? el("button", { name: column.name, click: () => sort(next) }, text) : text,
     );
   });
-  const rows = sheet.rows.map((row) => el("tr", {}, shown.map((i) => makeCell(sheet, row, i, isTree))));
+  const rows = sheet.rows.map((row) =>
+    el(
+      "tr",
+      {},
+      shown.map((i) => makeCell(sheet, row, i, isTree)),
+    ),
+  );
   return el("table", {}, el("thead", {}, el("tr", {}, headings)), el("tbody", {}, rows));
 }
 
@@ -76,11 +91,13 @@ export function table(sheet, { layout = sheet.layout, order = 0, isTree = true, 
 function arrange(sheet, order, filter) {
   const wanted = filter.toLowerCase();
   /** @param {Cell} cell */
-  const key = (cell) => (typeof cell === "number" || cell === null ? cell : full(cell).toLowerCase());
+  const key = (cell) =>
+    typeof cell === "number" || cell === null ? cell : full(cell).toLowerCase();
   /** @param {ReturnType<typeof key>} value */
   const rank = (value) => (typeof value === "number" ? 0 : value ? 1 : 2);
   const rows = sheet.rows.filter(
-    (row) => !wanted || row.map(key).some((value) => typeof value === "string" && value.includes(wanted)),
+    (row) =>
+      !wanted || row.map(key).some((value) => typeof value === "string" && value.includes(wanted)),
   );
   if (order) {
     rows.sort((first, second) => {
@@ -92,7 +109,7 @@ function arrange(sheet, order, filter) {
 }
 
 /**
- * A table that can be sorted and filtered. If it has more rows than were sent, the server does that.
+ * A table that can be sorted and filtered, by the server if it has more rows than were sent.
  * @param {Sheet} sheet
  * @param {object} options
  * @param {AbortSignal} options.signal
@@ -104,7 +121,12 @@ export function browser(sheet, { signal, question, fields, changed }) {
   const isWhole = sheet.total === sheet.rows.length;
   const body = new Slot(signal);
   const tally = el("span", { class: "dim", role: "status" });
-  const filter = el("input", { type: "search", placeholder: "Filter", "aria-label": "Filter", input: show });
+  const filter = el("input", {
+    type: "search",
+    placeholder: "Filter",
+    "aria-label": "Filter",
+    input: show,
+  });
   const showsAll = el("input", { type: "checkbox", change: show });
   let order = Number(fields?.get("order")) || 0;
   if (Math.abs(order) > sheet.columns.length || !Number.isInteger(order)) order = 0;
@@ -133,13 +155,21 @@ export function browser(sheet, { signal, question, fields, changed }) {
           : arrange(sheet, order, filter.value);
         const source = isAsked ? shown : sheet;
         const all = source.total === null ? "more" : count(source.total);
+        const lead =
+          shown.rows.length < source.rows.length ? `${count(shown.rows.length)} among the` : "The";
         tally.textContent =
           source.total === source.rows.length
             ? several(shown.rows.length, "row")
-            : `${shown.rows.length < source.rows.length ? `${count(shown.rows.length)} among the` : "The"} first ${count(source.rows.length)} rows of ${all}`;
+            : `${lead} first ${count(source.rows.length)} rows of ${all}`;
         setTimeout(resolve);
-        if (!shown.rows.length) return empty(filter.value ? "No row has that text." : "There are no rows.");
-        return table(shown, { layout: showsAll.checked ? "" : sheet.layout, order, isTree: isPlain, sort });
+        if (!shown.rows.length)
+          return empty(filter.value ? "No row has that text." : "There are no rows.");
+        return table(shown, {
+          layout: showsAll.checked ? "" : sheet.layout,
+          order,
+          isTree: isPlain,
+          sort,
+        });
       });
     });
   }
@@ -150,7 +180,13 @@ export function browser(sheet, { signal, question, fields, changed }) {
   return el(
     "div",
     { class: "browser" },
-    el("div", { class: "toolbar" }, filter, sheet.layout && el("label", {}, showsAll, "All columns"), tally),
+    el(
+      "div",
+      { class: "toolbar" },
+      filter,
+      sheet.layout && el("label", {}, showsAll, "All columns"),
+      tally,
+    ),
     body.element,
   );
 }

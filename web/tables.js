@@ -18,7 +18,17 @@ const EXAMPLES = [
  */
 function withMenu(label, items, current, ...content) {
   const links = items.map(({ name, href, title, isEmpty }) =>
-    el("a", { id: `menu-${name}`, href, title, class: isEmpty && "dim", "aria-current": name === current && "true" }, name),
+    el(
+      "a",
+      {
+        id: `menu-${name}`,
+        href,
+        title,
+        class: isEmpty && "dim",
+        "aria-current": name === current && "true",
+      },
+      name,
+    ),
   );
   return el(
     "div",
@@ -49,8 +59,11 @@ export function tablesView(visit) {
   const { info, fields } = visit;
   const tables = info.tables.filter(({ name }) => hasTable(name));
   const wanted = fields.get("name") ?? (info.weights.includes("gpu") ? "kernels" : "functions");
-  const { name, summary, lacks, option } = tables.find((table) => table.name === wanted) ?? tables[0];
-  const remedy = option ? `Record with \`kernlight run ${option}\`.` : "The table `energy` tells why.";
+  const { name, summary, lacks, option } =
+    tables.find((table) => table.name === wanted) ?? tables[0];
+  const remedy = option
+    ? `Record with \`kernlight run ${option}\`.`
+    : "The table `energy` tells why.";
   return withMenu(
     "Tables",
     tables.map((table) => ({
@@ -61,7 +74,9 @@ export function tablesView(visit) {
     })),
     name,
     el("h1", {}, name, el("small", {}, summary)),
-    lacks ? empty(`This trace has no ${lacks}. ${remedy}`) : load(visit, "tables", "table", { name }),
+    lacks
+      ? empty(`This trace has no ${lacks}. ${remedy}`)
+      : load(visit, "tables", "table", { name }),
   );
 }
 

@@ -37,8 +37,17 @@ export class Timeline {
         if (event.key === "Escape") this.stage.canvas.focus();
       },
     });
-    const close = el("button", { class: "close", "aria-label": "Close", click: () => this.clear() }, "×");
-    this.panel = el("aside", { class: "details", "aria-label": "Selection", "aria-live": "polite", hidden: true }, close, this.details.element);
+    const close = el(
+      "button",
+      { class: "close", "aria-label": "Close", click: () => this.clear() },
+      "×",
+    );
+    this.panel = el(
+      "aside",
+      { class: "details", "aria-label": "Selection", "aria-live": "polite", hidden: true },
+      close,
+      this.details.element,
+    );
     this.toolbar = el(
       "div",
       { class: "toolbar" },
@@ -46,7 +55,16 @@ export class Timeline {
       el("button", { click: () => this.findNext(true) }, "Previous"),
       el("button", { click: () => this.findNext(false) }, "Next"),
       this.status,
-      el("span", { class: "dim hint" }, ["W", "S"].map((key) => el("kbd", {}, key)), " zoom ", ["A", "D"].map((key) => el("kbd", {}, key)), " pan ", el("kbd", {}, "F"), " fit; drag to select"),
+      el(
+        "span",
+        { class: "dim hint" },
+        ["W", "S"].map((key) => el("kbd", {}, key)),
+        " zoom ",
+        ["A", "D"].map((key) => el("kbd", {}, key)),
+        " pan ",
+        el("kbd", {}, "F"),
+        " fit; drag to select",
+      ),
       el("button", { click: () => this.stage.showAll() }, "Show all"),
     );
   }
@@ -54,7 +72,15 @@ export class Timeline {
   /** @param {URLSearchParams} fields */
   restore(fields) {
     const { stage } = this;
-    const [start, end, from, to, track, id, device] = ["start", "end", "from", "to", "track", "id", "device"].map((name) => Number(fields.get(name) ?? NaN));
+    const [start, end, from, to, track, id, device] = [
+      "start",
+      "end",
+      "from",
+      "to",
+      "track",
+      "id",
+      "device",
+    ].map((name) => Number(fields.get(name) ?? NaN));
     this.search.value = stage.find = fields.get("find") ?? "";
     if (Number.isFinite(start + end) && start < end) stage.show({ start, end });
     else stage.showAll();
@@ -66,7 +92,8 @@ export class Timeline {
       this.wantsSight = true;
       requestAnimationFrame(() => stage.reveal(row));
     } else if (Number.isFinite(device)) this.selectGap(device, span);
-    else this.selectRange(span, (fields.get("tracks") ?? "").split(",").filter(Boolean).map(Number));
+    else
+      this.selectRange(span, (fields.get("tracks") ?? "").split(",").filter(Boolean).map(Number));
   }
 
   /** @param {Error} [error] */
@@ -121,7 +148,8 @@ export class Timeline {
     this.details.load(async (signal) => {
       const answer = await ask("event", { track, id }, signal);
       const [facts] = records(answer.facts);
-      if (facts) Object.assign(selected, { start: facts.start_ns, end: facts.start_ns + facts.duration_ns });
+      if (facts)
+        Object.assign(selected, { start: facts.start_ns, end: facts.start_ns + facts.duration_ns });
       selected.links = answer.launch ?? answer.ops ?? [];
       this.stage.update();
       return describeEvent(answer, (other) => this.follow(other));
@@ -137,7 +165,10 @@ export class Timeline {
     const own = Math.max(event.end - event.start, 100);
     const length = Math.max(Math.min(stage.view.end - stage.view.start, own * 100), own * 1.5);
     const middle = (event.start + event.end) / 2;
-    const isInSight = event.start >= stage.view.start && event.end <= stage.view.end && length === stage.view.end - stage.view.start;
+    const isInSight =
+      event.start >= stage.view.start &&
+      event.end <= stage.view.end &&
+      length === stage.view.end - stage.view.start;
     if (!isInSight) stage.show({ start: middle - length / 2, end: middle + length / 2 });
     this.selectEvent(event);
     this.wantsSight = true;
@@ -158,16 +189,22 @@ export class Timeline {
     this.mark({ kind: "gap", device, ...span });
     this.details.load(async (signal, force) => {
       const [gap] = records((await ask("gap", { device, time: span.start, force }, signal)).sheet);
-      if (gap) this.mark({ kind: "gap", device, start: gap.start_ns, end: gap.start_ns + gap.idle_ns });
+      if (gap)
+        this.mark({ kind: "gap", device, start: gap.start_ns, end: gap.start_ns + gap.idle_ns });
       else if (span.end > span.start) this.selectRange(span, []);
-      return gap ? describeGap(gap) : empty(`This is no gap of GPU ${device}: another queue was busy, or it is outside the time from the first op to the last.`);
+      return gap
+        ? describeGap(gap)
+        : empty(
+            `This is no gap of GPU ${device}: another queue was busy, or it is outside the time from the first op to the last.`,
+          );
     });
   }
 
   selectGapBefore() {
     const { selected, rows } = this.stage;
     const track = selected?.kind === "event" && rows.all[selected.track].track;
-    if (track && track.kind === "queue") this.selectGap(track.owner, { start: selected.start - 1, end: selected.start - 1 });
+    if (track && track.kind === "queue")
+      this.selectGap(track.owner, { start: selected.start - 1, end: selected.start - 1 });
   }
 
   /**
@@ -176,12 +213,20 @@ export class Timeline {
    */
   selectRange({ start, end }, tracks) {
     const { rows } = this.stage;
-    const ids = tracks.length ? tracks : rows.shown.filter(({ track }) => track.end >= start && track.start <= end).map(({ track }) => track.id);
+    const ids = tracks.length
+      ? tracks
+      : rows.shown
+          .filter(({ track }) => track.end >= start && track.start <= end)
+          .map(({ track }) => track.id);
     this.mark({ kind: "range", start, end, tracks });
     this.details.load(async (signal, force) => {
-      if (ids.length > MAX_RANGE_TRACKS) return empty("That is too many tracks. Drag over some of them, or close some groups.");
+      if (ids.length > MAX_RANGE_TRACKS)
+        return empty("That is too many tracks. Drag over some of them, or close some groups.");
       const fields = { start, end, tracks: ids.join(), force };
-      return describeRange({ start, end }, await ask("range", fields, signal), rows.all, { signal, question: ["range", fields] });
+      return describeRange({ start, end }, await ask("range", fields, signal), rows.all, {
+        signal,
+        question: ["range", fields],
+      });
     });
   }
 
@@ -196,13 +241,23 @@ export class Timeline {
     this.searching = new AbortController();
     const { signal } = this.searching;
     /** @param {Span} span */
-    const edge = (span) => ({ time: backwards ? Math.ceil(span.end) + 1 : Math.floor(span.start) - 1 });
-    const from = selected?.kind === "event" ? { time: selected.start, track: selected.track, id: selected.id } : edge(view);
+    const edge = (span) => ({
+      time: backwards ? Math.ceil(span.end) + 1 : Math.floor(span.start) - 1,
+    });
+    const from =
+      selected?.kind === "event"
+        ? { time: selected.start, track: selected.track, id: selected.id }
+        : edge(view);
     this.status.textContent = "Searching…";
     try {
       const next = (await ask("search", { text, backwards, ...from }, signal)).found;
-      const found = next ?? (await ask("search", { text, backwards, ...edge(whole) }, signal)).found;
-      this.status.textContent = next ? "" : found ? "Went round the end of the trace." : "No call, region or op has that name.";
+      const found =
+        next ?? (await ask("search", { text, backwards, ...edge(whole) }, signal)).found;
+      this.status.textContent = next
+        ? ""
+        : found
+          ? "Went round the end of the trace."
+          : "No call, region or op has that name.";
       if (found) this.follow(found);
     } catch (error) {
       if (!signal.aborted) this.status.textContent = /** @type {Error} */ (error).message;
@@ -214,7 +269,8 @@ export class Timeline {
 export function timelineView({ fields, signal }) {
   const element = new Slot(signal).load(async (inner) => {
     const { tracks } = await ask("tracks", {}, inner);
-    if (!tracks.length) return empty("This trace has no timeline: it has only totals, or nothing was recorded.");
+    if (!tracks.length)
+      return empty("This trace has no timeline: it has only totals, or nothing was recorded.");
     const timeline = new Timeline(tracks, inner);
     watch(timeline);
     timeline.restore(fields);

@@ -1,0 +1,73 @@
+"""Runs `kernlight view`, and asks it questions or opens it in Chromium."""
+
+import contextlib
+import http.client
+import json
+import shutil
+import subprocess
+from urllib.parse import urlencode, urlsplit
+
+from support import KERNLIGHT
+
+CHROMIUM = shutil.which("chromium")
+
+
+class Viewer:
+    def __init__(self, process):
+        self.process = process
+        self.url = process.stdout.readline().strip()
+        assert self.url, process.stderr.read()
+        self.parts = urlsplit(self.url)
+        self.connection = http.client.HTTPConnection(self.parts.netloc, timeout=120)
+
+    def get(self, path, method="GET", **headers):
+        self.connection.request(method, path, headers=headers)
+        response = self.connection.getresponse()
+        return response.status, response.read().decode()
+
+    def ask(self, route, **fields):
+        status, body = self.get(f"{self.parts.path}{route}?{urlencode(fields)}")
+        assert status == 200, body
+        return json.loads(body)
+
+    def rows(self, route, key="sheet", **fields):
+        answer = self.ask(route, **fields)
+        assert key in answer, answer
+        return records(answer[key])
+
+    def track(self, kind, **wanted):
+        """The id of the one track with these values."""
+        tracks = enumerate(self.ask("tracks")["tracks"])
+        [found] = [n for n, track in tracks if (wanted | {"kind": kind}).items() <= track.items()]
+        return found
+
+
+def records(sheet):
+    """Long names are given in full."""
+    names = [column["name"] for column in sheet["columns"]]
+    whole = ([cell[1] if isinstance(cell, list) else cell for cell in row] for row in sheet["rows"])
+    return [dict(zip(names, row, strict=True)) for row in whole]
+
+
+@contextlib.contextmanager
+def serve(*arguments, command=(KERNLIGHT, "view", "--no-browser")):
+    words = [str(word) for word in (*command, *arguments)]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(words, **pipes) as process:
+        try:
+            viewer = Viewer(process)
+            with contextlib.closing(viewer.connection):
+                yield viewer
+        finally:
+            process.terminate()
+        assert process.wait(60) == 0, process.stderr.read()
+
+
+@contextlib.contextmanager
+def chromium():
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=CHROMIUM)
+        with contextlib.closing(browser):
+            yield browser
