@@ -7,9 +7,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum {
-	AT_A_TIME = 4
-};
+#ifndef AT_A_TIME
+#define AT_A_TIME 4
+#endif
 
 static long region_count;
 

@@ -459,9 +459,10 @@ def scale() -> None:
 
 
 def viewer() -> None:
-    """The viewer, on 10 and 100 million Python calls, and on as many launches and kernels"""
+    """The viewer, on 10 and 100 million Python calls, kernels, or regions of 32 threads"""
     standin = vendors.Standin("hip", Path("standin").resolve())
     flood = compile_c("hip_records", *vendors.linking(standin.library))
+    crowd = compile_c("crowd", "-pthread", "-DAT_A_TIME=32")
     fib = "def fib(n): return n if n < 2 else fib(n - 1) + fib(n - 2)\nfor _ in range({}): fib(28)"
     record = ["env", f"KERNLIGHT_SYSFS_ROOT={standin.variables['KERNLIGHT_SYSFS_ROOT']}", *RUN]
     record += ["--all-calls", "--max-size=20G", "-o", "viewed.rpd"]
@@ -469,11 +470,12 @@ def viewer() -> None:
         for millions in (10, 100):
             programs: dict[str, Command] = {
                 "Python": [sys.executable, "-c", fib.format(millions)],
-                "GPU": [flood, millions * 500_000],
+                "GPU": [flood, millions * 1_000_000],
+                "32 threads": [crowd, 1, 32, millions * 1_000_000 // 32],
             }
             for name, program in programs.items():
                 output([*record, *program])
-                measure_viewer(viewing, browser, f"{name} {millions}", Path("viewed.rpd"))
+                measure_viewer(viewing, browser, f"{name}, {millions}", Path("viewed.rpd"))
                 Path("viewed.rpd").unlink()
 
 

@@ -36,7 +36,9 @@ def jump_about(viewer: Any) -> list[float]:
         length = int(end / (end / 1e4) ** chance.random())
         start = chance.randint(0, end - length)
         began = time.perf_counter()
-        answer = viewer.ask("window", start=start, end=start + length, pixels=PIXELS, tracks=ids)
+        answer = viewer.ask(
+            "window", start=start, end=start + length, pixels=PIXELS, tracks=ids, quick=1
+        )
         times.append((time.perf_counter() - began) * 1e3)
         if "error" in answer:
             raise SystemExit(answer["error"])

@@ -133,9 +133,10 @@ export class Rows {
   }
 
   /**
-   * Fetches what some rows have in a stretch. They grow to hold it, but do not shrink.
+   * Fetches what some rows have in a stretch. They grow to hold it, but do not shrink. Tells
+   * whether a finer answer can be had.
    * @param {TrackRow[]} rows
-   * @param {Span & { pixels: number, find: string }} wanted
+   * @param {Span & { pixels: number, find: string, quick: boolean }} wanted
    * @param {AbortSignal} signal
    */
   async fill(rows, wanted, signal) {
@@ -171,6 +172,7 @@ export class Rows {
       }
     }
     this.place();
+    return Boolean(answer.is_rough);
   }
 
   /** @param {TrackRow[]} rows */

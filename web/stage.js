@@ -28,7 +28,7 @@ export class Stage {
     this.palette = readPalette();
     this.width = this.height = this.frame = this.timer = 0;
     this.asked = this.labelled = "";
-    this.isAsking = false;
+    this.isAsking = this.isRough = false;
     this.canvas = el("canvas", {
       tabindex: 0,
       role: "application",
@@ -150,12 +150,12 @@ export class Stage {
     this.frame = requestAnimationFrame(() => {
       if (this.signal.aborted) return;
       this.draw();
-      this.request().catch((error) => this.signal.aborted || this.settled(error));
+      this.request();
     });
   }
 
   // One question at a time, so that a quick hand skips views and does not queue them.
-  async request() {
+  async request(quick = true) {
     const rows = this.visible();
     const wanted = {
       start: Math.floor(this.view.start),
@@ -165,14 +165,17 @@ export class Stage {
     };
     const key = JSON.stringify([wanted, rows.map(({ track }) => track.id)]);
     if (this.isAsking) return;
-    if (key === this.asked) {
+    if (quick && key === this.asked) {
       this.timer = setTimeout(() => this.settle(), SETTLE_MS);
       return;
     }
     this.asked = key;
     this.isAsking = true;
     try {
-      await this.rows.fill(rows, wanted, this.signal);
+      this.isRough = await this.rows.fill(rows, { ...wanted, quick }, this.signal);
+    } catch (error) {
+      if (!this.signal.aborted) this.settled(/** @type {Error} */ (error));
+      return;
     } finally {
       this.isAsking = false;
     }
@@ -181,6 +184,10 @@ export class Stage {
 
   settle() {
     if (this.signal.aborted) return;
+    if (this.isRough) {
+      this.request(false);
+      return;
+    }
     const before = this.rows.height;
     this.rows.shrink(this.visible().filter((row) => this.y(row) >= RULER));
     if (this.rows.height !== before) {

@@ -249,6 +249,7 @@ export class Timeline {
         ? { time: selected.start, track: selected.track, id: selected.id }
         : edge(view);
     this.status.textContent = "Searching…";
+    this.status.setAttribute("aria-busy", "true");
     try {
       const next = (await ask("search", { text, backwards, ...from }, signal)).found;
       const found =
@@ -262,6 +263,7 @@ export class Timeline {
     } catch (error) {
       if (!signal.aborted) this.status.textContent = /** @type {Error} */ (error).message;
     }
+    if (!signal.aborted) this.status.removeAttribute("aria-busy");
   }
 }
 

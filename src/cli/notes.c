@@ -109,7 +109,6 @@ static void add_hint(struct kl_screen *screen, const char *path, const char *tab
 	kl_buffer_add_text(&quoted, *path == '-' ? "./" : "");
 	kl_text_add_shell(&quoted, path);
 	add_printable(&file, kl_buffer_text(&quoted));
-	const char *output = table && !strcmp(table, "samples") ? "flame.svg" : "trace.pftrace";
 	for (int attempt = 0; attempt < 4; attempt++) {
 		const char *name = attempt < 2 ? kl_buffer_text(&file) : "FILE";
 		line.count = 0;
@@ -117,8 +116,7 @@ static void add_hint(struct kl_screen *screen, const char *path, const char *tab
 		if (table)
 			kl_buffer_printf(&line, "report %s --table %s", name, table);
 		if (has_events && (!table || attempt % 2 == 0))
-			kl_buffer_printf(&line, "%sexport %s -o %s", table ? ", or kernlight " : "",
-					 name, output);
+			kl_buffer_printf(&line, "%sview %s", table ? ", or kernlight " : "", name);
 		if (kl_text_width(line.items, line.count) <= screen->width)
 			break;
 	}

@@ -6,6 +6,9 @@
 enum {
 	MAX_LANES = 128,
 	MAX_PIXELS = 8192,
+	BUSY_EVENTS = 20000,
+	BUSY_TRACKS = 3, // So many take up to 30 ms at the full resolution.
+	MAX_ROUGHNESS = 16,
 	MAX_PIECES = 2000000, // Only rows in no order, or a damaged outline, give so many.
 };
 
@@ -118,6 +121,18 @@ static void add_readings(struct painter *painter)
 	kl_reply_close(out, ']');
 }
 
+// With `quick`, many busy tracks get wider runs. The page asks again once the view is at rest.
+static int64_t choose_roughness(const struct kl_question *question)
+{
+	const char *list = kl_question_text(question, "tracks");
+	int64_t count = 0;
+	for (const struct kl_strand *strand; (strand = kl_question_next_track(question, &list));)
+		count += strand->events >= BUSY_EVENTS;
+	return kl_question_integer(question, "quick")
+		       ? KL_MIN(1 + (count - 1) / BUSY_TRACKS, MAX_ROUGHNESS)
+		       : 1;
+}
+
 struct kl_error *kl_answer_window(struct kl_question *question)
 {
 	struct kl_buffer *out = &question->out;
@@ -128,8 +143,11 @@ struct kl_error *kl_answer_window(struct kl_question *question)
 	int64_t pixels = kl_question_integer(question, "pixels");
 	if (pixels < 1 || pixels > MAX_PIXELS)
 		return kl_error_new(KL_ERR_USAGE, "a window has 1 to %d pixels", MAX_PIXELS);
+	int64_t roughness = choose_roughness(question);
 	painter.stretch.grain_ns =
-		(uint64_t)(kl_span_ns(painter.stretch.start_ns, painter.stretch.end_ns) / pixels);
+		(uint64_t)(kl_span_ns(painter.stretch.start_ns, painter.stretch.end_ns) /
+			   (pixels / roughness ?: 1));
+	kl_reply_integer(out, "is_rough", roughness > 1);
 	const char *list = kl_question_text(question, "tracks");
 	kl_reply_open(out, "tracks", '[');
 	for (const struct kl_strand *strand; (strand = kl_question_next_track(question, &list));) {
