@@ -28,7 +28,8 @@ demo: ## Trace a Python + OpenCL program, and show where its time went
 	@echo "Ask the trace a question:"
 	@echo "  sqlite3 -box build/demo/trace.rpd 'SELECT * FROM top'"
 	@echo "See it as a timeline:"
-	@echo "  open build/demo/trace.pftrace at https://ui.perfetto.dev"
+	@echo "  $(KERNLIGHT) view build/demo/trace.rpd"
+	@echo "  or open build/demo/trace.pftrace at https://ui.perfetto.dev"
 
 test: ## Run the C tests, also under ASan, UBSan and TSan, and the Python tests
 	@scripts/setup test

@@ -48,7 +48,7 @@ def test_the_top_functions_agree(program):
     if not shutil.which("perf") or execute("perf", "--version", status=None).returncode:
         pytest.skip("there is no perf")
     if program == "xz":
-        Path("input").write_bytes(KERNLIGHT.read_bytes() * 2)
+        Path("input").write_bytes(KERNLIGHT.read_bytes()[:3_000_000])
         command = ["sh", "-c", "for i in 1 2 3 4 5; do xz -T2 -kf input; done"]
     else:
         command = [sys.executable, ROOT / "bench/steady.py", "numpy", 250]

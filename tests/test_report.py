@@ -59,7 +59,7 @@ Devices      busy     idle  percent  name
 
 opencl (incomplete, 2,000 dropped): the disk was full
 
-Next: kernlight report crafted.rpd --table functions
+Next: kernlight report crafted.rpd --table functions, or kernlight view crafted.rpd
 """
 
 

@@ -249,7 +249,7 @@ Launch sites       gpu  calls  function  file
 Devices      busy  idle  percent  name
   0        500 ns     -   100.0%
 
-Next: kernlight report crafted.rpd --table samples, or kernlight export crafted.rpd -o flame.svg
+Next: kernlight report crafted.rpd --table samples, or kernlight view crafted.rpd
 """
 
 

@@ -81,7 +81,7 @@ static struct kl_error *write_file(struct request *request, const char *path)
 	if (size_bytes > BROWSER_BYTES)
 		fprintf(stderr,
 			"kernlight: the export has %jd MB, which may be too large for a browser; "
-			"choose a part with %s\n",
+			"use `kernlight view`, or choose a part with %s\n",
 			(intmax_t)size_bytes / 1000000,
 			request->format->draw ? "--start, --end or --pid"
 					      : "--start, --end, --pid or --source");
