@@ -132,6 +132,8 @@ def test_in_a_recovery_of_samples(faults, optimised):
         result = kernlight("recover", "--quiet", "spool", "-o", "trace.rpd", env=env, status=None)
         if result.returncode:
             check_one_line(result)
+        elif "could not be read to its end" in Trace("trace.rpd").remarks():
+            assert "spool" in result.stderr, "it says that the spool is kept"
         else:
             assert Trace("trace.rpd").stacks().total() == right.total()
 

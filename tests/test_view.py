@@ -309,8 +309,33 @@ def test_odd_questions_and_a_damaged_outline_get_answers(small):
         db.execute("UPDATE kl_outline_node SET summary = x'ff05ffffffffffffffffff0103020100'")
     chance = random.Random(3)
     values = ["", "-1", "0", "1", "2", "0,1,2", "x", str(2**63), str(-(2**63)), "1e9", "\0", "é"]
-    routes = "window event range search gap flame table diff counters roofline".split()
-    names = "start end pixels tracks track id time text device weight name order quick".split()
+    routes = [
+        "window",
+        "event",
+        "range",
+        "search",
+        "gap",
+        "flame",
+        "table",
+        "diff",
+        "counters",
+        "roofline",
+    ]
+    names = [
+        "start",
+        "end",
+        "pixels",
+        "tracks",
+        "track",
+        "id",
+        "time",
+        "text",
+        "device",
+        "weight",
+        "name",
+        "order",
+        "quick",
+    ]
     for path in ("trace.rpd", "damaged.rpd"):
         with serve(path) as viewer:
             for _ in range(600):

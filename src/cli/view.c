@@ -8,6 +8,7 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "cli/counters.h"
+#include "cli/install.h"
 #include "cli/quantity.h"
 #include "cli/reading.h"
 #include "counters/workload.h"
@@ -127,6 +128,8 @@ static struct kl_error *view(const struct kl_arguments *arguments, int *exit_sta
 	KL_TRY(kl_quantity_count(arguments, "port", 0, &port));
 	if (port > UINT16_MAX)
 		return kl_error_new(KL_ERR_USAGE, "--port may be at most %d", UINT16_MAX);
+	struct kl_install install;
+	KL_TRY(kl_install_find(&install));
 	// Otherwise each connection's thread would keep the memory of its largest answer.
 	mallopt(M_ARENA_MAX, 2);
 	KL_SCOPED(showing) struct showing showing = { .server.viewer = &showing.viewer };
@@ -137,7 +140,7 @@ static struct kl_error *view(const struct kl_arguments *arguments, int *exit_sta
 	sigaddset(&signals, SIGINT);
 	sigaddset(&signals, SIGTERM);
 	pthread_sigmask(SIG_BLOCK, &signals, NULL);
-	KL_TRY(kl_server_start(&showing.server, (uint16_t)port));
+	KL_TRY(kl_server_start(&showing.server, install.package, (uint16_t)port));
 	char address[80];
 	snprintf(address, sizeof(address), "http://127.0.0.1:%d/%s/", showing.server.port,
 		 showing.server.token);

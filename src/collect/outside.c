@@ -1,5 +1,6 @@
 #include "collect/outside.h"
 
+#include <errno.h>
 #include <fcntl.h>
 
 #include "base/cleanup.h"
@@ -18,6 +19,8 @@ static void refill(struct kl_follower *process)
 	struct kl_buffer *bytes = &outside->bytes;
 	outside->is_exhausted = true;
 	KL_SCOPED(close) int fd = kl_spool_open_outside(process->spool, process->number, O_RDONLY);
+	if (fd < 0 && errno != ENOENT && process->is_complete)
+		process->file.failure = errno;
 	if (fd < 0 || !kl_draft_check(process->draft, kl_vec_reserve(bytes, BLOCK_BYTES)))
 		return;
 	bytes->count -= outside->next;

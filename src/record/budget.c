@@ -8,6 +8,7 @@ enum {
 	MAX_CHUNK_BYTES = 256 * 1024,
 	// What a word of any record but a call's becomes in a trace, roughly.
 	WORD_BYTES = 16,
+	EMPTY_TRACE_BYTES = 200000, // Each table has a page.
 	// A threshold is judged by the rows of at least this long, or by this many.
 	PACE_INTERVAL_MS = 1000,
 	PACE_ROWS = 20000,
@@ -23,7 +24,7 @@ int64_t kl_budget_charge(int64_t size_bytes)
 {
 	int64_t spent_bytes = atomic_fetch_add(&kl_control->spent_bytes, size_bytes) + size_bytes;
 	// The rest is for the chunks that are in use, and for the totals.
-	if (spent_bytes > max_bytes() / 10 * 9)
+	if (spent_bytes + EMPTY_TRACE_BYTES > max_bytes() / 10 * 9)
 		kl_switch_to_totals(kl_control, max_bytes() == kl_control->settings.max_bytes
 							? KL_LIMIT_SIZE
 							: KL_LIMIT_OUTPUT_DISK);

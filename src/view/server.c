@@ -1,11 +1,13 @@
 #include "view/server.h"
 
+#include <dlfcn.h>
 #include <errno.h>
-#include <microhttpd.h>
 #include <netinet/in.h>
 #include <poll.h>
 
 #include "base/cleanup.h"
+#include "base/paths.h"
+#include "view/http.h"
 
 enum {
 	MAX_PARAMETERS = 16,
@@ -13,6 +15,8 @@ enum {
 	MAX_REQUEST_BYTES = 256 << 10,
 	IDLE_SECONDS = 60,
 };
+
+static const struct kl_http *http;
 
 struct request {
 	struct kl_question question;
@@ -72,17 +76,17 @@ static enum MHD_Result respond(struct MHD_Connection *connection, unsigned statu
 	};
 	struct MHD_Response *response =
 		body->failed ? NULL
-			     : MHD_create_response_from_buffer(body->count, body->items,
-							       MHD_RESPMEM_MUST_FREE);
+			     : http->create_response_from_buffer(body->count, body->items,
+								 MHD_RESPMEM_MUST_FREE);
 	if (!response) {
 		kl_buffer_cleanup(body);
 		return MHD_NO;
 	}
-	MHD_add_response_header(response, "Content-Type", type);
+	http->add_response_header(response, "Content-Type", type);
 	for (size_t i = 0; i < KL_COUNT(headers); i++)
-		MHD_add_response_header(response, headers[i][0], headers[i][1]);
-	enum MHD_Result result = MHD_queue_response(connection, status, response);
-	MHD_destroy_response(response);
+		http->add_response_header(response, headers[i][0], headers[i][1]);
+	enum MHD_Result result = http->queue_response(connection, status, response);
+	http->destroy_response(response);
 	return result;
 }
 
@@ -102,7 +106,7 @@ static enum MHD_Result serve(void *state, struct MHD_Connection *connection, con
 {
 	const struct kl_server *server = state;
 	const char *route = find_route(server, path);
-	if (!is_own_host(MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Host")))
+	if (!is_own_host(http->lookup_connection_value(connection, MHD_HEADER_KIND, "Host")))
 		return refuse(
 			connection, MHD_HTTP_FORBIDDEN,
 			"the viewer answers only as localhost; from another machine, use ssh -L");
@@ -120,7 +124,7 @@ static enum MHD_Result serve(void *state, struct MHD_Connection *connection, con
 	}
 	struct request request = {
 		{ route, request.parameters, is_abandoned },
-		MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd
+		http->get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd
 	};
 	struct kl_buffer *out = &request.question.out;
 	if (!*route) {
@@ -129,13 +133,27 @@ static enum MHD_Result serve(void *state, struct MHD_Connection *connection, con
 		kl_error_destroy(err);
 		return respond(connection, MHD_HTTP_OK, "text/html; charset=utf-8", out);
 	}
-	MHD_get_connection_values(connection, MHD_GET_ARGUMENT_KIND, take_parameter, &request);
+	http->get_connection_values(connection, MHD_GET_ARGUMENT_KIND, take_parameter, &request);
 	unsigned status = kl_viewer_answer(server->viewer, &request.question);
 	return respond(connection, status, "application/json", out);
 }
 
-struct kl_error *kl_server_start(struct kl_server *server, uint16_t port)
+static struct kl_error *load_library(const char *package)
 {
+	KL_SCOPED(free) char *path = kl_path_join(package, KL_HTTP_FILE);
+	KL_TRY(kl_error_unless(path));
+	void *module = dlopen(path, RTLD_NOW);
+	http = module ? dlsym(module, "kl_http") : NULL;
+	return http ? NULL
+		    : kl_error_new(KL_ERR_IO,
+				   "the viewer needs libmicrohttpd (%s); install that, or use "
+				   "`kernlight report -o FILE.html`",
+				   dlerror());
+}
+
+struct kl_error *kl_server_start(struct kl_server *server, const char *package, uint16_t port)
+{
+	KL_TRY(load_library(package));
 	KL_TRY(kl_token_make(server->token));
 	struct sockaddr_in address = { AF_INET, htons(port), { htonl(INADDR_LOOPBACK) } };
 	KL_SCOPED(close) int listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
@@ -151,7 +169,7 @@ struct kl_error *kl_server_start(struct kl_server *server, uint16_t port)
 					 port)
 			       : kl_error_errno("cannot listen on port %d", port);
 	server->port = ntohs(address.sin_port);
-	server->daemon = MHD_start_daemon(
+	server->daemon = http->start_daemon(
 		MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC, 0, NULL,
 		NULL, serve, server, MHD_OPTION_LISTEN_SOCKET, listener,
 		MHD_OPTION_CONNECTION_LIMIT, (unsigned)MAX_CONNECTIONS,
@@ -159,12 +177,12 @@ struct kl_error *kl_server_start(struct kl_server *server, uint16_t port)
 		MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS, MHD_OPTION_END);
 	if (!server->daemon)
 		return kl_error_errno("cannot start the server");
-	listener = -1;
+	listener = -1; // NOLINT(clang-analyzer-deadcode.DeadStores): the library closes it now.
 	return NULL;
 }
 
 void kl_server_cleanup(struct kl_server *server)
 {
 	if (server->daemon)
-		MHD_stop_daemon(server->daemon);
+		http->stop_daemon(server->daemon);
 }

@@ -14,7 +14,7 @@ struct kl_server {
 
 // With a port of 0, it takes a free one. Its threads inherit the caller's signal mask. The caller
 // cleans up, after a failure too.
-struct kl_error *kl_server_start(struct kl_server *server, uint16_t port);
+struct kl_error *kl_server_start(struct kl_server *server, const char *package, uint16_t port);
 
 // Waits for the answers that are being worked out, which stop early where they can.
 void kl_server_cleanup(struct kl_server *server);
