@@ -25,7 +25,8 @@ endfunction()
 file(GLOB recorder_sources CONFIGURE_DEPENDS src/record/*.c src/record/sample/*.c src/stack/*.c)
 set(version_script ${PROJECT_SOURCE_DIR}/src/record/libkernlight.map)
 add_recorder_library(kernlight SHARED ${recorder_sources}
-                     src/spool/control.c src/spool/pace.c src/spool/perf.c src/spool/switch.c)
+                     src/spool/control.c src/spool/pace.c src/spool/perf.c src/spool/rank.c
+                     src/spool/switch.c)
 target_link_options(kernlight PRIVATE LINKER:--version-script=${version_script} LINKER:-z,defs)
 target_link_libraries(kernlight PRIVATE ${CMAKE_DL_LIBS})
 target_include_directories(kernlight INTERFACE $<INSTALL_INTERFACE:include>)
@@ -69,14 +70,17 @@ file(GLOB cuda_sources CONFIGURE_DEPENDS src/record/cuda/*.c)
 add_package_library(cuda libkernlight-cuda ${cuda_sources} ${runtime_sources}
                     ${buffered_sources} ${containers})
 
-foreach(target IN ITEMS markers hip rocprofiler cuda)
+file(GLOB mpi_sources CONFIGURE_DEPENDS src/record/mpi/*.c)
+add_package_library(mpi libkernlight-mpi ${mpi_sources} src/base/map.c src/base/vec.c)
+
+foreach(target IN ITEMS markers mpi hip rocprofiler cuda)
   target_link_libraries(${target} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 endforeach()
 
 # One module, on the stable ABI, serves every supported interpreter.
 file(GLOB python_sources CONFIGURE_DEPENDS src/record/python/*.c)
 add_package_library(native _native.abi3 ${python_sources} src/record/filters/filters.c
-                    ${containers})
+                    src/spool/rank.c ${containers})
 target_include_directories(native SYSTEM PRIVATE ${Python_INCLUDE_DIRS})
 target_link_libraries(native PRIVATE ${CMAKE_DL_LIBS})
 

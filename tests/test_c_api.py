@@ -132,7 +132,9 @@ def test_the_header_serves_cplusplus(record, script, tmp_path):
 
 
 def test_the_libraries_need_only_libc():
-    for library in [BUILD / "lib/libkernlight.so", *(BUILD / "lib/kernlight").glob("*.so")]:
+    # The viewer's part is loaded by the command alone.
+    inside = set((BUILD / "lib/kernlight").glob("*.so")) - set(BUILD.glob("lib/*/*-http.so"))
+    for library in [BUILD / "lib/libkernlight.so", *inside]:
         lines = execute("readelf", "-d", library).stdout.splitlines()
         needed = {line.split("[")[1].split(".so")[0] for line in lines if "NEEDED" in line}
         assert {name for name in needed if "ld-linux" not in name} <= {"libc", "libkernlight"}

@@ -68,7 +68,7 @@ def test_the_length_of_the_traces_name():
 def test_the_length_of_a_command(record):
     trace = record("true", "a" * 100_000)
     command = "true " + "a" * 100_000
-    assert trace.column("SELECT command FROM kl_process") == [command[:3775]]
+    assert trace.column("SELECT command FROM kl_process") == [command[:3759]]
     described = trace.value("SELECT value FROM rocpd_metadata WHERE tag = 'command'")
     assert described == command[:4092] + "..."
 

@@ -8,6 +8,7 @@ from urllib.parse import parse_qsl
 
 import pytest
 
+import jobs
 import vendors
 import viewing
 import workloads
@@ -347,3 +348,18 @@ def test_an_empty_trace_says_so_in_both_themes(page, show, record):
     assert page.evaluate(ground) == "rgb(244, 245, 247)"
     page.keyboard.press("?")
     expect(page.get_by_role("dialog")).to_contain_text("Zoom in and out")
+
+
+def test_the_ranks_by_time(page, show):
+    show(jobs.write_uneven("job"))
+    expect(page.get_by_text("The others waited for rank 1 on node1")).to_be_visible()
+    heat = page.get_by_label("Waits by rank and time")
+    heat.hover(position={"x": 200, "y": 30})
+    expect(page.get_by_role("tooltip")).to_contain_text("Rank 1 on node1")
+    expect(page.get_by_role("tooltip")).to_contain_text("The others wait for it: 100%")
+    assert heat.evaluate(PAINTED) > 4
+    heat.click(position={"x": 200, "y": 30})
+    expect(page.get_by_role("button", name="Rank 1")).to_be_visible()
+    kernlight("report", "job", "-o", "report.html")
+    page.goto(Path("report.html").resolve().as_uri())
+    expect(heat).to_be_visible()

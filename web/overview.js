@@ -2,6 +2,7 @@
 import { ask, isReport, link, linkToTime, records } from "./api.js";
 import { card, el, empty, prose, Slot } from "./dom.js";
 import { count, duration, full, percent, several, short } from "./format.js";
+import { heatMap } from "./heat.js";
 import { sunburst } from "./sunburst.js";
 import { table } from "./table.js";
 
@@ -14,6 +15,8 @@ const PARTS = [
   ["idle_ns", "Idle", "var(--line)"],
 ];
 const SUMMARIES = [
+  ["Ranks", "ranks", "rank compute_ns communication_ns wait_ns late_ns host"],
+  ["Communication", "communication", "name total_ns wait_ns transfer_ns calls"],
   ["Functions", "functions", "name self_ns total_ns calls"],
   ["Kernels", "kernels", "name total_ns calls percent"],
   ["Regions", "regions", "name total_ns gpu_ns calls"],
@@ -27,6 +30,7 @@ function headline(info) {
   const [facts] = records(info.facts);
   const figures = [
     [duration(facts.duration_ns ?? 0), "recorded"],
+    facts.ranks > 1 && [count(facts.ranks), "ranks"],
     facts.processes && [count(facts.processes), facts.processes === 1 ? "process" : "processes"],
     facts.threads && [count(facts.threads), facts.threads === 1 ? "thread" : "threads"],
     facts.calls && [count(facts.calls), "calls and regions"],
@@ -173,11 +177,20 @@ export function overviewView({ info, signal }) {
 
   const hasOps = info.weights.includes("gpu");
   const wide = [panel("Health", "health", health)];
-  if (hasOps) wide.push(panel("Advice, with the time that it could save", "advice", advice));
+  const isJob = records(info.facts)[0].ranks > 1;
+  if (hasOps || isJob)
+    wide.push(panel("Advice, with the time that it could save", "advice", advice));
+  if (isJob) {
+    const content = new Slot(signal).load(async (inner, force) =>
+      heatMap(await ask("heat", { force }, inner), signal),
+    );
+    wide.push(card("Ranks by time", content));
+  }
   const summaries = SUMMARIES.filter(
     ([, name]) =>
       !info.tables.find((known) => known.name === name)?.lacks &&
       (name !== "energy" || info.weights.includes("energy")) &&
+      (!["ranks", "communication"].includes(name) || isJob) &&
       (name !== "loop" || hasOps),
   );
   return el(

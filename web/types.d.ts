@@ -52,6 +52,9 @@ type Reading = { start: number; end: number; low: number; high: number; last: nu
 type Span = { start: number; end: number };
 type Link = Span & { track: number; id: number; name?: string };
 
+/** The percent of each stretch, for the ranks from `first` to `last`. */
+type HeatRow = { first: number; last: number; host: string; wait: number[]; late: number[] };
+
 interface Group {
   title: string;
   isOpen: boolean;

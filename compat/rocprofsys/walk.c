@@ -91,8 +91,10 @@ static enum category classify(const struct walk *walk, const struct kl_track *tr
 		return PYTHON;
 	if (!strcmp(own, KL_DOMAIN_NATIVE))
 		return HOST;
-	return !strcmp(own, "hip") || !strcmp(own, "cuda") || !strcmp(own, "opencl") ? RUNTIME
-										     : USER;
+	return !strcmp(own, "hip") || !strcmp(own, KL_DOMAIN_MPI) || !strcmp(own, "cuda") ||
+			       !strcmp(own, "opencl")
+		       ? RUNTIME
+		       : USER;
 }
 
 static void start(struct kl_stream *stream)

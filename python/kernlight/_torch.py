@@ -1,4 +1,4 @@
-"""Tells the recorder when the program has imported torch, for `--torch-ops`."""
+"""Tells the recorder when the program has imported torch, for its operators and collectives."""
 
 from __future__ import annotations
 

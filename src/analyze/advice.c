@@ -1,5 +1,5 @@
 // Keeps the findings that matter, ranks them, and puts them into words.
-#include "analyze/analysis.h"
+#include "analyze/blame.h"
 #include "analyze/findings.h"
 #include "base/text.h"
 
@@ -177,8 +177,12 @@ static struct kl_error *add_row(const struct kl_work *work, const struct kl_tall
 	return words.failed || path.failed ? kl_error_nomem() : sink->add(sink, row);
 }
 
-static struct kl_error *compute(struct kl_trace *trace, struct kl_sink *sink)
+static struct kl_error *advise_devices(struct kl_trace *trace, struct kl_sink *sink)
 {
+	bool has_ops = false;
+	KL_TRY(kl_trace_has_rows(trace, "rocpd_op", &has_ops));
+	if (!has_ops)
+		return NULL;
 	struct kl_work *work = NULL;
 	KL_TRY(kl_work_get_with_host(trace, &work));
 	KL_SCOPED(kl_tallies) struct kl_tallies findings = { 0 };
@@ -199,6 +203,47 @@ static struct kl_error *compute(struct kl_trace *trace, struct kl_sink *sink)
 	return NULL;
 }
 
+// Puts the stragglers among the other findings, by their cost.
+struct mixer {
+	struct kl_sink sink, *next;
+	const struct kl_trace *trace;
+	const struct kl_job *job; // Or NULL.
+	size_t blame_count;
+};
+
+static struct kl_error *add_stragglers(struct mixer *mixer, int64_t least_ns)
+{
+	const struct kl_job *job = mixer->job;
+	while (job && mixer->blame_count < job->blame_count &&
+	       job->blames[mixer->blame_count].cost_ns >= least_ns)
+		KL_TRY(kl_blame_advise(job, &job->blames[mixer->blame_count++],
+				       mixer->trace->origin_ns, mixer->next));
+	return NULL;
+}
+
+static struct kl_error *mix(struct kl_sink *sink, const struct kl_value *row)
+{
+	struct mixer *mixer = (struct mixer *)sink;
+	KL_TRY(add_stragglers(mixer, row[3].integer));
+	return mixer->next->add(mixer->next, row);
+}
+
+static struct kl_error *compute(struct kl_trace *trace, struct kl_sink *sink)
+{
+	struct kl_job *job = NULL;
+	bool has_ranks = false;
+	KL_TRY(kl_trace_has_rows(trace, KL_SEVERAL_RANKS, &has_ranks));
+	if (has_ranks || trace->is_hollow) {
+		KL_TRY(kl_job_get(trace, &job));
+		KL_TRY(kl_blames_find(job));
+	}
+	struct mixer mixer = { { mix }, sink, trace, job };
+	int place = kl_joinable_find(&kl_analysis_advice);
+	KL_TRY(trace->is_hollow ? kl_joined_list(&job->tables[place], place, &mixer.sink)
+				: advise_devices(trace, &mixer.sink));
+	return add_stragglers(&mixer, 0);
+}
+
 const struct kl_analysis kl_analysis_advice = {
 	.name = "advice",
 	.summary = "what to fix, by the time that it could save",
@@ -213,6 +258,6 @@ const struct kl_analysis kl_analysis_advice = {
 { "start_ns", KL_UNIT_MOMENT },
 { "length_ns", KL_UNIT_NS }, },
 	.layout = "recoverable_ns percent rule finding remedy",
-	.need = &(const struct kl_need){ "rocpd_op" },
+	.need = &(const struct kl_need){ "rocpd_op UNION ALL SELECT 1 FROM " KL_SEVERAL_RANKS },
 	.compute = compute,
 };

@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 
+#include "analyze/job.h"
 #include "base/cleanup.h"
 
 // clang-format off
@@ -17,7 +18,9 @@ const struct kl_analysis *const kl_analyses[] = {
 	&kl_analysis_topdown, &kl_analysis_bottomup, &kl_analysis_lines, &kl_analysis_sites,
 	&kl_analysis_events, &kl_analysis_energy, &kl_analysis_kernel_energy,
 	&kl_analysis_region_energy, &kl_analysis_step_energy, &kl_analysis_counter_energy,
-	&kl_analysis_health, NULL,
+	&kl_analysis_ranks, &kl_analysis_stragglers, &kl_analysis_communication,
+	&kl_analysis_collectives, &kl_analysis_imbalance, &kl_analysis_clocks, &kl_analysis_health,
+	NULL,
 };
 // clang-format on
 
@@ -72,7 +75,7 @@ static struct kl_error *add_if_named(struct kl_sink *sink, const struct kl_value
 struct kl_error *kl_analysis_has_input(const struct kl_analysis *analysis, struct kl_trace *trace,
 				       bool *ret)
 {
-	if (analysis->need)
+	if (analysis->need && !trace->is_hollow)
 		return kl_trace_has_rows(trace, analysis->need->rows, ret);
 	*ret = true;
 	return NULL;
@@ -88,6 +91,11 @@ struct kl_error *kl_analysis_run(const struct kl_analysis *analysis, struct kl_t
 	KL_SCOPED(filter)
 	struct filter filter = { { add_if_named }, sink, analysis->columns, trace->tuning->name };
 	sink = filter.pattern && !analysis->chooses_ops ? &filter.sink : sink;
+	if (trace->is_hollow && !analysis->is_of_job && analysis != &kl_analysis_advice &&
+	    analysis != &kl_analysis_health) {
+		int place = kl_joinable_find(analysis);
+		return place < 0 ? NULL : kl_joined_list(&trace->job->tables[place], place, sink);
+	}
 	if (analysis->compute)
 		return analysis->compute(trace, sink);
 

@@ -15,6 +15,7 @@ struct kl_need {
 	const char *noun, *option; // With no noun, the lack is not worth a word.
 };
 
+#define KL_SEVERAL_RANKS "kl_rank WHERE rank != (SELECT rank FROM kl_rank)"
 #define KL_POWER_READINGS "kl_power WHERE watts IS NOT NULL OR joules IS NOT NULL"
 
 extern const struct kl_need kl_need_samples, kl_need_power;
@@ -26,6 +27,7 @@ struct kl_analysis {
 	const char *layout; // The columns for people, in order. Long texts go last.
 	bool reads_any_rpd; // It needs no kl_* table, so another tool's file need not be converted.
 	bool chooses_ops;   // The tuning's name chooses the ops that it counts, and not its rows.
+	bool is_of_job;	    // It takes the ranks of several traces together.
 	const struct kl_need *need; // If not NULL, the table is empty without it.
 	// One of these gives the rows.
 	const char *sql;
@@ -42,7 +44,11 @@ extern const struct kl_analysis kl_analysis_functions, kl_analysis_calltree, kl_
 	kl_analysis_graph_kernels, kl_analysis_graph_launches, kl_analysis_split, kl_analysis_idle,
 	kl_analysis_idle_gaps, kl_analysis_steps, kl_analysis_loop, kl_analysis_advice,
 	kl_analysis_energy, kl_analysis_kernel_energy, kl_analysis_region_energy,
-	kl_analysis_step_energy, kl_analysis_counter_energy;
+	kl_analysis_step_energy, kl_analysis_counter_energy, kl_analysis_ranks,
+	kl_analysis_stragglers, kl_analysis_communication, kl_analysis_collectives,
+	kl_analysis_imbalance, kl_analysis_clocks;
+
+#define KL_STRAGGLER_RULE "straggler"
 
 // NULL ends the list.
 extern const struct kl_analysis *const kl_analyses[];

@@ -185,6 +185,12 @@ struct kl_error *kl_categories_match(struct kl_categories *categories, const cha
 	return NULL;
 }
 
+bool kl_category_is_communication(const char *category)
+{
+	return category &&
+	       (!strcasecmp(category, "Communication") || !strcmp(category, "_Collective"));
+}
+
 void kl_categories_destroy(struct kl_categories *categories)
 {
 	if (!categories)

@@ -19,6 +19,9 @@ struct kl_error *kl_categories_read(const char *path, struct kl_categories **ret
 struct kl_error *kl_categories_match(struct kl_categories *categories, const char *kernel,
 				     const char **ret);
 
+// The category may be NULL.
+bool kl_category_is_communication(const char *category);
+
 void kl_categories_destroy(struct kl_categories *categories);
 KL_DEFINE_CLEANUP(kl_categories_destroy, struct kl_categories *)
 

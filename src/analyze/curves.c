@@ -171,6 +171,8 @@ static bool is_before(const void *first, const void *second)
 #define DEVICE(columns)                                                                            \
 	"(SELECT " columns                                                                         \
 	" FROM kl_device d WHERE kind = 'gpu' AND d.address = s.address COLLATE NOCASE"            \
+	" AND s.host = ifnull((SELECT host FROM kl_clock WHERE node = gpuId / 1000 AND host != "   \
+	"''), s.host)"                                                                             \
 	" AND (d.address != '' OR d.platform = '') ORDER BY platform = '', gpuId)"
 #define BOUND(tag, otherwise)                                                                      \
 	"coalesce((SELECT value FROM rocpd_metadata WHERE tag = '" tag "'), " otherwise ")"

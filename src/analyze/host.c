@@ -26,7 +26,9 @@ static void reader_cleanup(struct reader *reader)
 
 enum kl_callee_kind kl_host_kind(const char *word)
 {
-	static const char *const runtimes[] = { "hip", "cuda", "opencl", "hsa", "rpd" };
+	static const char *const runtimes[] = {
+		"hip", "cuda", "opencl", "hsa", "rpd", KL_DOMAIN_MPI
+	};
 	for (size_t i = 0; i < KL_COUNT(runtimes); i++)
 		if (!strcmp(word, runtimes[i]))
 			return KL_CALLEE_RUNTIME;

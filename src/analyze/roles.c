@@ -11,6 +11,7 @@ struct rule {
 };
 
 static const struct rule runtime_rules[] = {
+	{ KL_ROLE_NONE, "MPI_*" },
 	{ KL_ROLE_SYNC, "*Synchronize*" },
 	{ KL_ROLE_SYNC, "cl@(Finish|WaitForEvents)" },
 	{ KL_ROLE_GRAPH, "*GraphLaunch*" },

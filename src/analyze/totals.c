@@ -33,7 +33,7 @@ const struct kl_analysis kl_analysis_regions = {
 
 const struct kl_analysis kl_analysis_calls = {
 	.name = "calls",
-	.summary = "calls into the GPU runtime",
+	.summary = "calls into MPI and the GPU runtime",
 	.columns = { { "name", KL_UNIT_NAME },
 		     { "domain", KL_UNIT_PLAIN },
 		     { "calls", KL_UNIT_COUNT },

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "analyze/job.h"
 #include "analyze/work.h"
 #include "base/text.h"
 
@@ -20,8 +21,8 @@ static const struct {
 	{ "kl_process", "0 id, 0 pid, 0 name" },
 	{ "kl_thread", "0 id, 0 pid, 0 tid, 0 name" },
 	{ "kl_device", "0 gpuId, 0 name, 0 platform, 0 address" },
-	{ "kl_sensor",
-	  "0 id, 0 kind, 0 name, 0 address, 0 is_counted, 0 range_uj, 0 window_ns, 0 problem" },
+	{ "kl_sensor", "0 id, 0 kind, 0 name, 0 address, 0 host, 0 is_counted, 0 range_uj, 0 "
+		       "window_ns, 0 problem" },
 	{ "kl_power", "0 sensor_id, 0 time, 0 watts, 0 joules, 0 throttled, 0 clock_mhz" },
 	{ "kl_shape", "0 op_id, 0 size, 0 gridX, 0 gridY, 0 gridZ, 0 workgroupX, 0 workgroupY,"
 		      " 0 workgroupZ" },
@@ -44,6 +45,11 @@ static const struct {
 	{ "kl_usage", "0 pid, 0 start, 0 \"end\", 0 cpu_ns, 0 resident_bytes, 0 minor_faults,"
 		      " 0 major_faults, 0 voluntary_switches, 0 involuntary_switches,"
 		      " 0 read_bytes, 0 written_bytes" },
+	{ "kl_rank", "0 pid, 0 rank, 0 size, 0 host, 0 folded_ns" },
+	{ "kl_message",
+	  "0 api_id, 0 manner, 0 bytes, 0 peer, 0 tag, 0 communicator, 0 members, 0 sequence" },
+	{ "kl_clock", "0 id, 0 node, 0 host, 0 input, 0 method, 0 offset_ns, 0 drift_ppm, 0 "
+		      "error_ns, 0 bound_ns, 0 collectives" },
 	{ "kl_event", "0 id, 0 name, 0 status, 0 detail" },
 	{ "kl_region_event", "0 symbol_id, 0 event_id, 0 count" },
 };
@@ -110,6 +116,7 @@ void kl_trace_close(struct kl_trace *trace)
 	if (!trace)
 		return;
 	kl_work_destroy(trace->work);
+	kl_job_destroy(trace->job);
 	kl_store_close(trace->store);
 	kl_vec_deinit(&trace->stand_ins);
 	kl_strings_deinit(&trace->texts);

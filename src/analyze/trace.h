@@ -8,9 +8,14 @@
 #include "base/strings.h"
 #include "store/reader.h"
 
+// SQL for a value of the metadata.
+#define KL_TAG(name) "(SELECT value FROM rocpd_metadata WHERE tag = '" name "')"
+
 enum {
 	// More calls and ops take over a second to study, and over 200 MB.
-	KL_FRUGAL_ROWS = 2500000
+	KL_FRUGAL_ROWS = 2500000,
+	// The study of ranks keeps none of them.
+	KL_FRUGAL_JOB_ROWS = 4 * KL_FRUGAL_ROWS,
 };
 
 struct kl_trace {
@@ -23,6 +28,8 @@ struct kl_trace {
 	int64_t origin_ns;  // Tables count times from it. A part keeps that of the whole.
 	const struct kl_tuning *tuning; // Borrowed. Set it before the first analysis.
 	struct kl_work *work;		// Loaded by the first analysis that needs it.
+	struct kl_job *job;		// The same.
+	bool is_hollow; // It stands for many traces, and has only their job and their health.
 	struct kl_buffer stand_ins;
 	struct kl_strings texts;
 	struct kl_map text_by_string, text_by_ustring;

@@ -28,12 +28,6 @@ static void loader_cleanup(struct loader *loader)
 	kl_vec_deinit(&loader->call_sizes);
 }
 
-static bool is_communication(const char *category)
-{
-	return category &&
-	       (!strcasecmp(category, "Communication") || !strcmp(category, "_Collective"));
-}
-
 // A user's categories need not know of communication, so the built-in ones have a say in that.
 static struct kl_error *categorise(struct loader *loader, struct kl_work_op *op)
 {
@@ -48,7 +42,8 @@ static struct kl_error *categorise(struct loader *loader, struct kl_work_op *op)
 		category = usual;
 		if (trace->tuning->categories)
 			KL_TRY(kl_categories_match(trace->tuning->categories, name, &category));
-		known = kl_map_key(is_communication(usual) || is_communication(category),
+		known = kl_map_key(kl_category_is_communication(usual) ||
+					   kl_category_is_communication(category),
 				   kl_trace_keep(trace, kl_text(category ? category : "Other")));
 		KL_TRY(kl_error_unless(kl_map_set(&work->category_by_name, op->name, known)));
 	}

@@ -1,6 +1,7 @@
 #include "base/paths.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <glob.h>
 #include <stdarg.h>
 #include <sys/stat.h>
@@ -8,6 +9,18 @@
 #include "base/buffer.h"
 #include "base/cleanup.h"
 #include "base/sort.h"
+
+bool kl_patterns_match(const char *patterns, const char *name)
+{
+	for (size_t length; *(patterns += strspn(patterns, " \t")); patterns += length) {
+		char pattern[128];
+		length = strcspn(patterns, " \t");
+		*(char *)mempcpy(pattern, patterns, KL_MIN(length, sizeof(pattern) - 1)) = 0;
+		if (!fnmatch(pattern, name, 0))
+			return true;
+	}
+	return false;
+}
 
 char *kl_path_join(const char *directory, const char *name)
 {

@@ -15,6 +15,9 @@ struct kl_error *kl_directory_make(const char *path);
 // Looks a command up as a shell would. The caller frees it. NULL if there is none.
 char *kl_command_locate(const char *name);
 
+// Whether one of the shell patterns, which spaces separate, matches the name.
+bool kl_patterns_match(const char *patterns, const char *name);
+
 // A zeroed list is empty.
 struct kl_paths {
 	char **items;

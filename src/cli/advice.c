@@ -1,5 +1,6 @@
 #include "cli/advice.h"
 
+#include "analyze/analysis.h"
 #include "base/text.h"
 #include "cli/cell.h"
 
@@ -37,8 +38,11 @@ static struct kl_error *add_row(struct kl_sink *sink, const struct kl_value *row
 	text.count = 0;
 	if (!is_brief) {
 		kl_buffer_add_text(&screen->text, adviser->rows > 1 ? "\n" : "");
-		kl_buffer_printf(&text, "%s%s, %.1f%% of the time from the first op to the last",
-				 lead, row[RULE].bytes, row[PERCENT].real);
+		kl_buffer_printf(&text, "%s%s, %.1f%% of %s", lead, row[RULE].bytes,
+				 row[PERCENT].real,
+				 strcmp(row[RULE].bytes, KL_STRAGGLER_RULE)
+					 ? "the time from the first op to the last"
+					 : "the job's time");
 		kl_screen_add_line(screen, KL_STYLE_BOLD, &text, screen->width);
 	}
 	kl_cell_add(&text, &row[FINDING], KL_UNIT_PROSE);

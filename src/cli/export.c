@@ -4,8 +4,9 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "cli/command.h"
+#include "cli/choice.h"
 #include "cli/notes.h"
+#include "cli/parquet.h"
 #include "cli/quantity.h"
 #include "export/timeline.h"
 #include "import/import.h"
@@ -88,6 +89,17 @@ static struct kl_error *write_file(struct request *request, const char *path)
 	return kl_output_commit(output, false);
 }
 
+static struct kl_error *export_tables(const struct kl_arguments *arguments, const char *output)
+{
+	struct kl_choice choice;
+	if (kl_arguments_has(arguments, "source") || kl_arguments_has(arguments, "weight") ||
+	    !strcmp(output, "-"))
+		return kl_error_new(KL_ERR_USAGE, "parquet is a folder with every table; leave out "
+						  "--source and --weight, and give -o DIR");
+	KL_TRY(kl_choice_read(arguments, &choice));
+	return kl_parquet_export(*arguments->operands.items, &choice, output);
+}
+
 static struct kl_error *export_trace(const struct kl_arguments *arguments,
 				     int *exit_status KL_UNUSED)
 {
@@ -95,6 +107,9 @@ static struct kl_error *export_trace(const struct kl_arguments *arguments,
 	const char *output = kl_arguments_value(arguments, "output", NULL);
 	if (!output)
 		return kl_error_new(KL_ERR_USAGE, "no output is named; add -o trace.pftrace");
+	const char *suffix = strrchr(output, '.');
+	if (!strcmp(kl_arguments_value(arguments, "format", suffix ? suffix + 1 : ""), "parquet"))
+		return export_tables(arguments, output);
 	KL_SCOPED(request) struct request request = { 0 };
 	KL_TRY(kl_format_find(kl_arguments_value(arguments, "format", NULL), output,
 			      &request.format));
@@ -125,7 +140,8 @@ static const struct kl_option options[] = {
 	  "chrome      the default for .json\n"
 	  "svg         the default for .svg\n"
 	  "speedscope  the default for .speedscope.json\n"
-	  "folded      the default for .folded" },
+	  "folded      the default for .folded\n"
+	  "parquet     a folder of tables, for DuckDB or Spark" },
 	{ "weight", 0, "WEIGHT",
 	  "What makes a frame of a flame graph wide:\n"
 	  "samples  their count; the default for folded\n"
@@ -147,7 +163,8 @@ const struct kl_command kl_command_export = {
 	.description =
 		"perfetto and chrome are timelines, to open at https://ui.perfetto.dev: threads,\n"
 		"GPU queues, counters, and an arrow from each launch to its work on the device.\n"
-		"The rest are flame graphs of the samples or, without any, of the traced calls.",
+		"svg, speedscope and folded are flame graphs of the samples or, without any, "
+		"of\nthe traced calls.",
 	.examples = "  kernlight export trace.rpd -o trace.pftrace\n"
 		    "  kernlight export trace.rpd -o flame.svg\n"
 		    "  kernlight export trace.rpd -o part.json --start 30s --end 31s --source "

@@ -42,6 +42,15 @@ static struct kl_error *import(const struct kl_arguments *arguments, int *exit_s
 	return conclude(output);
 }
 
+static struct kl_error *merge(const struct kl_arguments *arguments, int *exit_status KL_UNUSED)
+{
+	const char *output = NULL;
+	KL_TRY(choose_output(arguments, &output));
+	KL_TRY(kl_import_merge((const char *const *)arguments->operands.items,
+			       arguments->operands.count, output));
+	return conclude(output);
+}
+
 static struct kl_error *trim(const struct kl_arguments *arguments, int *exit_status KL_UNUSED)
 {
 	const char *output = NULL;
@@ -81,13 +90,16 @@ const struct kl_command kl_command_merge = {
 	.name = "merge",
 	.summary = "Join traces into one",
 	.usage = "IN... -o FILE",
-	.description = "Writes one trace with the events and totals of all the inputs. Times stay "
-		       "as they are.",
-	.examples = "  kernlight merge server.rpd worker.rpd -o both.rpd\n",
+	.description =
+		"Writes one trace with the events and totals of all the inputs, which may be\n"
+		"folders. Each host becomes a node, and its clock is aligned with that of the\n"
+		"lowest rank; `kernlight report FILE --table clocks` tells how well.",
+	.examples = "  kernlight merge job/ -o job.rpd\n"
+		    "  kernlight merge server.rpd worker.rpd -o both.rpd\n",
 	.options = { options },
 	.min_operands = 1,
 	.max_operands = SIZE_MAX,
-	.run = import,
+	.run = merge,
 };
 
 const struct kl_command kl_command_trim = {

@@ -30,7 +30,8 @@ static void add_amount(struct kl_buffer *out, int64_t count, const char *noun, c
 static const char headline[] =
 	"SELECT " METADATA("command") ", " METADATA("end_ns") " - " METADATA("start_ns") ", "
 	METADATA("outcome") ", (SELECT count(DISTINCT pid) FROM kl_process),"
-	" (SELECT count(*) FROM (SELECT DISTINCT pid, tid FROM kl_thread)), " METADATA("overhead_ns");
+	" (SELECT count(*) FROM (SELECT DISTINCT pid, tid FROM kl_thread)), " METADATA("overhead_ns")
+	", count(DISTINCT rank), count(DISTINCT nullif(host, '')), max(size) FROM kl_rank";
 // clang-format on
 
 struct kl_error *kl_notes_add_headline(struct kl_screen *screen, struct kl_trace *trace)
@@ -49,6 +50,13 @@ struct kl_error *kl_notes_add_headline(struct kl_screen *screen, struct kl_trace
 	kl_text_add_duration(&line, kl_cursor_integer(row, 1));
 	kl_buffer_add_text(&line, *outcome ? ", " : "");
 	add_printable(&line, outcome);
+	int64_t ranks = kl_cursor_integer(row, 6);
+	if (ranks > 1) {
+		add_amount(&line, ranks, "rank", "s");
+		if (ranks < kl_cursor_integer(row, 8))
+			kl_buffer_printf(&line, " of %jd", (intmax_t)kl_cursor_integer(row, 8));
+		add_amount(&line, kl_cursor_integer(row, 7), "host", "s");
+	}
 	add_amount(&line, kl_cursor_integer(row, 3), "process", "es");
 	add_amount(&line, kl_cursor_integer(row, 4), "thread", "s");
 	// Short calls then look longer than they are.

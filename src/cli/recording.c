@@ -7,6 +7,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "cli/install.h"
+#include "cli/naming.h"
 #include "cli/native.h"
 #include "cli/quantity.h"
 #include "collect/replay.h"
@@ -15,7 +16,9 @@
 
 const struct kl_option kl_recording_options[] = {
 	{ "output", 'o', "FILE",
-	  "The trace (default: trace.rpd); an existing\nFILE becomes FILE.old", true },
+	  "The trace (default: trace.rpd); an existing\nFILE becomes FILE.old. %r, %h, %p and %j "
+	  "stand for\nthe rank, host, process and job",
+	  true },
 	{ "all-calls", 0, NULL,
 	  "Keep every call on the timeline. By default, after\n2 million, short ones go only into "
 	  "the totals",
@@ -198,7 +201,7 @@ void kl_fill_closed_descriptors(void)
 }
 
 struct kl_error *kl_recording_init(const struct kl_arguments *arguments, struct kl_sequel *sequel,
-				   struct kl_recording *ret)
+				   bool is_launcher, struct kl_recording *ret)
 {
 	struct kl_settings settings = { 0 };
 	struct kl_install install;
@@ -206,7 +209,18 @@ struct kl_error *kl_recording_init(const struct kl_arguments *arguments, struct 
 	KL_TRY(kl_install_find(&install));
 	kl_fill_closed_descriptors();
 	ret->output = kl_arguments_value(arguments, "output", "trace.rpd");
+	ret->rank = sequel ? (struct kl_rank){ 0 } : kl_rank_find();
+	if (!sequel) {
+		KL_TRY(kl_name_trace(ret->output, ret->rank, is_launcher, false, &ret->name));
+		ret->output = kl_buffer_text(&ret->name);
+	}
+	bool leaves_sensors = is_launcher && ret->rank.local > 0 && settings.sensor_interval_ns &&
+			      !kl_arguments_has(arguments, "sensor-interval");
+	settings.sensor_interval_ns = leaves_sensors ? 0 : settings.sensor_interval_ns;
 	KL_TRY(kl_spool_create(&settings, install.package, &ret->spool));
+	if (leaves_sensors)
+		kl_control_note(ret->spool->control, KL_SOURCE_SENSORS, KL_STATUS_OK, "",
+				"the first rank of each host reads them");
 	KL_TRY(kl_collector_open(ret->spool, ret->output, arguments->operands.items,
 				 &ret->collector));
 	ret->sequel = sequel;
@@ -283,6 +297,7 @@ void kl_recording_cleanup(struct kl_recording *recording)
 	if (recording->spool && !recording->keeps_spool)
 		kl_spool_remove(recording->spool);
 	kl_spool_close(kl_take(recording->spool));
+	kl_buffer_cleanup(&recording->name);
 }
 
 void kl_release_descriptor(int fd)

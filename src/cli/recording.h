@@ -2,6 +2,7 @@
 #ifndef KL_CLI_RECORDING_H
 #define KL_CLI_RECORDING_H
 
+#include "base/buffer.h"
 #include "cli/command.h"
 #include "collect/collector.h"
 
@@ -21,6 +22,8 @@ struct kl_sequel {
 
 struct kl_recording {
 	const char *output;
+	struct kl_buffer name; // What the option became.
+	struct kl_rank rank;
 	struct kl_spool *spool;
 	struct kl_collector *collector;
 	struct kl_sequel *sequel; // Or NULL.
@@ -33,9 +36,10 @@ struct kl_error *kl_run(const struct kl_arguments *arguments, struct kl_sequel *
 			int *exit_status);
 struct kl_error *kl_collect(const struct kl_arguments *arguments, struct kl_sequel *sequel);
 
-// The caller deinitialises *ret, after a failure too.
+// With `is_launcher`, the ranks of a job get different names. The caller deinitialises *ret, after
+// a failure too.
 struct kl_error *kl_recording_init(const struct kl_arguments *arguments, struct kl_sequel *sequel,
-				   struct kl_recording *ret);
+				   bool is_launcher, struct kl_recording *ret);
 
 // Takes in what has been recorded so far, and answers a request for an interim trace.
 void kl_recording_follow(struct kl_recording *recording);

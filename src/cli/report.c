@@ -3,9 +3,11 @@
 #include "analyze/work.h"
 #include "base/cleanup.h"
 #include "cli/advice.h"
+#include "cli/job.h"
 #include "cli/notes.h"
 #include "cli/printer.h"
 #include "cli/summary.h"
+#include "import/gather.h"
 #include "view/page.h"
 
 // What a workbook has if no table is named.
@@ -102,7 +104,7 @@ static struct kl_error *print_advice(struct request *request)
 	KL_TRY(add_trace(request, *request->paths, &kl_analysis_advice, &adviser.sink));
 	if (!adviser.rows)
 		kl_buffer_add_text(&screen->text,
-				   request->trace->work
+				   request->trace->work || request->trace->job
 					   ? "No rule found anything to fix.\n"
 					   : "Advice is about a device's time, and there are no "
 					     "kernels or copies; see --table functions.\n");
@@ -143,6 +145,8 @@ static struct kl_error *print_summaries(struct request *request)
 	if (printer->kind != KL_FORMAT_TEXT || printer->limit != SIZE_MAX)
 		return kl_error_new(KL_ERR_USAGE, "--format and --limit apply to one table; "
 						  "add --table NAME, such as --table functions");
+	if (request->trace)
+		return kl_summary_print_open(request->trace, printer->screen.out);
 	for (char *const *path = request->paths; *path; path++) {
 		KL_TRY(kl_summary_print(*path, &request->reading, printer->screen.out));
 		if (path[1])
@@ -172,6 +176,26 @@ static struct kl_error *choose_tables(struct request *request, const char *list)
 	return NULL;
 }
 
+// From then on the request has one trace.
+static struct kl_error *open_job(struct request *request, const struct kl_arguments *arguments)
+{
+	bool is_job = kl_arguments_has(arguments, "ranks");
+	kl_vec_each (path, &arguments->operands)
+		is_job |= kl_is_folder(*path);
+	kl_vec_each (analysis, &request->tables)
+		is_job |= (*analysis)->is_of_job && request->paths[1];
+	if (!is_job)
+		return NULL;
+	// A page has tables that only a merged trace gives.
+	bool is_page = request->printer.kind == KL_FORMAT_OWN;
+	KL_TRY(kl_job_open(arguments, &request->reading,
+			   is_page ? (const struct kl_analysis *[]){ &kl_analysis_ops }
+				   : request->tables.items,
+			   is_page ? 1 : request->tables.count, &request->trace));
+	request->paths += arguments->operands.count - 1;
+	return request->tables.count ? kl_notes_print_losses(request->trace) : NULL;
+}
+
 static struct kl_error *print_page(struct request *request)
 {
 	if (request->paths[1])
@@ -180,9 +204,11 @@ static struct kl_error *print_page(struct request *request)
 			"an HTML report is of one trace; `kernlight view OLD NEW` compares two");
 	if (isatty(fileno(request->printer.screen.out)))
 		return kl_error_new(KL_ERR_USAGE, "HTML is not for a terminal; add -o FILE.html");
-	KL_SCOPED(kl_viewer) struct kl_viewer viewer = { 0 };
-	KL_TRY(kl_reading_open(&request->reading, *request->paths, KL_NEEDS_TOTALS,
-			       &viewer.traces[KL_DESK_ANALYSIS]));
+	KL_SCOPED(kl_viewer)
+	struct kl_viewer viewer = { .traces[KL_DESK_ANALYSIS] = kl_take(request->trace) };
+	if (!viewer.traces[KL_DESK_ANALYSIS])
+		KL_TRY(kl_reading_open(&request->reading, *request->paths, KL_NEEDS_TOTALS,
+				       &viewer.traces[KL_DESK_ANALYSIS]));
 	KL_TRY(kl_viewer_init(&viewer));
 	KL_TRY(kl_page_add_report(&request->printer.screen.text, &viewer, request->tables.items,
 				  request->tables.count));
@@ -198,6 +224,7 @@ static struct kl_error *report(const struct kl_arguments *arguments, int *exit_s
 		arguments, "table", request.printer.kind == KL_FORMAT_XLSX ? USUAL_SHEETS : NULL);
 	if (list)
 		KL_TRY(choose_tables(&request, list));
+	KL_TRY(open_job(&request, arguments));
 	if (request.printer.kind == KL_FORMAT_OWN)
 		return print_page(&request);
 	if (!list)
@@ -222,7 +249,7 @@ static const struct kl_option options[] = {
 const struct kl_command kl_command_report = {
 	.name = "report",
 	.summary = "Show where the time went",
-	.usage = "FILE... [--table NAME] [--format FORMAT]",
+	.usage = "FILE...|DIR [--table NAME] [--format FORMAT]",
 	.description = "Prints a summary that fits one screen, or tables in full. With several\n"
 		       "files, a table gets a first column that names each row's trace.\n"
 		       "Beside the usual formats there is html: one page with an overview, flame\n"
@@ -232,9 +259,10 @@ const struct kl_command kl_command_report = {
 		    "  kernlight report trace.rpd --table advice,idle --start 20%\n"
 		    "  kernlight report trace.rpd -o tables.xlsx\n"
 		    "  kernlight report trace.rpd -o report.html\n"
+		    "  kernlight report job/ --table ranks,stragglers\n"
 		    "  kernlight report a.rpd b.rpd --table kernels --format csv > kernels.csv\n",
-	.options = { options, kl_printer_options, kl_choice_options, kl_naming_options,
-		     kl_tuning_options },
+	.options = { options, kl_printer_options, kl_job_options, kl_choice_options,
+		     kl_naming_options, kl_tuning_options },
 	.print_more_help = list_tables,
 	.min_operands = 1,
 	.max_operands = SIZE_MAX,

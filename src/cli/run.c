@@ -3,6 +3,8 @@
 
 #include "base/cleanup.h"
 #include "cli/child.h"
+#include "cli/guard.h"
+#include "cli/naming.h"
 #include "cli/native.h"
 #include "cli/recording.h"
 #include "cli/rocprofiler.h"
@@ -42,12 +44,24 @@ static void mention_stale_spools(void)
 			spools.items[0].path, spools.count > 1 ? ", among others" : ""));
 }
 
+static void mention_ranks(const struct kl_arguments *arguments, struct kl_rank rank)
+{
+	KL_SCOPED(kl_buffer) struct kl_buffer all = { 0 };
+	kl_error_destroy(kl_name_trace(kl_arguments_value(arguments, "output", "trace.rpd"), rank,
+				       true, true, &all));
+	fprintf(stderr, "This was rank 0 of %d. For the whole job: kernlight report --ranks %s\n",
+		rank.size, kl_buffer_text(&all));
+}
+
 static struct kl_error *record(const struct kl_arguments *arguments, struct kl_sequel *sequel,
 			       int *exit_status, int *ret_signal)
 {
 	char *const *command = arguments->operands.items;
+	KL_SCOPED(kl_guard) struct kl_guard guard = { 0 };
 	KL_SCOPED(kl_recording) struct kl_recording recording = { 0 };
-	KL_TRY(kl_recording_init(arguments, sequel, &recording));
+	KL_TRY(kl_recording_init(arguments, sequel, true, &recording));
+	if (recording.rank.size > 1 && !sequel)
+		kl_guard_start(&guard, recording.spool);
 	KL_TRY(start(&recording, command, exit_status));
 	kl_release_descriptor(STDIN_FILENO);
 	kl_release_descriptor(STDOUT_FILENO);
@@ -68,15 +82,18 @@ static struct kl_error *record(const struct kl_arguments *arguments, struct kl_s
 		snprintf(origin->outcome, sizeof(origin->outcome), "exit status %d", *exit_status);
 	}
 	KL_TRY(kl_recording_finish(&recording));
+	recording.spool->control->has_result = true;
 	struct kl_error *err = kl_recording_explain_name(&recording);
 	if (err)
 		kl_print_error(err);
-	if (kl_arguments_has(arguments, "quiet"))
+	if (kl_arguments_has(arguments, "quiet") || recording.rank.number)
 		return NULL;
 	// The trace is written, so the command's status stands whatever becomes of the summary.
 	err = kl_summary_print(recording.output, NULL, stderr);
 	if (err)
 		kl_print_error(err);
+	if (recording.rank.size > 1)
+		mention_ranks(arguments, recording.rank);
 	mention_stale_spools();
 	return NULL;
 }
@@ -118,6 +135,7 @@ const struct kl_command kl_command_run = {
 		"variable, such as KERNLIGHT_ALL_CALLS=1 or KERNLIGHT_OUTPUT=FILE.",
 	.examples = "  kernlight run python train.py --epochs 2\n"
 		    "  kernlight run -o solver.rpd --quiet -- ./solver input.dat\n"
+		    "  mpirun -n 4 kernlight run -o job/%r.rpd ./solver\n"
 		    "  kernlight run --sample --no-python python train.py\n"
 		    "  kernlight run --include-module train,model --max-depth 8 python train.py\n"
 		    "  kernlight run --capture-range step --capture-skip 100 --capture-count 6 "

@@ -24,6 +24,10 @@ static const struct section {
 	bool needs_study;   // It reads the whole timeline.
 	const struct kl_need *need; // Beyond that of the table.
 } sections[] = {
+	{ "Ranks", &kl_analysis_ranks,
+	  "rank compute_ns communication_ns wait_ns idle_ns late_ns host", 8, 4, 0, true },
+	{ "Communication", &kl_analysis_communication,
+	  "name total_ns wait_ns transfer_ns calls bytes", 5, 2, 0, true },
 	{ "Steps", &kl_analysis_loop, "name steps median_ns deviation_ns gpu_ns outliers", 1, 1, 3,
 	  true },
 	{ "Samples", &kl_analysis_samples, "name self_ns percent total_ns file", 12, 3 },
@@ -45,14 +49,13 @@ struct summary {
 	struct kl_trace *trace;
 	struct kl_screen screen;
 	struct kl_screen closing; // What follows the tables.
-	bool is_studied;
+	bool is_studied, shows_ranks;
 	struct kl_grid grids[KL_COUNT(sections)];
 	size_t shown[KL_COUNT(sections)];
 };
 
 static void summary_cleanup(struct summary *summary)
 {
-	kl_trace_close(summary->trace);
 	kl_screen_cleanup(&summary->screen);
 	kl_screen_cleanup(&summary->closing);
 	for (size_t i = 0; i < KL_COUNT(sections); i++)
@@ -67,8 +70,10 @@ static struct kl_error *fill_sections(struct summary *summary, const char **ret_
 		struct kl_grid *grid = &summary->grids[i];
 		KL_TRY(kl_grid_init(grid, analysis->columns, sections[i].layout,
 				    sections[i].max_rows));
-		bool is_wanted = summary->is_studied || !sections[i].needs_study;
-		if (sections[i].need)
+		bool is_wanted = analysis->is_of_job
+					 ? summary->shows_ranks
+					 : summary->is_studied || !sections[i].needs_study;
+		if (sections[i].need && is_wanted)
 			KL_TRY(kl_trace_has_rows(summary->trace, sections[i].need->rows,
 						 &is_wanted));
 		if (is_wanted)
@@ -85,24 +90,27 @@ static struct kl_error *add_advice(struct summary *summary, const char **ret_nex
 	struct kl_store *store = summary->trace->store;
 	int64_t op_count = 0, call_count = 0;
 	KL_TRY(kl_store_integers(store, "SELECT max(id) FROM rocpd_op", 1, &op_count));
-	if (!op_count)
+	bool has_ranks = false;
+	KL_TRY(kl_trace_has_rows(summary->trace, KL_SEVERAL_RANKS, &has_ranks));
+	if (!op_count && !has_ranks && !summary->trace->is_hollow)
 		return NULL;
 	KL_TRY(kl_store_integers(store, "SELECT max(id) FROM rocpd_api", 1, &call_count));
 	summary->is_studied = kl_sum_ns(op_count, call_count) <= KL_FRUGAL_ROWS;
+	summary->shows_ranks = has_ranks && kl_sum_ns(op_count, call_count) <= KL_FRUGAL_JOB_ROWS;
+	bool advises = summary->is_studied || (summary->shows_ranks && !op_count);
 	KL_SCOPED(kl_screen)
 	struct kl_screen advice = { .width = summary->screen.width,
 				    .has_colour = summary->screen.has_colour };
 	struct kl_adviser adviser;
 	kl_adviser_init(&adviser, &advice, true, MAX_ADVICE);
-	if (summary->is_studied)
+	if (advises)
 		KL_TRY(kl_analysis_run(&kl_analysis_advice, summary->trace, &adviser.sink));
-	if (summary->is_studied && !adviser.rows)
+	if (advises && !adviser.rows)
 		return NULL;
 	KL_SCOPED(kl_buffer) struct kl_buffer title = { 0 };
 	kl_buffer_add_text(
 		&title,
-		summary->is_studied
-			? "Advice, with the time that it could save"
+		advises ? "Advice, with the time that it could save"
 			: "Advice takes some seconds for a trace this large: see --table advice");
 	if (adviser.rows > MAX_ADVICE)
 		kl_buffer_printf(&title, " (%d of %zu)", MAX_ADVICE, adviser.rows);
@@ -157,13 +165,19 @@ static struct kl_error *print_section(struct summary *summary, size_t index)
 struct kl_error *kl_summary_print(const char *trace_path, const struct kl_reading *reading,
 				  FILE *out)
 {
-	KL_SCOPED(summary) struct summary summary = { 0 };
+	KL_SCOPED(kl_trace_close) struct kl_trace *trace = NULL;
+	KL_TRY(kl_reading_open(reading, trace_path, KL_NEEDS_TOTALS, &trace));
+	return kl_summary_print_open(trace, out);
+}
+
+struct kl_error *kl_summary_print_open(struct kl_trace *trace, FILE *out)
+{
+	KL_SCOPED(summary) struct summary summary = { trace };
 	kl_screen_init(&summary.screen, out);
 	kl_screen_need_width(&summary.screen);
 	summary.closing = summary.screen;
 
 	const char *first_table = NULL, *next_table = NULL;
-	KL_TRY(kl_reading_open(reading, trace_path, KL_NEEDS_TOTALS, &summary.trace));
 	KL_TRY(add_advice(&summary, &next_table));
 	KL_TRY(fill_sections(&summary, &first_table));
 	KL_TRY(kl_notes_add_headline(&summary.screen, summary.trace));

@@ -1,12 +1,14 @@
 #include "collect/account.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #include "base/text.h"
 #include "collect/details.h"
 #include "collect/devices.h"
 #include "collect/events.h"
+#include "collect/ranks.h"
 #include "collect/sampling.h"
 #include "collect/sensors.h"
 #include "spool/switch.h"
@@ -17,6 +19,7 @@ static const double event_costs[KL_SOURCE_COUNT] = {
 	[KL_SOURCE_COUNTERS] = 3, [KL_SOURCE_OPENCL] = 4,  [KL_SOURCE_HIP] = 4,
 	[KL_SOURCE_CUDA] = 4,	  [KL_SOURCE_GPU] = 50,	   [KL_SOURCE_MEMORY] = 3,
 	[KL_SOURCE_NATIVE] = 3,	  [KL_SOURCE_STACKS] = 60, [KL_SOURCE_EVENTS] = 60,
+	[KL_SOURCE_MPI] = 5,
 };
 
 // A sample costs an interrupt and a signal.
@@ -286,6 +289,11 @@ void kl_account_write(struct kl_draft *draft, const struct kl_spool *spool)
 	write_text(draft, "command", origin->command, sizeof(origin->command));
 	write_text(draft, "outcome", origin->outcome, sizeof(origin->outcome));
 	write_text(draft, "host", origin->host, sizeof(origin->host));
+	char clock[sizeof(origin->boot_id) + 48];
+	snprintf(clock, sizeof(clock), "%.36s %jd %ju", origin->boot_id,
+		 (intmax_t)origin->clock_shift_ns, (uintmax_t)origin->pid_namespace);
+	write_text(draft, "clock", clock, sizeof(clock));
+	kl_ranks_write(draft, origin);
 	kl_writer_metadata_integer(draft->writer, "start_ns", start_of(draft));
 	kl_writer_metadata_integer(draft->writer, "end_ns", KL_MAX(draft->end_ns, start_of(draft)));
 	kl_writer_metadata_integer(draft->writer, "realtime_offset_ns", origin->realtime_offset_ns);

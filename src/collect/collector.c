@@ -196,6 +196,10 @@ struct kl_error *kl_collector_finish(struct kl_collector *collector)
 	kl_clockwork_deinit(&collector->clockwork);
 	control->is_closed = true;
 	pass(collector, true);
+	// A finished trace would cost the spool, which still has what could not be read.
+	if (draft->read_failure)
+		return kl_error_new(KL_ERR_IO, "cannot read all of the spool: %s",
+				    strerror(draft->read_failure));
 	draft->end_ns = kl_vec_last(&draft->timebase.samples).ns;
 	kl_account_write(draft, collector->spool);
 	return kl_writer_finish(draft->writer);

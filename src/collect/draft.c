@@ -17,6 +17,7 @@ void kl_draft_cleanup(struct kl_draft *draft)
 		free(device->address);
 	}
 	kl_vec_deinit(&draft->details);
+	kl_vec_deinit(&draft->ranks);
 	kl_vec_deinit(&draft->devices);
 	kl_vec_deinit(&draft->timebase.samples);
 	kl_vec_deinit(&draft->region_events);

@@ -26,6 +26,12 @@ struct kl_detail {
 	union kl_shape shape; // Its devices are their places in the draft, plus 1.
 };
 
+struct kl_ranked {
+	int32_t pid;
+	struct kl_rank rank;
+	int64_t folded_mpi_ns;
+};
+
 struct kl_draft {
 	struct kl_writer *writer;
 	struct kl_timebase timebase;
@@ -36,6 +42,7 @@ struct kl_draft {
 	struct kl_sample_totals sample_totals;
 	KL_VEC(struct kl_events_record) region_events; // By symbol, as far as it reaches.
 	KL_VEC(struct kl_device) devices;
+	KL_VEC(struct kl_ranked) ranks;
 	KL_VEC(struct kl_detail) details;    // Those that wait to be put in order.
 	uint32_t op_types[KL_OP_KIND_COUNT]; // Strings, once they are used.
 	int64_t missing_work;		     // Launches whose work was owed, and never came.
@@ -45,6 +52,7 @@ struct kl_draft {
 	uint64_t ticks_per_ms, fold_ticks;
 	int64_t end_ns;
 	bool wants_python, is_snapshot, is_damaged;
+	int read_failure; // The errno that kept a file from being read to its end, or 0.
 };
 
 // Fails at once if `output` cannot be written. The caller cleans up, after a failure too.

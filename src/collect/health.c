@@ -18,6 +18,7 @@ const char *const kl_source_names[KL_SOURCE_COUNT] = {
 	[KL_SOURCE_OPENCL] = "opencl",
 	[KL_SOURCE_HIP] = "hip",
 	[KL_SOURCE_CUDA] = "cuda",
+	[KL_SOURCE_MPI] = KL_DOMAIN_MPI,
 	[KL_SOURCE_GPU] = "gpu",
 	[KL_SOURCE_MEMORY] = "memory",
 	[KL_SOURCE_PROCESSES] = "processes",

@@ -101,8 +101,10 @@ static bool finish_node(struct kl_thread_follower *thread, struct kl_known_node 
 
 	struct kl_path *path = &draft->totals.paths.all.items[known->path];
 	path->calls += KL_MAX(known->calls + folded_calls, 0);
-	path->total_ns += known->total_ns +
-			  kl_timebase_duration(&draft->timebase, node.folded[KL_FOLDED_TICKS]);
+	int64_t folded_ns = kl_timebase_duration(&draft->timebase, node.folded[KL_FOLDED_TICKS]);
+	path->total_ns += known->total_ns + folded_ns;
+	if (draft->totals.symbols.items[known->symbol].source == KL_SOURCE_MPI)
+		thread->process->folded_mpi_ns += folded_ns;
 	// A region is counted as folded when it leaves the tree early, but it keeps its row.
 	path->folded_calls += known->is_region ? 0 : KL_MAX(folded_calls, 0);
 	return is_open && !known->is_region;

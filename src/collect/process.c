@@ -9,7 +9,7 @@
 #include "base/demangle.h"
 #include "base/disk.h"
 #include "collect/ending.h"
-#include "collect/thread.h"
+#include "collect/ranks.h"
 
 enum {
 	// A number whose file never appears belongs to a process that failed to make it.
@@ -300,6 +300,7 @@ void kl_follower_finish(struct kl_follower *process)
 	struct kl_draft *draft = process->draft;
 	if (process->file.failure) {
 		draft->is_damaged = true;
+		draft->read_failure = process->file.failure;
 		kl_health_remark(&draft->health, KL_SOURCE_PROCESSES, KL_STATUS_INCOMPLETE,
 				 "the file %u.spool could not be read to its end: %s",
 				 process->number, strerror(process->file.failure));
@@ -330,6 +331,7 @@ void kl_follower_finish(struct kl_follower *process)
 		kl_ops_finish(&process->ops, draft);
 	kl_joiner_finish(&process->joiner, draft, has_ended);
 	kl_ending_write(process, &header, &ending);
+	kl_ranks_add(process, header.rank);
 }
 
 void kl_follower_destroy(struct kl_follower *process)

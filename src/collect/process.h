@@ -37,7 +37,8 @@ struct kl_follower {
 	uint64_t checked_ticks; // The chunks that were added before this time are known.
 	uint64_t gone_ticks;	// When the process was found to have ended, or 0.
 	int64_t last_ns;	// The latest time in its events.
-	int64_t open_calls;	// Calls and regions that its end left open.
+	int64_t folded_mpi_ns;
+	int64_t open_calls; // Calls and regions that its end left open.
 };
 
 // Returns NULL when out of memory.

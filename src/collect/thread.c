@@ -4,6 +4,7 @@
 
 #include "base/cleanup.h"
 #include "collect/gpu.h"
+#include "collect/ranks.h"
 
 struct kl_thread_follower *kl_thread_follower_create(struct kl_follower *process, uint32_t number,
 						     int32_t tid)
@@ -273,6 +274,7 @@ static kl_record_handler *const handlers[KL_RECORD_TYPE_COUNT] = {
 	[KL_RECORD_OP] = kl_gpu_on_op,
 	[KL_RECORD_WORK] = kl_gpu_on_work,
 	[KL_RECORD_MEMORY] = kl_gpu_on_memory,
+	[KL_RECORD_MESSAGE] = kl_ranks_on_message,
 	[KL_RECORD_STALL] = on_stall,
 	[KL_RECORD_SAMPLE] = on_sample,
 	[KL_RECORD_SAMPLED_THREAD] = on_sample,

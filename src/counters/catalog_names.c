@@ -2,6 +2,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "base/paths.h"
 #include "counters/catalog.h"
 #include "counters/dispatches.h"
 #include "counters/evaluator.h"

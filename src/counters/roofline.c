@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "base/cleanup.h"
+#include "base/paths.h"
 #include "base/sort.h"
 
 #define TYPES "FP8 FP16 BF16 FP32 FP64 I8 I32 I64 MFMA*"

@@ -1,7 +1,6 @@
 #include "counters/statements.h"
 
 #include <ctype.h>
-#include <fnmatch.h>
 #include <libgen.h>
 
 #include "base/buffer.h"
@@ -31,18 +30,6 @@ struct cursor {
 };
 
 static struct kl_error *add_text(struct kl_statements *statements, struct cursor cursor);
-
-bool kl_patterns_match(const char *patterns, const char *name)
-{
-	for (size_t length; *(patterns += strspn(patterns, " \t")); patterns += length) {
-		char pattern[128];
-		length = strcspn(patterns, " \t");
-		*(char *)mempcpy(pattern, patterns, KL_MIN(length, sizeof(pattern) - 1)) = 0;
-		if (!fnmatch(pattern, name, 0))
-			return true;
-	}
-	return false;
-}
 
 static char *trim(char *text)
 {

@@ -37,7 +37,4 @@ static inline struct kl_excerpt kl_statement_source(const struct kl_statement *s
 	return (struct kl_excerpt){ statement->fields[field], statement->file, statement->line };
 }
 
-// Whether one of the shell patterns, which spaces separate, matches the name.
-bool kl_patterns_match(const char *patterns, const char *name);
-
 #endif

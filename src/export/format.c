@@ -131,8 +131,8 @@ struct kl_error *kl_format_find(const char *name, const char *path, const struct
 				 formats[i]->suffixes[0]);
 	}
 	if (name)
-		return kl_error_new(KL_ERR_USAGE, "unknown format %s; choose from %s", name,
-				    kl_buffer_text(&choices));
+		return kl_error_new(KL_ERR_USAGE, "unknown format %s; choose from %s, parquet",
+				    name, kl_buffer_text(&choices));
 	return kl_error_new(KL_ERR_USAGE, "the name '%s' tells no format; give --format, one of %s",
 			    path, kl_buffer_text(&choices));
 }

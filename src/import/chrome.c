@@ -40,6 +40,7 @@ enum field {
 	DEVICE_ID,
 	DEVICE_NAME,
 	RANK,
+	WORLD_SIZE,
 	BASE_TIME,
 	FIELD_COUNT
 };
@@ -377,6 +378,7 @@ static const struct kl_json_field fields[FIELD_COUNT] = {
 	[DEVICE_ID] = { "deviceProperties.id" },
 	[DEVICE_NAME] = { "deviceProperties.name" },
 	[RANK] = { "distributedInfo.rank" },
+	[WORLD_SIZE] = { "distributedInfo.world_size" },
 	[BASE_TIME] = { "baseTimeNanoseconds" },
 };
 
@@ -410,6 +412,12 @@ struct kl_error *kl_read_chrome(struct kl_feed *feed, struct kl_input *input, in
 				 "%" PRId64 " events are left out: ends with no beginning, or "
 				 "samples, objects or memory dumps",
 				 reader.skipped_count);
+	if (*text_of(&reader, RANK))
+		KL_WRITE_ROW(feed->copier.writer, KL_TABLE_RANK, 0,
+			     kl_integer(feed->node * KL_PID_STRIDE),
+			     kl_integer(kl_json_integer(&reader.json, RANK)),
+			     kl_integer(kl_json_integer(&reader.json, WORLD_SIZE)), kl_text(""),
+			     kl_integer(0));
 	KL_TRY(kl_metadata_set(&feed->metadata, "rank", text_of(&reader, RANK)));
 	return kl_metadata_set(&feed->metadata, "realtime_offset_ns", text_of(&reader, BASE_TIME));
 }

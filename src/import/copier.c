@@ -10,6 +10,7 @@
 // Each column has a role:
 //   i  an integer      v  any value    t  text         +  an integer, which makes the table a sum
 //   s  a string id     u  a ustring id g  a gpuId      or a letter of `references`
+//   d  a pid or a tid  q  a queue      w  a time   N  a node
 // The key is n for a new one, or a reference.
 static const struct rule {
 	enum kl_table table;
@@ -18,23 +19,24 @@ static const struct rule {
 	bool is_unified; // Though nothing is added up.
 } rules[] = {
 	// A table comes after those that it refers to.
-	{ KL_TABLE_DEVICE, 'n', "itt+t" },	   { KL_TABLE_PROCESS, 'n', "iiiittt" },
-	{ KL_TABLE_THREAD, 'n', "iit" },	   { KL_TABLE_API, 'n', "iiiisssu" },
-	{ KL_TABLE_OP, 'n', "giiiiss" },	   { KL_TABLE_API_OPS, 'o', "ao" },
+	{ KL_TABLE_DEVICE, 'n', "qtt+t" },	   { KL_TABLE_PROCESS, 'n', "ddwwttt" },
+	{ KL_TABLE_THREAD, 'n', "ddt" },	   { KL_TABLE_API, 'n', "ddwwsssu" },
+	{ KL_TABLE_OP, 'n', "gqiwwss" },	   { KL_TABLE_API_OPS, 'o', "ao" },
 	{ KL_TABLE_KERNELAPI, 'a', "tiiiiiiiis" }, { KL_TABLE_COPYAPI, 'a', "tviiittggii" },
-	{ KL_TABLE_MONITOR, 'n', "tgtiit" },	   { KL_TABLE_OP_COUNTER, 'n', "vos" },
+	{ KL_TABLE_MONITOR, 'n', "tgtwwt" },	   { KL_TABLE_OP_COUNTER, 'n', "vos" },
 	{ KL_TABLE_STACKFRAME, 'n', "ais" },	   { KL_TABLE_SYMBOL, 'n', "tssi++++" },
 	{ KL_TABLE_PATH, 'n', "piy+++++" },	   { KL_TABLE_LAUNCH, 'a', "py" },
-	{ KL_TABLE_SHAPE, 'o', "iiiiiiiii" },	   { KL_TABLE_MEMORY, 'n', "igiiip" },
-	{ KL_TABLE_STALL, 'n', "iiii" },	   { KL_TABLE_BREAK, 'n', "ii" },
+	{ KL_TABLE_SHAPE, 'o', "iiiiiiiii" },	   { KL_TABLE_MEMORY, 'n', "dgwiip" },
+	{ KL_TABLE_STALL, 'n', "ddww" },	   { KL_TABLE_BREAK, 'n', "dw" },
 	{ KL_TABLE_ARGUMENTS, 'a', "t" },	   { KL_TABLE_TRACK, 'a', "i" },
-	{ KL_TABLE_UNFINISHED, 'a', "t" },	   { KL_TABLE_COUNTER, 'n', "iiisv" },
+	{ KL_TABLE_UNFINISHED, 'a', "t" },	   { KL_TABLE_COUNTER, 'n', "ddwsv" },
 	{ KL_TABLE_FUNCTION, 'n', "tsssi", true }, { KL_TABLE_STACK, 'n', "kfsii+++++" },
-	{ KL_TABLE_SAMPLE, 'n', "iiikiii" },	   { KL_TABLE_CALL_STACK, 'a', "k" },
-	{ KL_TABLE_USAGE, 'n', "iiiiiiiiivv" },	   { KL_TABLE_EVENT, 'n', "ttt", true },
+	{ KL_TABLE_SAMPLE, 'n', "ddwkiii" },	   { KL_TABLE_CALL_STACK, 'a', "k" },
+	{ KL_TABLE_USAGE, 'n', "dwwiiiiiivv" },	   { KL_TABLE_EVENT, 'n', "ttt", true },
 	{ KL_TABLE_REGION_EVENT, 'n', "ye+" },	   { KL_TABLE_SENSOR, 'n', "tttttiiit", true },
-	{ KL_TABLE_POWER, 'n', "mivvvv" },	   { KL_TABLE_OPERANDS, 'a', "tt" },
-	{ KL_TABLE_HEALTH, 'n', "t++tt" },
+	{ KL_TABLE_POWER, 'n', "mwvvvv" },	   { KL_TABLE_OPERANDS, 'a', "tt" },
+	{ KL_TABLE_RANK, 'n', "diiti" },	   { KL_TABLE_MESSAGE, 'a', "iiiiiii" },
+	{ KL_TABLE_CLOCK, 'n', "Ntttivvvi" },	   { KL_TABLE_HEALTH, 'n', "t++tt" },
 };
 
 static const enum kl_table references[128] = {
@@ -54,6 +56,7 @@ enum {
 	SAMPLE_WEIGHT,
 	STACK_SAMPLES = 5,
 	STACK_TIMES,
+	RANK_FOLDED = 4,
 };
 
 struct task {
@@ -146,14 +149,33 @@ static uint32_t copy_string(struct kl_copier *copier, char role, int64_t id)
 	return copy;
 }
 
-static int64_t copy_integer(struct kl_copier *copier, char role, int64_t value)
+static int64_t move_to_node(const struct kl_copier *copier, int64_t id, uint64_t stride)
 {
-	if (role == 's' || role == 'u')
+	return (int64_t)((uint64_t)id + (uint64_t)copier->node * stride);
+}
+
+KL_INLINE int64_t copy_integer(struct kl_copier *copier, char role, int64_t value)
+{
+	switch (role) {
+	case 's':
+	case 'u':
 		return copy_string(copier, role, value);
-	uint64_t device = role == 'g' ? kl_map_get(&copier->devices, (uint64_t)value) : 0;
-	if (device)
-		return (int64_t)device - 1;
-	return references[(int)role] ? kl_copier_id(copier, references[(int)role], value) : value;
+	case 'd':
+		return move_to_node(copier, value, KL_PID_STRIDE);
+	case 'q':
+	case 'N':
+		return move_to_node(copier, value, role == 'q' ? KL_GPU_STRIDE : 1);
+	case 'w':
+		return copier->warp ? kl_warp_apply(copier->warp, value) : value;
+	case 'g': {
+		int64_t id = value < 0 ? value : move_to_node(copier, value, KL_GPU_STRIDE);
+		uint64_t device = kl_map_get(&copier->devices, (uint64_t)id);
+		return device ? (int64_t)device - 1 : id;
+	}
+	default:
+		return references[(int)role] ? kl_copier_id(copier, references[(int)role], value)
+					     : value;
+	}
 }
 
 // Two recordings may give one number to different devices, or different numbers to one.
@@ -165,9 +187,11 @@ static void copy_device(struct kl_copier *copier, int64_t *row)
 	for (size_t id = 1; id <= devices->keys.all.count && !is_known; id++) {
 		const int64_t *known = kl_sums_row(devices, id);
 		is_known = known[1] == row[1] && known[2] == row[2] && known[4] == row[4] &&
-			   (row[4] != no_address || known[0] == old_id);
+			   (row[4] != no_address || known[0] == old_id) &&
+			   known[0] / KL_GPU_STRIDE == old_id / KL_GPU_STRIDE;
 		is_taken |= known[0] == old_id;
-		highest = KL_MAX(highest, known[0]);
+		if (known[0] / KL_GPU_STRIDE == old_id / KL_GPU_STRIDE)
+			highest = KL_MAX(highest, known[0]);
 		if (is_known) {
 			row[0] = known[0];
 			row[DEVICE_ERROR] = kl_span_ns(known[DEVICE_ERROR], row[DEVICE_ERROR]);
@@ -235,6 +259,9 @@ static bool is_in_part(const struct kl_copier *copier, enum kl_table table, int6
 	case KL_TABLE_PROCESS:
 	case KL_TABLE_THREAD:
 		return kl_part_has_process(part, row[0]);
+	case KL_TABLE_RANK:
+		row[RANK_FOLDED] = 0;
+		return row[0] % KL_PID_STRIDE == 0 || kl_part_has_process(part, row[0]);
 	default:
 		return true;
 	}

@@ -4,6 +4,7 @@
 #define KL_IMPORT_COPIER_H
 
 #include "analyze/trace.h"
+#include "analyze/warp.h"
 #include "import/part.h"
 
 // Consecutive ids of the input, which got consecutive new ones.
@@ -21,6 +22,8 @@ struct kl_copier {
 	// The rest is about the latest input.
 	struct kl_nesting nesting;
 	const struct kl_part *part; // Or NULL.
+	int64_t node;
+	const struct kl_warp *warp; // Or NULL.
 	struct kl_map launched_ops; // By the calls of the part.
 	struct kl_trace *trace;
 	KL_VEC(struct kl_id_run) runs[KL_TABLE_COUNT];

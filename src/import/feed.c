@@ -5,9 +5,6 @@
 #include "base/demangle.h"
 #include "base/hash.h"
 
-#define PID_STRIDE UINT64_C(10000000)
-#define GPU_STRIDE UINT64_C(1000)
-
 struct tied {
 	int64_t id; // Of the call or the op.
 	struct kl_tie tie;
@@ -45,8 +42,8 @@ int64_t kl_feed_call(struct kl_feed *feed, struct kl_span span, const char *doma
 {
 	struct kl_api_names names = { string(feed, name), string(feed, domain),
 				      kl_writer_ustring(feed->copier.writer, args, strlen(args)) };
-	span.pid = on_node(feed, span.pid, PID_STRIDE);
-	span.tid = on_node(feed, span.tid, PID_STRIDE);
+	span.pid = on_node(feed, span.pid, KL_PID_STRIDE);
+	span.tid = on_node(feed, span.tid, KL_PID_STRIDE);
 	int64_t id = kl_nesting_call(&feed->copier, span, &names);
 	feed->event_count++;
 	// A driver's call may share its number with the runtime's call round it, which comes first.
@@ -78,7 +75,7 @@ static uint32_t kernel_string(struct kl_feed *feed, const char *name)
 void kl_feed_op(struct kl_feed *feed, struct kl_span span, const char *type, const char *name,
 		struct kl_tie tie, const struct kl_op_shape *shape)
 {
-	struct kl_op_row row = { on_node(feed, span.pid, GPU_STRIDE),
+	struct kl_op_row row = { on_node(feed, span.pid, KL_GPU_STRIDE),
 				 span.tid,
 				 0,
 				 span.start_ns,
@@ -93,8 +90,8 @@ void kl_feed_op(struct kl_feed *feed, struct kl_span span, const char *type, con
 void kl_feed_counter(struct kl_feed *feed, struct kl_span span, const char *name, double value)
 {
 	KL_WRITE_ROW(feed->copier.writer, KL_TABLE_COUNTER, 0,
-		     kl_integer(on_node(feed, span.pid, PID_STRIDE)),
-		     kl_integer(on_node(feed, span.tid, PID_STRIDE)), kl_integer(span.start_ns),
+		     kl_integer(on_node(feed, span.pid, KL_PID_STRIDE)),
+		     kl_integer(on_node(feed, span.tid, KL_PID_STRIDE)), kl_integer(span.start_ns),
 		     kl_integer(string(feed, name)), isnan(value) ? kl_null() : kl_real(value));
 	kl_copier_span(&feed->copier, span.start_ns, span.start_ns);
 	feed->event_count++;
@@ -103,10 +100,10 @@ void kl_feed_counter(struct kl_feed *feed, struct kl_span span, const char *name
 void kl_feed_name(struct kl_feed *feed, int64_t pid, int64_t tid, const char *name)
 {
 	struct kl_nesting *nesting = &feed->copier.nesting;
-	pid = on_node(feed, pid, PID_STRIDE);
+	pid = on_node(feed, pid, KL_PID_STRIDE);
 	uint64_t key =
 		tid == -1 ? (uint64_t)pid
-			  : kl_map_key((uint32_t)pid, (uint32_t)on_node(feed, tid, PID_STRIDE));
+			  : kl_map_key((uint32_t)pid, (uint32_t)on_node(feed, tid, KL_PID_STRIDE));
 	kl_copier_check(&feed->copier,
 			kl_map_set(tid == -1 ? &nesting->process_names : &nesting->thread_names,
 				   key, kl_copier_text(&feed->copier, name)));
@@ -176,8 +173,8 @@ struct kl_error *kl_feed_settle(struct kl_feed *feed, const char *source)
 		if (slot->value && name > 0)
 			kl_copier_sum(copier, KL_TABLE_DEVICE,
 				      (int64_t[KL_SUMS_MAX_COLUMNS]){
-					      on_node(feed, (int64_t)slot->key, GPU_STRIDE), name,
-					      none, 0, none });
+					      on_node(feed, (int64_t)slot->key, KL_GPU_STRIDE),
+					      name, none, 0, none });
 	}
 	kl_copier_remark(copier, source, feed->event_count, "ok",
 			 "another tool recorded these, and does not say what it lost");

@@ -6,15 +6,20 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "counters/workload.h"
+#include "import/gather.h"
+#include "import/plan.h"
 #include "import/readers.h"
 #include "store/outline.h"
 
-// An open input, with one of the three; or a workload, with none.
+// An open input, with one of the three; or a workload or a folder, with none.
 struct source {
 	const char *path;
 	struct kl_trace *trace;
 	struct kl_store *database; // rocprofv3's.
 	struct kl_input *text;
+	// Or it stands for these traces, or for this job.
+	const struct kl_paths *paths;
+	const struct kl_job *job;
 };
 
 static void source_cleanup(struct source *source)
@@ -30,7 +35,7 @@ static struct kl_error *source_init(struct source *source, const char *path)
 	static const char magic[] = "SQLite format 3";
 	struct stat file;
 	source->path = path;
-	if (kl_is_workload(path))
+	if (kl_is_directory(path))
 		return NULL;
 	if (!stat(path, &file) && S_ISREG(file.st_mode)) {
 		struct kl_error *err = kl_input_open(path, &source->text);
@@ -122,11 +127,77 @@ struct kl_error *kl_import(const char *const *inputs, size_t count, const char *
 	KL_TRY(kl_writer_open(output, &feed.copier.writer));
 	bool has_tables = false;
 	for (size_t i = 0; i < count; i++) {
-		KL_SCOPED(source) struct source source = { 0 };
-		KL_TRY(source_init(&source, inputs[i]));
+		KL_SCOPED(source) struct source source = { inputs[i] };
+		KL_TRY(kl_is_folder(inputs[i])
+			       ? kl_import_open(inputs[i], KL_NEEDS_TOTALS, NULL, &source.trace)
+			       : source_init(&source, inputs[i]));
 		KL_TRY(add(&feed, &source, (int64_t)i, &has_tables));
 	}
 	KL_TRY(settle_tables(&feed, &has_tables));
+	return finish(&feed);
+}
+
+static struct kl_error *add_placed(struct kl_feed *feed, const struct kl_placing *placing,
+				   bool *has_tables)
+{
+	const struct kl_source_trace *own = placing->source;
+	KL_SCOPED(source) struct source source = { own->path };
+	if (own->failure)
+		return NULL;
+	// Ranks run side by side, so there is no break between them.
+	if (!placing->node && !own->leader->warp.knots.count) {
+		KL_TRY(source_init(&source, own->path));
+		return add(feed, &source, own->first_rank < 0 ? (int64_t)own->place : 0,
+			   has_tables);
+	}
+	KL_TRY(settle_tables(feed, has_tables));
+	KL_TRY(kl_import_open(own->path, KL_NEEDS_TOTALS, NULL, &source.trace));
+	KL_TRY(kl_metadata_add_moved(&feed->metadata, source.trace));
+	feed->copier.node = placing->node;
+	feed->copier.warp = &own->leader->warp;
+	struct kl_error *err = kl_copier_add(&feed->copier, source.trace, NULL);
+	feed->copier.node = 0;
+	feed->copier.warp = NULL;
+	return err;
+}
+
+// An input that was named must be readable. Of a folder, one is enough.
+static struct kl_error *check_failures(const struct kl_job *job, const char *const *inputs,
+				       size_t count)
+{
+	const struct kl_source_trace *first = *job->ordered.items;
+	kl_vec_each (source, &job->ordered)
+		for (size_t i = 0; (*source)->failure && i < count; i++)
+			if (!strcmp((*source)->path, inputs[i]))
+				return kl_error_new(KL_ERR_FORMAT, "%s", (*source)->failure);
+	return job->members.count ? NULL : kl_error_new(KL_ERR_FORMAT, "%s", first->failure);
+}
+
+struct kl_error *kl_import_merge(const char *const *inputs, size_t count, const char *output)
+{
+	KL_SCOPED(kl_feed) struct kl_feed feed = { 0 };
+	KL_SCOPED(kl_paths) struct kl_paths found = { 0 }, paths = { 0 };
+	KL_SCOPED(kl_job_destroy) struct kl_job *job = kl_job_create();
+	KL_SCOPED(free) struct kl_placing *placings = NULL;
+	KL_TRY(kl_error_unless(job));
+	KL_TRY(kl_writer_open(output, &feed.copier.writer));
+	for (size_t i = 0; i < count; i++)
+		KL_TRY(kl_gather_paths(&found, inputs[i]));
+	kl_vec_each (path, &found)
+		if (!kl_is_same_file(*path, output))
+			KL_TRY(kl_paths_add(&paths, "%s", *path));
+	if (!paths.count)
+		return kl_error_new(KL_ERR_IO, "cannot write %s: it is the only trace there",
+				    output);
+	KL_TRY(kl_gather(job, &paths, &(struct kl_gathering){ 0 }));
+	KL_TRY(kl_job_finish(job));
+	KL_TRY(check_failures(job, inputs, count));
+	KL_TRY(kl_plan_make(job, &placings));
+	bool has_tables = false;
+	for (const struct kl_placing *placing = placings; placing->source; placing++)
+		KL_TRY(add_placed(&feed, placing, &has_tables));
+	KL_TRY(settle_tables(&feed, &has_tables));
+	KL_TRY(kl_plan_write(job, placings, &feed));
 	return finish(&feed);
 }
 
@@ -160,10 +231,53 @@ static struct kl_error *write_part(struct kl_feed *feed, struct kl_trace *trace,
 	return finish(feed);
 }
 
+struct health_copier {
+	struct kl_sink sink;
+	struct kl_copier *copier;
+};
+
+static struct kl_error *copy_health(struct kl_sink *sink, const struct kl_value *row)
+{
+	struct kl_copier *copier = ((struct health_copier *)sink)->copier;
+	kl_copier_sum(copier, KL_TABLE_HEALTH,
+		      (int64_t[KL_SUMS_MAX_COLUMNS]){ kl_copier_text(copier, row[0].bytes),
+						      row[1].integer, row[2].integer,
+						      kl_copier_text(copier, row[3].bytes),
+						      kl_copier_text(copier, row[4].bytes) });
+	return NULL;
+}
+
+static struct kl_error *write_hollow(const struct kl_job *job, const char *output)
+{
+	KL_SCOPED(kl_feed) struct kl_feed feed = { 0 };
+	KL_SCOPED(free) struct kl_placing *placings = NULL;
+	KL_TRY(check_failures(job, NULL, 0));
+	KL_TRY(kl_writer_open(output, &feed.copier.writer));
+	KL_TRY(kl_plan_make(job, &placings));
+	KL_TRY(kl_plan_write(job, placings, &feed));
+	KL_TRY(kl_metadata_set(&feed.metadata, "command",
+			       job->sources.items[job->members.items->source].command));
+	kl_vec_each (member, &job->members)
+		KL_WRITE_ROW(feed.copier.writer, KL_TABLE_RANK, 0, kl_integer(member->pid),
+			     kl_integer(member->rank), kl_integer(job->size), kl_text(member->host),
+			     kl_integer(0));
+	int place = kl_joinable_find(&kl_analysis_health);
+	KL_TRY(kl_joined_list(&job->tables[place], place,
+			      &(struct health_copier){ { copy_health }, &feed.copier }.sink));
+	return finish(&feed);
+}
+
 // With a choice, the source has a trace of our own.
 static struct kl_error *convert(struct source *source, const struct kl_choice *choice,
 				const char *output)
 {
+	if (!choice && source->job)
+		return write_hollow(source->job, output);
+	if (!choice && source->paths)
+		return kl_import_merge((const char *const *)source->paths->items,
+				       source->paths->count, output);
+	if (!choice && kl_is_folder(source->path))
+		return kl_import_merge(&source->path, 1, output);
 	KL_SCOPED(kl_feed) struct kl_feed feed = { 0 };
 	KL_TRY(kl_writer_open(output, &feed.copier.writer));
 	if (choice)
@@ -233,6 +347,34 @@ struct kl_error *kl_import_open(const char *path, enum kl_need_of_reader need,
 					  (need == KL_NEEDS_ROWS && trace->describes_ops))))
 		KL_TRY(convert_in_passing(&source, NULL, (struct twins){ 0 }));
 	KL_TRY(choose_part(&source, choice, (struct twins){ 0 }));
+	*ret = kl_take(source.trace);
+	return NULL;
+}
+
+struct kl_error *kl_import_open_together(const struct kl_paths *paths,
+					 const struct kl_choice *choice, struct kl_trace **ret)
+{
+	KL_SCOPED(source) struct source source = { *paths->items, .paths = paths };
+	KL_TRY(convert_in_passing(&source, NULL, (struct twins){ 0 }));
+	KL_TRY(choose_part(&source, choice, (struct twins){ 0 }));
+	*ret = kl_take(source.trace);
+	return NULL;
+}
+
+static struct kl_error *open_rank(const char *path, struct kl_trace **ret)
+{
+	return kl_import_open(path, KL_NEEDS_TOTALS, NULL, ret);
+}
+
+struct kl_error *kl_import_open_hollow(const char *name, struct kl_job *job, struct kl_trace **ret)
+{
+	KL_SCOPED(kl_job_destroy) struct kl_job *own = job;
+	KL_SCOPED(source) struct source source = { name, .job = job };
+	KL_TRY(kl_job_finish(job));
+	KL_TRY(convert_in_passing(&source, NULL, (struct twins){ 0 }));
+	job->open = open_rank;
+	source.trace->is_hollow = true;
+	source.trace->job = kl_take(own);
 	*ret = kl_take(source.trace);
 	return NULL;
 }

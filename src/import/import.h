@@ -2,11 +2,16 @@
 #ifndef KL_IMPORT_IMPORT_H
 #define KL_IMPORT_IMPORT_H
 
+#include "base/paths.h"
 #include "import/part.h"
 
 // Joins the inputs, whose times stay as they are. `output` may be one of them; a file that is there
 // becomes OUTPUT.old.
 struct kl_error *kl_import(const char *const *inputs, size_t count, const char *output);
+
+// The same for the traces of a job, and folders of them. Each clock becomes a node, and is aligned
+// with that of the lowest rank.
+struct kl_error *kl_import_merge(const char *const *inputs, size_t count, const char *output);
 
 // Writes the chosen part of an input.
 struct kl_error *kl_import_part(const char *input, const struct kl_choice *choice,
@@ -19,9 +24,16 @@ enum kl_need_of_reader {
 };
 
 // As kl_trace_open. What the reader cannot use is first converted, in the temporary directory; so
-// is a part. `choice` may be NULL.
+// is a part, and a folder of traces is merged there. `choice` may be NULL.
 struct kl_error *kl_import_open(const char *path, enum kl_need_of_reader need,
 				const struct kl_choice *choice, struct kl_trace **ret);
+
+// The same for several traces, as if they were a folder.
+struct kl_error *kl_import_open_together(const struct kl_paths *paths,
+					 const struct kl_choice *choice, struct kl_trace **ret);
+
+// Finishes and consumes a job, and makes the hollow trace that stands for it.
+struct kl_error *kl_import_open_hollow(const char *name, struct kl_job *job, struct kl_trace **ret);
 
 // Opens it `count` times, for as many threads, with a current outline. `ret` starts zeroed, and the
 // caller closes what it then has, after a failure too.

@@ -69,6 +69,16 @@ static struct kl_error *add_tag(void *state, const struct kl_cursor *row)
 	return kl_metadata_set(state, kl_cursor_text(row, 0), kl_cursor_text(row, 1));
 }
 
+struct kl_error *kl_metadata_add_moved(struct kl_metadata *metadata, struct kl_trace *trace)
+{
+	return kl_trace_each(
+		trace,
+		"SELECT tag, value FROM rocpd_metadata WHERE tag NOT GLOB 'window_*' AND tag NOT IN"
+		" ('start_ns', 'end_ns', 'totals_only_ns', 'realtime_offset_ns', 'clock', 'host', "
+		"'rank')",
+		add_tag, metadata);
+}
+
 struct kl_error *kl_metadata_add(struct kl_metadata *metadata, struct kl_trace *trace,
 				 bool is_whole)
 {

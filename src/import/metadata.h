@@ -19,6 +19,9 @@ struct kl_error *kl_metadata_set_integer(struct kl_metadata *metadata, const cha
 // Unless it `is_whole`, what the trace says of its span is left out.
 struct kl_error *kl_metadata_add(struct kl_metadata *metadata, struct kl_trace *trace,
 				 bool is_whole);
+// For a trace that gets another node or clock, which leaves out what it says of those.
+struct kl_error *kl_metadata_add_moved(struct kl_metadata *metadata, struct kl_trace *trace);
+
 void kl_metadata_write(const struct kl_metadata *metadata, struct kl_writer *writer);
 void kl_metadata_deinit(struct kl_metadata *metadata);
 

@@ -32,6 +32,7 @@ enum {
 extern const char *Py_GetVersion(void) __attribute__((weak));
 
 struct kl_process *kl_process;
+static struct kl_rank mpi_rank;
 
 static size_t round_to_pages(size_t size_bytes)
 {
@@ -139,6 +140,7 @@ static void describe_process(struct kl_process_header *header)
 	header->pid = getpid();
 	header->parent_pid = getppid();
 	header->pid_namespace = kl_read_pid_namespace();
+	header->rank = mpi_rank.launcher ? mpi_rank : kl_rank_find();
 	header->start_ticks = kl_session_ticks();
 	const char *name = program_invocation_short_name;
 	memcpy(header->name, name, strnlen(name, sizeof(header->name) - 1));
@@ -196,6 +198,16 @@ bool kl_process_open(void)
 	header->magic = KL_PROCESS_MAGIC;
 	kl_process->generation = ++generation;
 	return true;
+}
+
+void kl_process_set_rank(struct kl_rank rank)
+{
+	// A worker of torchrun may start an MPI world of its own.
+	if (rank.size == 1 && kl_rank_find().launcher)
+		return;
+	mpi_rank = rank;
+	if (kl_process->header)
+		kl_process->header->rank = rank;
 }
 
 void kl_process_close(void)

@@ -45,6 +45,9 @@ extern struct kl_process *kl_process;
 bool kl_process_open(void);
 void kl_process_close(void);
 
+// What MPI says counts for more than the launcher's variables.
+void kl_process_set_rank(struct kl_rank rank);
+
 // Whether it is worth taking the lock to ask for space. Needs no lock.
 bool kl_process_may_grow(void);
 

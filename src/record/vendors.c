@@ -133,6 +133,44 @@ void kl_vendors_find_hip(void *scope)
 	latest = hook;
 }
 
+static __typeof__(kl_mpi_attach) *_Atomic attach_mpi;
+
+static int count_loads(struct dl_phdr_info *library, size_t size KL_UNUSED, void *ret)
+{
+	*(uint64_t *)ret = library->dlpi_adds;
+	return 1;
+}
+
+static bool note_mpi(const char *path, void *ret)
+{
+	return *(bool *)ret = strstr(path, "/libmpi");
+}
+
+void kl_vendors_find_mpi(void)
+{
+	static _Atomic uint64_t seen_loads;
+	uint64_t loads = 0;
+	bool is_loaded = false;
+	if (!kl_session_is_open() || !dl_iterate_phdr(count_loads, &loads) || loads == seen_loads)
+		return;
+	kl_vendors_each(note_mpi, &is_loaded);
+	if (is_loaded && !attach_mpi)
+		attach_mpi = (__typeof__(kl_mpi_attach) *)kl_vendors_module(KL_MPI_FILE,
+									    "kl_mpi_attach");
+	if (attach_mpi)
+		attach_mpi();
+	seen_loads = loads;
+}
+
+void *kl_vendors_offer_mpi(const char *name, void *found)
+{
+	__auto_type offer =
+		attach_mpi
+			? (__typeof__(kl_mpi_offer) *)kl_vendors_module(KL_MPI_FILE, "kl_mpi_offer")
+			: NULL;
+	return offer ? offer(name, found) : found;
+}
+
 static void attach_to(const char *prefix, const char *file, const char *name)
 {
 	void *library = kl_vendors_open(prefix);
@@ -146,6 +184,7 @@ void kl_vendors_join_late(void)
 	// The preloaded library stands in front of ROCTx itself.
 	if (kl_session_is_open() && !kl_session_is_preloaded())
 		attach_to("libroctx64", KL_MARKERS_FILE, "kl_roctx_attach");
+	kl_vendors_find_mpi();
 	if (!wants_runtimes())
 		return;
 	void *hip = kl_vendors_open("libamdhip64");

@@ -29,6 +29,12 @@ KL_EXPORT void *kl_vendors_module(const char *file, const char *name);
 // Hooks HIP, if it can be reached from this handle. May change errno and dlerror.
 KL_EXPORT void kl_vendors_find_hip(void *scope);
 
+// Hooks the calls of MPI in every library that has been loaded since. May change errno and dlerror.
+KL_EXPORT void kl_vendors_find_mpi(void);
+
+// What dlsym should give in place of a function of MPI.
+KL_EXPORT void *kl_vendors_offer_mpi(const char *name, void *found);
+
 // For a recording that begins in the middle of a program.
 KL_EXPORT void kl_vendors_join_late(void);
 
@@ -46,5 +52,7 @@ KL_EXPORT void kl_hip_attach(kl_hip_register *hook);
 KL_EXPORT void kl_hip_lend(kl_hip_register *hook, void *callback);
 KL_EXPORT void kl_cuda_attach(void *driver);
 KL_EXPORT void kl_roctx_attach(void *library);
+KL_EXPORT void kl_mpi_attach(void);
+KL_EXPORT void *kl_mpi_offer(const char *name, void *found);
 
 #endif

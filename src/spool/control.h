@@ -21,6 +21,7 @@ enum kl_source {
 	KL_SOURCE_OPENCL,
 	KL_SOURCE_HIP,
 	KL_SOURCE_CUDA,
+	KL_SOURCE_MPI,
 	KL_SOURCE_GPU,
 	KL_SOURCE_MEMORY,
 	KL_SOURCE_SAMPLES,
@@ -39,7 +40,7 @@ enum kl_source {
 
 static inline bool kl_source_is_runtime(uint32_t source)
 {
-	return source >= KL_SOURCE_OPENCL && source <= KL_SOURCE_CUDA;
+	return source >= KL_SOURCE_OPENCL && source <= KL_SOURCE_MPI;
 }
 
 enum kl_status {
@@ -140,6 +141,7 @@ struct kl_seen_region {
 struct kl_origin_facts {
 	int64_t realtime_offset_ns;
 	uint64_t pid_namespace;
+	int64_t clock_shift_ns; // By its time namespace.
 	int32_t collector_pid;
 	uint32_t has_locks;  // Whether the file system lets a mapping hold a flock.
 	int64_t waiting_pid; // The process whose end closes the recording and waits for it; or 0.
@@ -193,7 +195,7 @@ struct kl_control {
 	_Atomic uint32_t has_result;
 	char failure[1020];
 };
-_Static_assert(sizeof(struct kl_control) == 43776, "layout");
+_Static_assert(sizeof(struct kl_control) == 43792, "layout");
 
 static inline void kl_raise_to(_Atomic uint64_t *highest, uint64_t value)
 {

@@ -101,6 +101,17 @@ static struct kl_error *create_control(struct kl_spool *spool)
 	return NULL;
 }
 
+// The file begins with the word monotonic, seconds and nanoseconds.
+static int64_t read_clock_shift_ns(void)
+{
+	char text[96] = { 0 }, *rest;
+	KL_SCOPED(close) int fd = open("/proc/self/timens_offsets", O_RDONLY | O_CLOEXEC);
+	if (fd < 0 || read(fd, text, sizeof(text) - 1) <= 0)
+		return 0;
+	int64_t seconds = strtoll(text + strcspn(text, " "), &rest, 10);
+	return seconds * KL_NS_PER_S + strtoll(rest, NULL, 10);
+}
+
 static struct kl_error *fill_control(struct kl_spool *spool, const struct kl_settings *settings,
 				     const char *package, bool needs_link)
 {
@@ -115,6 +126,7 @@ static struct kl_error *fill_control(struct kl_spool *spool, const struct kl_set
 	control->switch_word = (union kl_switch){ .order = settings->is_paused != 0 }.word;
 	control->origin.collector_pid = getpid();
 	control->origin.pid_namespace = kl_read_pid_namespace();
+	control->origin.clock_shift_ns = read_clock_shift_ns();
 	control->origin.has_locks = spool->has_locks;
 	kl_read_boot_id(control->origin.boot_id, sizeof(control->origin.boot_id));
 	spool->is_of_this_boot = true;

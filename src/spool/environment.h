@@ -8,6 +8,7 @@
 // Files in the package directory.
 #define KL_PRELOAD_FILE "libkernlight-preload.so"
 #define KL_LAYER_FILE "libkernlight-opencl.so"
+#define KL_MPI_FILE "libkernlight-mpi.so"
 #define KL_HIP_FILE "libkernlight-hip.so"
 #define KL_ROCPROFILER_FILE "libkernlight-rocprofiler.so"
 #define KL_CUDA_FILE "libkernlight-cuda.so"

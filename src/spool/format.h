@@ -17,9 +17,9 @@
 
 #include <stdatomic.h>
 
-#include "base/compiler.h"
+#include "spool/rank.h"
 
-#define KL_SPOOL_VERSION 2
+#define KL_SPOOL_VERSION 3
 #define KL_PROCESS_MAGIC (UINT64_C(0x636f72706c6b00) | (uint64_t)KL_SPOOL_VERSION << 56)
 #define KL_CHUNK_MAGIC UINT32_C(0x6b6e6863)
 
@@ -70,7 +70,8 @@ struct kl_process_header {
 	uint64_t pid_namespace;		   // Its inode, or 0.
 	_Atomic uint64_t written_bytes;	   // By the recorder's own system calls.
 	struct kl_interpreter interpreter;
-	char command[3776]; // Words, each ended by a NUL. A long command is cut.
+	struct kl_rank rank;
+	char command[3760]; // Words, each ended by a NUL. A long command is cut.
 };
 _Static_assert(sizeof(struct kl_process_header) == 4096, "layout");
 
@@ -181,6 +182,7 @@ enum kl_record_type {
 	KL_RECORD_CALL_STACK,	  // kl_stack_record; the node of the runtime call that began then
 	KL_RECORD_USAGE,	  // kl_usage_record
 	KL_RECORD_EVENTS,	  // kl_events_record
+	KL_RECORD_MESSAGE,	  // kl_message_record; node
 	// Long, in the meta stream.
 	KL_RECORD_NAME,		// kl_name_record; name
 	KL_RECORD_REMOTE_END,	// kl_range_record; the thread that began the range
@@ -411,6 +413,13 @@ struct kl_work_record {
 	uint32_t kind, queue;
 	uint32_t device, kernel; // Names.
 	union kl_shape shape;	 // The record ends before it if the runtime gives none.
+};
+
+// A call of MPI that moves data. The fields are the columns of kl_message, with -1 for none.
+struct kl_message_record {
+	uint64_t start_ticks;
+	int64_t size_bytes, communicator, sequence;
+	int32_t manner, peer, tag, members;
 };
 
 enum kl_memory_action {

@@ -73,6 +73,12 @@ const struct kl_table_definition kl_schema_tables[KL_TABLE_COUNT] = {
 		INT(range_uj) INT(window_ns) TEXT(problem) },
 	[KL_TABLE_POWER] = { "kl_power", "id",
 		INT(sensor_id) INT(time) ", watts REAL, joules REAL, throttled REAL, clock_mhz REAL" },
+	[KL_TABLE_RANK] = { "kl_rank", "id", INT(pid) INT(rank) INT(size) TEXT(host) INT(folded_ns) },
+	[KL_TABLE_MESSAGE] = { "kl_message", "api_id",
+		INT(manner) INT(bytes) INT(peer) INT(tag) INT(communicator) INT(members) INT(sequence) },
+	[KL_TABLE_CLOCK] = { "kl_clock", "id",
+		INT(node) TEXT(host) TEXT(input) TEXT(method) INT(offset_ns) ", drift_ppm REAL"
+		", error_ns INTEGER, bound_ns INTEGER" INT(collectives) },
 	[KL_TABLE_API_BLOCK] = { "kl_api_block", "id", INT(first_id) INT(last_id) SPAN },
 	[KL_TABLE_OUTLINE] = { "kl_outline", "id",
 		TEXT(kind) INT(owner) INT(member) TEXT(name) INT(root_id) },
@@ -88,6 +94,7 @@ const struct kl_table_definition kl_schema_tables[KL_TABLE_COUNT] = {
 #define OPS_OF_CALLS " FROM rocpd_api_ops l JOIN rocpd_op o ON o.id = l.op_id"
 #define COPY_DETAILS "stream, size, width, height, kind, dst, src, dstDevice, srcDevice, sync, pinned"
 #define EITHER(column) ", coalesce(s." #column ", k." #column ") AS " #column
+#define KNOWN(column) ", nullif(" #column ", -1) AS " #column
 #define NOT_BARRIER "opType_id NOT IN (SELECT id FROM rocpd_string WHERE string = '" KL_OP_BARRIER "')"
 #define STRIDE(tag) "(SELECT CAST(value AS INTEGER) AS stride FROM rocpd_metadata" \
 	" WHERE tag = '" #tag "')"
@@ -158,6 +165,12 @@ const char *const kl_schema_views[] = {
 
 	"CREATE VIEW counter AS SELECT c.id AS id, pid, tid, time, n.string AS name, value"
 	" FROM kl_counter c" STRING(n, name_id),
+
+	"CREATE VIEW message AS SELECT a.id AS id, pid, tid, start, \"end\", n.string AS name,"
+	" CASE manner WHEN 0 THEN 'send' WHEN 1 THEN 'receive' WHEN 2 THEN 'remote' WHEN 3 THEN 'started'"
+	" WHEN 4 THEN 'collective' ELSE 'barrier' END AS manner"
+	KNOWN(bytes) KNOWN(peer) KNOWN(tag) KNOWN(communicator) KNOWN(members) KNOWN(sequence)
+	" FROM kl_message JOIN rocpd_api a ON a.id = api_id" STRING(n, apiName_id),
 
 	NULL,
 };

@@ -9,8 +9,13 @@
 #define KL_DOMAIN_PYTHON "python"
 #define KL_DOMAIN_NATIVE "native"
 #define KL_DOMAIN_MARKER "UserMarker"
+#define KL_DOMAIN_MPI "mpi"
 #define KL_OP_KERNEL "KernelExecution"
 #define KL_OP_BARRIER "Barrier"
+
+// Node N adds N times these to its processes and threads, and to its devices and queues.
+#define KL_PID_STRIDE 10000000
+#define KL_GPU_STRIDE 1000
 
 // The last id of rocpd_api, if the rows of each thread are in order of their ends.
 #define KL_TAG_ORDERED_ROWS "kernlight_ordered_rows"
@@ -63,6 +68,9 @@ enum kl_table {
 	KL_TABLE_REGION_EVENT,
 	KL_TABLE_SENSOR,
 	KL_TABLE_POWER,
+	KL_TABLE_RANK,
+	KL_TABLE_MESSAGE,
+	KL_TABLE_CLOCK,
 	KL_TABLE_API_BLOCK,
 	KL_TABLE_OUTLINE,
 	KL_TABLE_OUTLINE_NODE,

@@ -130,8 +130,8 @@ struct kl_error *kl_writer_open(const char *path, struct kl_writer **ret)
 	kl_writer_string(writer, "", 0);
 	kl_writer_ustring(writer, "", 0);
 	kl_writer_metadata(writer, "schema_version", "3");
-	kl_writer_metadata(writer, "pid_stride", "10000000");
-	kl_writer_metadata(writer, "gpu_stride", "1000");
+	kl_writer_metadata_integer(writer, "pid_stride", KL_PID_STRIDE);
+	kl_writer_metadata_integer(writer, "gpu_stride", KL_GPU_STRIDE);
 	kl_writer_metadata(writer, "session_count", "1");
 	kl_writer_metadata_integer(writer, "kernlight_format", KL_FORMAT_VERSION);
 	kl_writer_metadata(writer, "kernlight_version", KL_VERSION);

@@ -9,7 +9,7 @@ typedef struct kl_error *kl_answer(struct kl_question *question);
 
 kl_answer kl_answer_info, kl_answer_sunburst, kl_answer_table, kl_answer_sql, kl_answer_diff,
 	kl_answer_gap, kl_answer_flame, kl_answer_counters, kl_answer_roofline, kl_answer_tracks,
-	kl_answer_window, kl_answer_event, kl_answer_range, kl_answer_search;
+	kl_answer_window, kl_answer_event, kl_answer_range, kl_answer_search, kl_answer_heat;
 
 // The weights of a flame graph, with what follows FROM to find whether the trace has each. NULL
 // ends the list.

@@ -4,8 +4,6 @@
 #include "analyze/work.h"
 #include "view/answers.h"
 
-#define TAG(name) "(SELECT value FROM rocpd_metadata WHERE tag = '" name "')"
-
 static const struct kl_column facts[] = {
 	{ "command" },
 	{ "outcome" },
@@ -13,6 +11,7 @@ static const struct kl_column facts[] = {
 	{ "start_ns", KL_UNIT_MOMENT },
 	{ "duration_ns", KL_UNIT_NS },
 	{ "overhead_ns", KL_UNIT_NS },
+	{ "ranks", KL_UNIT_COUNT },
 	{ "processes", KL_UNIT_COUNT },
 	{ "threads", KL_UNIT_COUNT },
 	{ "calls", KL_UNIT_COUNT },
@@ -23,9 +22,9 @@ static const struct kl_column facts[] = {
 
 // clang-format off
 static const char facts_sql[] =
-	"SELECT " TAG("command") ", " TAG("outcome") ", " TAG("host") ", " TAG("start_ns") " - ?2, "
-	TAG("end_ns") " - " TAG("start_ns") ", " TAG("overhead_ns") " + 0,"
-	" (SELECT count(DISTINCT pid) FROM kl_process),"
+	"SELECT " KL_TAG("command") ", " KL_TAG("outcome") ", " KL_TAG("host") ", " KL_TAG("start_ns") " - ?2, "
+	KL_TAG("end_ns") " - " KL_TAG("start_ns") ", " KL_TAG("overhead_ns") " + 0,"
+	" (SELECT count(DISTINCT rank) FROM kl_rank), (SELECT count(DISTINCT pid) FROM kl_process),"
 	" (SELECT count(*) FROM (SELECT DISTINCT pid, tid FROM kl_thread)),"
 	" (SELECT max(id) FROM rocpd_api), (SELECT max(id) FROM rocpd_op),"
 	" (SELECT total(folded_calls) FROM kl_path)";

@@ -17,9 +17,10 @@ static const struct {
 
 // The overview shows these, whichever tables are chosen.
 static const struct kl_analysis *const overview_tables[] = {
-	&kl_analysis_advice,  &kl_analysis_health,    &kl_analysis_split,
-	&kl_analysis_loop,    &kl_analysis_functions, &kl_analysis_regions,
-	&kl_analysis_kernels, &kl_analysis_samples,   &kl_analysis_energy,
+	&kl_analysis_advice,  &kl_analysis_health,	  &kl_analysis_split,
+	&kl_analysis_loop,    &kl_analysis_functions,	  &kl_analysis_regions,
+	&kl_analysis_kernels, &kl_analysis_samples,	  &kl_analysis_energy,
+	&kl_analysis_ranks,   &kl_analysis_communication,
 };
 
 struct kl_error *kl_token_make(char token[static KL_TOKEN_LENGTH + 1])
@@ -128,6 +129,10 @@ struct kl_error *kl_page_add_report(struct kl_buffer *out, struct kl_viewer *vie
 		    has_table(overview_tables, KL_COUNT(overview_tables), *table))
 			add_answer(out, viewer, "table", "name", (*table)->name, false);
 	add_answer(out, viewer, "sunburst", NULL, NULL, false);
+	bool has_ranks = false;
+	KL_TRY(kl_trace_has_rows(viewer->traces[KL_DESK_ANALYSIS], KL_SEVERAL_RANKS, &has_ranks));
+	if (has_ranks)
+		add_answer(out, viewer, "heat", NULL, NULL, false);
 	for (const struct kl_flame_weight *weight = kl_flame_weights; weight->name; weight++) {
 		bool has_rows = false;
 		KL_TRY(kl_trace_has_rows(viewer->traces[KL_DESK_ANALYSIS], weight->rows,

@@ -113,11 +113,13 @@ struct kl_error *kl_answer_tracks(struct kl_question *question)
 	struct kl_buffer *out = &question->out;
 	struct kl_trace *trace = question->trace;
 	KL_SCOPED(labels) struct labels labels = { trace };
-	KL_TRY(kl_trace_each(trace,
-			     "SELECT 0, pid, 0, name FROM kl_process UNION ALL SELECT 1, pid, tid, "
-			     "name FROM kl_thread"
-			     " UNION ALL SELECT 2, gpuId, 0, name FROM kl_device",
-			     note_label, &labels));
+	KL_TRY(kl_trace_each(
+		trace,
+		"SELECT 0, pid, 0, name FROM kl_process UNION ALL SELECT 0, pid, 0, 'Rank ' || "
+		"rank || ': ' || name FROM kl_rank JOIN kl_process USING (pid)"
+		" UNION ALL SELECT 1, pid, tid, name FROM kl_thread"
+		" UNION ALL SELECT 2, gpuId, 0, name FROM kl_device",
+		note_label, &labels));
 	kl_reply_open(out, "tracks", '[');
 	kl_vec_each (strand, &question->outline->strands) {
 		enum kl_strand_kind kind = strand->kind;

@@ -15,6 +15,7 @@ static const struct route {
 	{ "range", KL_DESK_DETAILS, kl_answer_range },
 	{ "search", KL_DESK_DETAILS, kl_answer_search },
 	{ "sunburst", KL_DESK_ANALYSIS, kl_answer_sunburst },
+	{ "heat", KL_DESK_ANALYSIS, kl_answer_heat },
 	{ "table", KL_DESK_ANALYSIS, kl_answer_table },
 	{ "diff", KL_DESK_ANALYSIS, kl_answer_diff },
 	{ "gap", KL_DESK_ANALYSIS, kl_answer_gap },

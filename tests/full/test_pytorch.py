@@ -1,11 +1,12 @@
 """PyTorch on the CPU, with and without --torch-ops."""
 
 import os
+import socket
 from pathlib import Path
 
 import pytest
 
-from support import ROOT, Trace, execute
+from support import KERNLIGHT, ROOT, Trace, execute, table
 
 TRAIN = Path(__file__).with_name("train.py")
 SHAPES = "SELECT arguments FROM api JOIN kl_arguments ON id = api_id WHERE args = ? ORDER BY start"
@@ -103,3 +104,19 @@ def test_recordings_that_the_program_starts(plain_python, torch_python):
     shapes = [Trace(name).column(SHAPES, "aten::cos") for name in ("first", "second", "third")]
     assert shapes == [["[2, 3]"], [], ["[2, 3]"]]
     assert Trace("first").calls("aten::equal") == 0
+
+
+@pytest.mark.parametrize("is_inside", [False, True], ids=["around", "inside"])
+def test_torchrun_with_a_slow_rank(torch_python, monkeypatch, is_inside):
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        place = "--master-addr=127.0.0.1", f"--master-port={free.getsockname()[1]}"
+    torchrun = torch_python, "-m", "torch.distributed.run", "--nproc-per-node=2", *place
+    run = KERNLIGHT, "run", "-q", "-o", "job/%r.rpd"
+    words = (*torchrun, "--no-python", *run, torch_python) if is_inside else (*run, *torchrun)
+    execute(*words, TRAIN.with_name("ranks.py"), timeout=600)
+    [straggler] = table("job", "stragglers")
+    assert (straggler["rank"], straggler["function"], straggler["line"]) == (1, "augment", 9)
+    calls = {row["name"]: row["calls"] for row in table("job", "communication")}
+    assert calls["gloo:all_reduce"] == 2 * 2 * 20
+    assert len(table("job", "imbalance")) == 20

@@ -1,5 +1,6 @@
 // Stands in front of dlsym. Whoever loads a library calls it before using that library, so this is
-// where a newly loaded HIP is noticed, and where a function that has a front is asked for by name.
+// where a newly loaded HIP or MPI is noticed, and where a function that has a front is asked for by
+// name.
 //
 // What dlsym finds can depend on its caller's address. So the entry only asks where to go, and
 // jumps there. Its symbols have hidden versions, which musl does not see.
@@ -72,6 +73,12 @@ static void *look_up_front(void *handle, const char *name)
 	return offered;
 }
 
+static void *look_up_mpi(void *handle, const char *name)
+{
+	void *found = next(handle, name);
+	return found ? kl_vendors_offer_mpi(name, found) : NULL;
+}
+
 __attribute__((used)) lookup *kl_route_lookup(void *handle, const char *name);
 lookup *kl_route_lookup(void *handle, const char *name)
 {
@@ -82,8 +89,11 @@ lookup *kl_route_lookup(void *handle, const char *name)
 	if (handle != RTLD_DEFAULT || !strncmp(name, "hip", 3)) {
 		int saved_errno = errno;
 		kl_vendors_find_hip(handle);
+		kl_vendors_find_mpi();
 		errno = saved_errno;
 	}
+	if (handle != RTLD_DEFAULT && !strncmp(name, "MPI_", strlen("MPI_")))
+		return look_up_mpi;
 	// The default scope includes the caller's own libraries, which cannot be seen from here.
 	const struct kl_front *front = kl_front_find(name);
 	bool is_exported = front && front->libraries[0];
@@ -104,6 +114,7 @@ __attribute__((constructor)) static void start(void)
 	int saved_errno = errno;
 	is_ready = true;
 	kl_vendors_find_hip(RTLD_DEFAULT);
+	kl_vendors_find_mpi();
 	check_injection(KL_CUDA_VARIABLE, KL_CUDA_FILE, KL_SOURCE_CUDA,
 			" names another tool, so CUDA is left to that; unset it to record CUDA");
 	check_injection(KL_NVTX_VARIABLE, KL_MARKERS_FILE, KL_SOURCE_REGIONS,

@@ -11,7 +11,8 @@
 #include "record/names.h"
 
 enum {
-	SCOPE_COUNT = 10,      // at::RecordScope::NUM_SCOPES.
+	SCOPE_COUNT = 10, // at::RecordScope::NUM_SCOPES.
+	USER_SCOPE = 7,
 	INLINE_DIMENSIONS = 5, // C10_SIZES_AND_STRIDES_MAX_INLINE_SIZE.
 	MAX_TENSOR_OFFSET = 96,
 	MAX_INPUTS_OFFSET = 320,
@@ -63,6 +64,7 @@ static struct {
 	uint64_t handle;		      // 0 while nothing is observed.
 	size_t inputs_offset, extents_offset; // 0 if unknown.
 	uint32_t tensor_tag;
+	bool sees_all; // Otherwise only the collectives of gloo, which cost the operators nothing.
 } torch;
 
 // The tensor of the known call, while this thread makes it. Its arguments lie below this.
@@ -70,7 +72,9 @@ static _Thread_local const char *const *probe;
 
 static void note(enum kl_status status, const char *text)
 {
-	kl_session_note(KL_SOURCE_REGIONS, status, "--torch-ops: ", text);
+	kl_session_note(
+		KL_SOURCE_REGIONS, status,
+		kl_control->settings.torch_ops ? "--torch-ops: " : "gloo's collectives: ", text);
 }
 
 // Symbolic and nested tensors keep their shapes elsewhere, and leave only zeros here.
@@ -159,7 +163,7 @@ static struct context *begin_operator(const char *call)
 	const char *text = torch.name_of(call);
 	uint32_t name = kl_name_of(KL_NAME_REGION, text, strlen(text));
 	*context = (struct context){ destructors, kl_range_begin(name, kl_cpython_task()) };
-	if (context->range.generation && torch.inputs_offset)
+	if (context->range.generation && torch.sees_all && torch.inputs_offset)
 		record_shapes(call, context->range.place.node);
 	return context;
 }
@@ -171,7 +175,8 @@ static struct context **on_start(struct context **ret, const char *call)
 	*ret = NULL;
 	if (probe)
 		find_inputs(call);
-	else if (kl_session_is_recording())
+	else if (kl_session_is_recording() &&
+		 (torch.sees_all || !strncmp(torch.name_of(call), "gloo:", strlen("gloo:"))))
 		*ret = begin_operator(call);
 	errno = saved_errno;
 	return ret;
@@ -234,7 +239,7 @@ static bool find_functions(PyObject *package)
 
 static bool is_wanted(void)
 {
-	return kl_session_is_open() && kl_control->settings.torch_ops;
+	return kl_session_is_open() && (kl_control->settings.torch_ops || kl_rank_find().size > 1);
 }
 
 static const char *find_obstacle(PyObject *package)
@@ -258,10 +263,18 @@ static void observe(PyObject *package)
 		note(KL_STATUS_UNTRACED, obstacle);
 		return;
 	}
-	struct callback callback = { on_start, on_end, 1.0, .needs_inputs = true };
-	memset(callback.scopes, true, sizeof(callback.scopes));
+	if (torch.handle && torch.sees_all != kl_control->settings.torch_ops) {
+		torch.remove_callback(torch.handle);
+		torch.handle = 0;
+	}
+	torch.sees_all = kl_control->settings.torch_ops;
+	struct callback callback = { on_start, on_end, 1.0, .needs_inputs = torch.sees_all };
+	memset(callback.scopes, torch.sees_all, sizeof(callback.scopes));
+	callback.scopes[USER_SCOPE] = true;
 	if (!torch.handle)
 		torch.handle = torch.add_callback(callback);
+	if (!torch.sees_all)
+		return;
 	if (!torch.inputs_offset)
 		measure_offsets(package);
 	if (!torch.inputs_offset)

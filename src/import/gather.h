@@ -1,0 +1,29 @@
+// Finds the traces of a job, and makes their digests side by side.
+#ifndef KL_IMPORT_GATHER_H
+#define KL_IMPORT_GATHER_H
+
+#include "analyze/job.h"
+#include "base/paths.h"
+
+// A directory that is no workload.
+bool kl_is_folder(const char *path);
+
+// Adds the path or, for a folder, the traces in it.
+struct kl_error *kl_gather_paths(struct kl_paths *paths, const char *path);
+
+struct kl_gathering {
+	unsigned tables; // As for kl_digest_make.
+	bool is_frugal;
+	const struct kl_tuning *tuning;
+	int64_t thread_count; // 0 for one on each core.
+};
+
+// Writes the digest of an input, which is one of failure if that cannot be read.
+struct kl_error *kl_gather_digest(const char *path, const struct kl_gathering *gathering,
+				  FILE *out);
+
+// Adds the digests of all to the job.
+struct kl_error *kl_gather(struct kl_job *job, const struct kl_paths *paths,
+			   const struct kl_gathering *gathering);
+
+#endif

@@ -1,0 +1,77 @@
+#include "import/plan.h"
+
+#include "base/cleanup.h"
+
+// Each clock is a node, in the order of the inputs. A trace that has several nodes keeps them
+// apart.
+struct kl_error *kl_plan_make(const struct kl_job *job, struct kl_placing **ret)
+{
+	KL_SCOPED(free)
+	struct kl_placing *placings = calloc(job->sources.count + 1, sizeof(*placings));
+	KL_SCOPED(kl_map) struct kl_map nodes = { 0 };
+	KL_TRY(kl_error_unless(placings));
+	kl_vec_each (source, &job->sources)
+		placings[source->place].source = source;
+	int64_t next_node = 0;
+	for (struct kl_placing *placing = placings; placing->source; placing++) {
+		const struct kl_source_trace *source = placing->source;
+		uint64_t known =
+			source->node_count > 1 ? 0 : kl_map_get(&nodes, (uintptr_t)source->leader);
+		placing->node = known ? (int64_t)known - 1 : next_node;
+		if (known || source->failure)
+			continue;
+		next_node = kl_sum_ns(next_node, KL_MAX(source->node_count, 1));
+		KL_TRY(kl_error_unless(kl_map_set(&nodes, (uintptr_t)source->leader,
+						  (uint64_t)placing->node + 1)));
+	}
+	*ret = kl_take(placings);
+	return NULL;
+}
+
+static void write_clock(struct kl_writer *writer, const struct kl_placing *placing)
+{
+	const struct kl_source_trace *source = placing->source;
+	const struct kl_warp *warp = &source->leader->warp;
+	bool is_known = warp->sighting_count || !strcmp(source->leader->method, "reference");
+	KL_WRITE_ROW(writer, KL_TABLE_CLOCK, 0, kl_integer(placing->node), kl_text(source->host),
+		     kl_text(source->path), kl_text(source->method),
+		     kl_integer(kl_difference_ns(kl_warp_apply(warp, source->start_ns),
+						 source->start_ns)),
+		     is_known ? kl_real(warp->drift * 1e6) : kl_null(),
+		     is_known ? kl_integer(warp->error_ns) : kl_null(),
+		     is_known ? kl_integer(warp->bound_ns) : kl_null(),
+		     kl_integer((int64_t)warp->sighting_count));
+}
+
+struct kl_error *kl_plan_write(const struct kl_job *job, const struct kl_placing *placings,
+			       struct kl_feed *feed)
+{
+	struct kl_copier *copier = &feed->copier;
+	size_t by_wall = 0, unaligned = 0;
+	for (const struct kl_placing *placing = placings; placing->source; placing++) {
+		const struct kl_source_trace *source = placing->source;
+		if (source->failure)
+			continue;
+		write_clock(copier->writer, placing);
+		by_wall += !strcmp(source->leader->method, "wall clock");
+		unaligned += !strcmp(source->leader->method, "none");
+		kl_copier_span(copier, kl_warp_apply(&source->leader->warp, source->start_ns),
+			       kl_warp_apply(&source->leader->warp, source->end_ns));
+		if (!strcmp(source->method, "reference") && source->has_wall)
+			KL_TRY(kl_metadata_set_integer(&feed->metadata, "realtime_offset_ns",
+						       source->wall_offset_ns));
+	}
+	if (by_wall)
+		kl_copier_remark(copier, "clock", 0, "note",
+				 "%zu of the traces share no collectives that can align them, so "
+				 "they are as far off as their hosts' wall clocks",
+				 by_wall);
+	if (unaligned)
+		kl_copier_remark(copier, "clock", 0, "incomplete",
+				 "%zu of the traces have neither matching collectives nor the time "
+				 "of day, so their times are not aligned",
+				 unaligned);
+	kl_vec_each (loss, &job->losses)
+		kl_copier_remark(copier, "ranks", 0, "incomplete", "%s", *loss);
+	return NULL;
+}

@@ -1,0 +1,20 @@
+// Where each trace of a job goes in a merged one: its node, and its clock.
+#ifndef KL_IMPORT_PLAN_H
+#define KL_IMPORT_PLAN_H
+
+#include "analyze/job.h"
+#include "import/feed.h"
+
+struct kl_placing {
+	const struct kl_source_trace *source;
+	int64_t node;
+};
+
+// Gives one for each input, in their order. The caller frees *ret.
+struct kl_error *kl_plan_make(const struct kl_job *job, struct kl_placing **ret);
+
+// Writes how the clocks were aligned and what the job lacks, and sets the span.
+struct kl_error *kl_plan_write(const struct kl_job *job, const struct kl_placing *placings,
+			       struct kl_feed *feed);
+
+#endif

@@ -1,0 +1,77 @@
+// The ranks by time: the share of each stretch in which a rank waited, and in which the others
+// waited for it. Many ranks share a row, which has their mean wait and their greatest lateness, so
+// that one late rank in thousands stays in sight.
+#include <math.h>
+
+#include "analyze/job.h"
+#include "base/cleanup.h"
+#include "view/answers.h"
+
+enum {
+	COLUMNS = 300,
+	MAX_ROWS = 128,
+};
+
+struct cell {
+	float waits, is_late;
+};
+
+static void spread(const struct kl_job *job, struct cell *row, int64_t start_ns, int64_t length_ns,
+		   bool is_late)
+{
+	double scale = COLUMNS / (double)KL_MAX(kl_span_ns(job->start_ns, job->end_ns), 1),
+	       first = (double)kl_difference_ns(start_ns, job->start_ns) * scale,
+	       end = fmin(first + (double)length_ns * scale, COLUMNS);
+	for (int column = (int)fmin(fmax(first, 0), COLUMNS); length_ns && column < end; column++)
+		*(is_late ? &row[column].is_late : &row[column].waits) +=
+			(float)(fmin(end, column + 1) - fmax(first, column));
+}
+
+static void add_row(struct kl_buffer *out, const struct kl_member *members,
+		    const struct cell *cells, size_t count)
+{
+	kl_reply_open(out, NULL, '{');
+	kl_reply_integer(out, "first", members->rank);
+	kl_reply_integer(out, "last", members[count - 1].rank);
+	kl_reply_text(out, "host", members->host == members[count - 1].host ? members->host : "");
+	for (int is_late = 0; is_late < 2; is_late++) {
+		kl_reply_open(out, is_late ? "late" : "wait", '[');
+		for (size_t column = 0; column < COLUMNS; column++) {
+			double share = 0;
+			for (const struct cell *cell = cells + column;
+			     cell < cells + count * COLUMNS; cell += COLUMNS)
+				share = is_late ? fmax(share, cell->is_late)
+						: share + cell->waits / (double)count;
+			kl_reply_integer(out, NULL, lround(100 * fmin(share, 1)));
+		}
+		kl_reply_close(out, ']');
+	}
+	kl_reply_close(out, '}');
+}
+
+struct kl_error *kl_answer_heat(struct kl_question *question)
+{
+	struct kl_buffer *out = &question->out;
+	struct kl_job *job = NULL;
+	KL_TRY(kl_job_get(question->trace, &job));
+	size_t count = job->members.count, each = (count + MAX_ROWS - 1) / MAX_ROWS;
+	KL_SCOPED(free) struct cell *cells = calloc((count + 1) * COLUMNS, sizeof(*cells));
+	KL_TRY(kl_error_unless(cells));
+	for (size_t i = 0; i < job->visits.count; i++) {
+		const struct kl_visit *visit = kl_job_visit(job, i);
+		if (visit->rank < 0)
+			continue;
+		struct cell *row = cells + (size_t)visit->rank * COLUMNS;
+		int64_t late_ns = kl_job_lateness_ns(job, visit);
+		spread(job, row, visit->start_ns, visit->wait_ns, false);
+		spread(job, row, kl_difference_ns(visit->start_ns, late_ns), late_ns, true);
+	}
+	kl_reply_value(out, "start", kl_trace_time(question->trace, job->start_ns));
+	kl_reply_value(out, "end", kl_trace_time(question->trace, job->end_ns));
+	kl_reply_open(out, "rows", '[');
+	for (size_t first = 0; first < count; first += each)
+		add_row(out, job->members.items + first, cells + first * COLUMNS,
+			KL_MIN(each, count - first));
+	kl_reply_close(out, ']');
+	return NULL;
+}
