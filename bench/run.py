@@ -28,6 +28,7 @@ from measure import (
     wall_seconds,
 )
 from polling import measure_polling
+from ranks import measure_jobs
 from scale import compare_all
 from tables import compare_sizes
 from viewer import measure_viewer
@@ -63,11 +64,12 @@ def with_viztracer(tag: str) -> Path | None:
     return python
 
 
-def compile_c(name: str, *flags: str) -> str:
+def compile_c(name: str, *flags: str, compiler: str = "cc") -> str:
     program = f"./{name}-{next(NUMBERS)}"
     ours = shlex.split(output([KERNLIGHT, "config", "--cflags", "--libs"]))
     source = BENCH / f"{name}.c"
-    output(["cc", "-O2", f"-I{ROOT}/src", source, "-o", program, "-Wl,--as-needed", *flags, *ours])
+    common = ["-O2", f"-I{ROOT}/src", source, "-o", program, "-Wl,--as-needed"]
+    output([compiler, *common, *flags, *ours])
     return program
 
 
@@ -432,6 +434,26 @@ def records() -> None:
     show("  records a second", 1e3 / stored_ns, "million")
 
 
+def mpi() -> None:
+    """Time added to each of a million calls of MPI"""
+    count = 1_000_000
+    for library in ("openmpi", "mpich"):
+        program = compile_c("messages", compiler=f"mpicc.{library}")
+        for call in ("send", "reduce"):
+            loop = [program, call, count]
+            ns = compare(printed, {"untraced": loop, "kernlight": [*RUN, *loop]}, 9, min)
+            require_rows("SELECT count(*) FROM message", count)
+            judge(f"{library}, {call}, added", ns["kernlight"] - ns["untraced"], 100, "ns")
+
+
+def ranks() -> None:
+    """Jobs of up to 1,024 ranks, made from copies of two real ones"""
+    program = compile_c("messages", compiler="mpicc.mpich")
+    for folder, steps in (("short", 1000), ("long", 10_000)):
+        output(["mpirun.mpich", "-n", 2, *RUN, "-o", f"{folder}/%r.rpd", program, "job", steps])
+    measure_jobs(KERNLIGHT, "short", "long")
+
+
 def sensors() -> None:
     """One GPU's sensors at 1 kHz, from files like those of an MI300X"""
     tree = Tree(Path("sys").resolve()).add_gpu()
@@ -497,6 +519,8 @@ BENCHMARKS: list[Callable[[], None]] = [
     launches,
     hip,
     records,
+    mpi,
+    ranks,
     sensors,
     counters,
     ceilings,

@@ -95,4 +95,6 @@ def test_names_and_times_stay_exact():
     kernlight("export", "trace.rpd", "-o", "out.parquet")
     rows = ask_duckdb("SELECT start - (1::BIGINT << 62), description FROM 'out.parquet/op.parquet'")
     assert rows == list(enumerate(HOSTILE_NAMES))
-    assert "that is a file" in refusal("export", "out.parquet/op.parquet", "--format=parquet", "-o", "trace.rpd")
+    assert "that is a file" in refusal(
+        "export", "out.parquet/op.parquet", "--format=parquet", "-o", "trace.rpd"
+    )

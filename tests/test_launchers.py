@@ -26,7 +26,7 @@ def run(variables, *flags):
     return kernlight("run", *flags, "true", env=os.environ | variables)
 
 
-@pytest.mark.parametrize("variables", LAUNCHERS, ids=lambda variables: " ".join(variables))
+@pytest.mark.parametrize("variables", LAUNCHERS, ids=" ".join)
 def test_a_rank_has_its_own_trace_and_is_silent(variables):
     assert run(variables).stderr == ""
     assert os.listdir() == ["trace.5.rpd"]

@@ -150,10 +150,15 @@ def test_clocks_that_differ_by_seconds(mpi, uneven):
     execute(f"mpirun.{mpi}", "-n", 4, "sh", "-c", shifted, "sh", *recorded)
     trace = merged()
     clocks = trace.table("clocks")
-    assert pick(clocks, "node method") == [(0, "reference"), *((n, "collectives") for n in (1, 2, 3))]
+    assert pick(clocks, "node method") == [
+        (0, "reference"),
+        *((n, "collectives") for n in (1, 2, 3)),
+    ]
     for rank, clock in enumerate(clocks):
         query = "SELECT start FROM message WHERE pid / 10000000 = ? ORDER BY sequence DESC LIMIT 1"
-        error = trace.value(query, rank) - Trace(f"job/{rank}.rpd").value(query, 0) + rank * 7 * 10**9
+        error = (
+            trace.value(query, rank) - Trace(f"job/{rank}.rpd").value(query, 0) + rank * 7 * 10**9
+        )
         assert abs(error) <= clock["bound_ns"]
         # The bound is what the exchanges took, which a busy machine can make longer.
         assert abs(error) <= 100_000 or clock["bound_ns"] > 1_000_000

@@ -23,8 +23,11 @@ struct kl_error *kl_blames_find(struct kl_job *job)
 			KL_TRY(kl_error_unless(kl_vec_push(
 				&all, (struct standing){ member->later_wait_ns - member->late_ns,
 							 member })));
+	KL_TRY(kl_error_unless(kl_vec_sort(&all, kl_is_less)));
 	struct kl_blame *blames = calloc(MAX_BLAMES, sizeof(*blames));
-	struct kl_error *err = kl_error_unless(blames && kl_vec_sort(&all, kl_is_less));
+	if (!blames)
+		return kl_error_nomem();
+	struct kl_error *err = NULL;
 	size_t count = 0;
 	for (; !err && count < KL_MIN(MAX_BLAMES, all.count / 2) && all.items[count].gain_ns < 0 &&
 	       kl_percent(-all.items[count].gain_ns, kl_span_ns(job->start_ns, job->end_ns)).real >=

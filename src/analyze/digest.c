@@ -1,11 +1,8 @@
-// The ranks of a trace, and the communication of their hosts.
+// The ranks of a trace, and the order in which its digest is made.
 #include "analyze/categories.h"
 #include "analyze/digester.h"
 #include "analyze/joinables.h"
-#include "base/manner.h"
 #include "store/schema.h"
-
-#define IS_STRING(text) " IN (SELECT id FROM rocpd_string WHERE string = '" text "')"
 
 static void digester_cleanup(struct kl_digester *digester)
 {
@@ -70,109 +67,6 @@ static struct kl_error *note_process(void *state, const struct kl_cursor *row)
 	tenant->life_ns[1] = KL_MAX(tenant->life_ns[1], kl_cursor_integer(row, 2));
 	if (pid == tenant->pid)
 		tenant->ending = kl_trace_intern(digester->trace, row, 3);
-	return NULL;
-}
-
-static struct kl_error *count_traffic(struct kl_digester *digester, uint32_t name, int64_t ns,
-				      int64_t size_bytes)
-{
-	struct kl_tally *tally = kl_tallies_add(&digester->traffic, (struct kl_key){ name }, ns);
-	if (tally && size_bytes >= 0) {
-		tally->notes[0] = kl_sum_ns(tally->notes[0], size_bytes);
-		tally->notes[1] = true;
-	}
-	return kl_error_unless(tally);
-}
-
-struct kl_error *kl_digester_add_unnumbered(struct kl_digester *digester,
-					    const struct kl_tenant *tenant, uint32_t name,
-					    int64_t start_ns, int64_t end_ns)
-{
-	struct kl_value text = kl_trace_text(digester->trace, name);
-	KL_TRY(count_traffic(digester, name, kl_span_ns(start_ns, end_ns), -1));
-	struct kl_tally *count = kl_tallies_add(
-		&digester->sequences,
-		(struct kl_key){ (uint32_t)(tenant - digester->tenants.items), name }, 0);
-	KL_TRY(kl_error_unless(count));
-	bool is_barrier = strncmp(text.bytes, "gloo:", strlen("gloo:"))
-				  ? !strcasestr(text.bytes, "cast")
-				  : strstr(text.bytes, ":all") || strstr(text.bytes, "barrier");
-	return KL_DIGEST_ADD(digester->sink, KL_DIGEST_VISIT, kl_integer(tenant->rank), text,
-			     kl_integer(-1), kl_integer(0), kl_integer(count->times.count - 1),
-			     kl_integer(0), kl_integer(is_barrier), kl_integer(-1),
-			     kl_integer(start_ns), kl_integer(end_ns), kl_integer(-1));
-}
-
-// The row starts with a pid, a start and an end. A new process of the same rank is a new world.
-static struct kl_tenant *note_talk(struct kl_digester *digester, const struct kl_cursor *row,
-				   bool is_init)
-{
-	int64_t pid = kl_cursor_integer(row, 0), start_ns = kl_cursor_integer(row, 1),
-		end_ns = kl_cursor_integer(row, 2);
-	struct kl_tenant *tenant = kl_digester_find(digester, pid);
-	if (!tenant)
-		return NULL;
-	start_ns = is_init ? end_ns : start_ns;
-	tenant->world += is_init && tenant->is_initialised;
-	tenant->is_initialised |= is_init;
-	tenant->pid = tenant->has_talked ? tenant->pid : pid;
-	tenant->talk_ns[0] = tenant->has_talked ? KL_MIN(tenant->talk_ns[0], start_ns) : start_ns;
-	tenant->talk_ns[1] = tenant->has_talked ? KL_MAX(tenant->talk_ns[1], end_ns) : end_ns;
-	tenant->has_talked = true;
-	tenant->host_ns = kl_sum_ns(tenant->host_ns, kl_span_ns(start_ns, end_ns));
-	return tenant;
-}
-
-static struct kl_error *add_mpi_call(void *state, const struct kl_cursor *row)
-{
-	struct kl_digester *digester = state;
-	uint32_t name = kl_trace_string(digester->trace, kl_cursor_integer(row, 3));
-	struct kl_value text = kl_trace_text(digester->trace, name);
-	bool is_init = !strncmp(text.bytes, "MPI_Init", strlen("MPI_Init"));
-	const struct kl_tenant *tenant = note_talk(digester, row, is_init);
-	if (!tenant || is_init)
-		return NULL;
-#define AT(column) kl_integer(kl_cursor_integer(row, column))
-	bool has_message = kl_cursor_value(row, 4).type != KL_TYPE_NULL;
-	KL_TRY(count_traffic(digester, name, kl_span_ns(AT(1).integer, AT(2).integer),
-			     has_message ? AT(5).integer : -1));
-	if (!has_message || AT(4).integer < KL_MANNER_COLLECTIVE || AT(7).integer < 0)
-		return NULL;
-	return KL_DIGEST_ADD(digester->sink, KL_DIGEST_VISIT, kl_integer(tenant->rank), text, AT(7),
-			     kl_integer(tenant->world), AT(9), AT(8),
-			     kl_integer(AT(4).integer == KL_MANNER_BARRIER), AT(6), AT(1), AT(2),
-			     AT(5));
-}
-
-static struct kl_error *add_gloo_call(void *state, const struct kl_cursor *row)
-{
-	struct kl_digester *digester = state;
-	const struct kl_tenant *tenant = note_talk(digester, row, false);
-	return tenant ? kl_digester_add_unnumbered(
-				digester, tenant,
-				kl_trace_ustring(digester->trace, kl_cursor_integer(row, 3)),
-				kl_cursor_integer(row, 1), kl_cursor_integer(row, 2))
-		      : NULL;
-}
-
-static struct kl_error *read_host(struct kl_digester *digester)
-{
-	struct kl_trace *trace = digester->trace;
-	bool has_mpi = false, has_gloo = false;
-	KL_TRY(kl_trace_has_rows(trace, "kl_symbol WHERE kind = '" KL_DOMAIN_MPI "'", &has_mpi));
-	KL_TRY(kl_trace_has_rows(trace, "rocpd_ustring WHERE string GLOB 'gloo:*'", &has_gloo));
-	// clang-format off
-	if (has_mpi)
-		KL_TRY(kl_trace_each(trace,
-			"SELECT pid, start, \"end\", apiName_id, manner, bytes, peer, communicator, members,"
-			" sequence FROM rocpd_api a LEFT JOIN kl_message ON api_id = a.id"
-			" WHERE domain_id" IS_STRING(KL_DOMAIN_MPI) " ORDER BY a.id", add_mpi_call, digester));
-	if (has_gloo)
-		KL_TRY(kl_trace_each(trace,
-			"SELECT pid, start, \"end\", args_id FROM rocpd_api WHERE args_id IN (SELECT id FROM"
-			" rocpd_ustring WHERE string GLOB 'gloo:*') AND apiName_id" IS_STRING(KL_DOMAIN_MARKER)
-			" ORDER BY start, id", add_gloo_call, digester));
-	// clang-format on
 	return NULL;
 }
 
@@ -264,12 +158,12 @@ struct kl_error *kl_digest_make(struct kl_trace *trace, unsigned tables,
 		" ifnull(" KL_TAG("rank") ", -1), 0, " KL_TAG("host") ", 0 WHERE NOT EXISTS (SELECT 1 FROM kl_rank)",
 		add_tenant, &digester));
 	// clang-format on
-	KL_TRY(read_host(&digester));
+	KL_TRY(kl_digester_choose_step(&digester));
+	KL_TRY(kl_digester_read_calls(&digester));
 	KL_TRY(kl_digester_read_ops(&digester));
 	KL_TRY(kl_trace_each(
 		trace, "SELECT pid, start, \"end\", ending FROM kl_process ORDER BY start, id",
 		note_process, &digester));
-	KL_TRY(kl_digester_read_steps(&digester));
 	kl_vec_each (tenant, &digester.tenants)
 		KL_TRY(add_rank(&digester, tenant));
 	kl_vec_each (tally, &digester.traffic.all)

@@ -1,4 +1,4 @@
-// The steps of each rank. They are chosen from the totals, so that only their own rows are read.
+// Chooses what a step is, from the totals.
 #include "analyze/digester.h"
 #include "analyze/labels.h"
 #include "analyze/roles.h"
@@ -49,47 +49,7 @@ static struct kl_error *consider_repeated(void *state, const struct kl_cursor *r
 	return NULL;
 }
 
-// They are taken from one thread of each rank. One within another is no step.
-static struct kl_error *add_step(void *state, const struct kl_cursor *row)
-{
-	struct kl_digester *digester = state;
-	struct kl_tenant *tenant = kl_digester_find(digester, kl_cursor_integer(row, 0));
-	int64_t tid = kl_cursor_integer(row, 1), start_ns = kl_cursor_integer(row, 2),
-		end_ns = kl_cursor_integer(row, 3);
-	if (!tenant ||
-	    (tenant->step_tid && (tenant->step_tid != tid || start_ns < tenant->last_step_ns)))
-		return NULL;
-	bool is_first = !tenant->step_tid;
-	start_ns = digester->steps_are_between ? tenant->last_step_ns : start_ns;
-	tenant->step_tid = tid;
-	tenant->last_step_ns = end_ns;
-	return is_first && digester->steps_are_between
-		       ? NULL
-		       : KL_DIGEST_ADD(digester->sink, KL_DIGEST_STEP, kl_integer(tenant->rank),
-				       kl_integer(start_ns), kl_integer(end_ns));
-}
-
-struct lister {
-	struct kl_digester *digester;
-	struct kl_buffer ids;
-};
-
-static void lister_cleanup(struct lister *lister)
-{
-	kl_buffer_cleanup(&lister->ids);
-}
-
-static struct kl_error *list_id(void *state, const struct kl_cursor *row)
-{
-	struct lister *lister = state;
-	struct kl_value step = kl_trace_text(lister->digester->trace, lister->digester->step);
-	const char *text = kl_cursor_text(row, 1);
-	if (!strncmp(text, step.bytes, step.length) && kl_label_measure(text) == step.length)
-		kl_buffer_printf(&lister->ids, ",%jd", (intmax_t)kl_cursor_integer(row, 0));
-	return NULL;
-}
-
-struct kl_error *kl_digester_read_steps(struct kl_digester *digester)
+struct kl_error *kl_digester_choose_step(struct kl_digester *digester)
 {
 	struct kl_trace *trace = digester->trace;
 	KL_TRY(kl_trace_each(trace, named_steps, consider_named, digester));
@@ -98,19 +58,5 @@ struct kl_error *kl_digester_read_steps(struct kl_digester *digester)
 	digester->steps_are_between = !digester->step && !trace->tuning->step;
 	if (digester->steps_are_between)
 		KL_TRY(kl_trace_each(trace, collective_steps, consider_repeated, digester));
-	if (!digester->step)
-		return NULL;
-	KL_SCOPED(lister) struct lister names = { digester }, labels = { digester };
-	KL_TRY(kl_trace_each(trace, "SELECT id, string FROM rocpd_string", list_id, &names));
-	KL_TRY(kl_trace_each(trace, "SELECT id, string FROM rocpd_ustring", list_id, &labels));
-	KL_SCOPED(kl_buffer) struct kl_buffer sql = { 0 };
-	kl_buffer_printf(
-		&sql,
-		"SELECT pid, tid, start, \"end\" FROM rocpd_api WHERE apiName_id IN (0%s) OR "
-		"(args_id IN (0%s) AND"
-		" apiName_id IN (SELECT id FROM rocpd_string WHERE string = '" KL_DOMAIN_MARKER
-		"')) ORDER BY start, id DESC",
-		kl_buffer_text(&names.ids), kl_buffer_text(&labels.ids));
-	KL_TRY(kl_error_unless(!sql.failed && !names.ids.failed && !labels.ids.failed));
-	return kl_trace_each(trace, kl_buffer_text(&sql), add_step, digester);
+	return NULL;
 }

@@ -40,7 +40,9 @@ struct kl_error *kl_digester_add_unnumbered(struct kl_digester *digester,
 					    const struct kl_tenant *tenant, uint32_t name,
 					    int64_t start_ns, int64_t end_ns);
 
+// In this order.
+struct kl_error *kl_digester_choose_step(struct kl_digester *digester);
+struct kl_error *kl_digester_read_calls(struct kl_digester *digester);
 struct kl_error *kl_digester_read_ops(struct kl_digester *digester);
-struct kl_error *kl_digester_read_steps(struct kl_digester *digester);
 
 #endif

@@ -185,7 +185,7 @@ struct kl_error *kl_host_read(struct kl_host *host, struct kl_trace *trace, stru
 	    !kl_vec_push(&host->threads, (struct kl_host_thread){ 0 }))
 		return kl_error_nomem();
 	KL_SCOPED(reader) struct reader reader = { host, ids };
-	KL_TRY(kl_trace_each(trace,
+	KL_TRY(kl_trace_scan(trace, KL_TABLE_API,
 			     "SELECT pid, tid, start, \"end\", id, apiName_id, domain_id, args_id"
 			     " FROM rocpd_api ORDER BY id",
 			     add_call, &reader));

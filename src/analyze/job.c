@@ -115,7 +115,7 @@ static struct kl_error *add_row(struct kl_digest_sink *sink, int kind, const str
 	if (kind < 0 || kind >= KL_DIGEST_TABLE || !fits(shapes[kind], given, count) ||
 	    (kind > KL_DIGEST_FAILURE && !job->sources.count))
 		return kl_error_new(KL_ERR_FORMAT, "the summary of %s is damaged", job->path);
-	struct kl_value row[KL_ANALYSIS_MAX_COLUMNS];
+	struct kl_value row[KL_ANALYSIS_MAX_COLUMNS] = { 0 };
 	uint32_t name = 0, source = (uint32_t)job->sources.count - 1;
 	KL_TRY(kl_error_unless(
 		keep_texts(job, memcpy(row, given, count * sizeof(*row)), count, &name)));

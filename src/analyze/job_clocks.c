@@ -39,11 +39,12 @@ static struct kl_error *find_domains(struct aligner *aligner)
 		source->leader = source;
 		if (source->failure)
 			continue;
-		if (!number)
-			KL_TRY(kl_error_unless(
-				kl_vec_push(&aligner->domains, (struct domain){ source }) &&
-				kl_map_set(&aligner->by_clock, key,
-					   number = aligner->domains.count)));
+		if (!number || !aligner->domains.items) {
+			number = aligner->domains.count + 1;
+			if (!kl_vec_push(&aligner->domains, (struct domain){ source }) ||
+			    !kl_map_set(&aligner->by_clock, key, number))
+				return kl_error_nomem();
+		}
 		struct domain *domain = &aligner->domains.items[number - 1];
 		source->leader = domain->leader;
 		source->method = source == domain->leader ? NULL : "same clock";

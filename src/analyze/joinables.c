@@ -67,7 +67,7 @@ struct kl_error *kl_joined_add(struct kl_joined *joined, int place, const struct
 	if (count != strlen(joinable->roles))
 		return kl_error_new(KL_ERR_FORMAT, "a trace's summary has other columns for %s",
 				    joinable->analysis->name);
-	struct kl_value own[KL_ANALYSIS_MAX_COLUMNS];
+	struct kl_value own[KL_ANALYSIS_MAX_COLUMNS] = { 0 };
 	int64_t key[KL_ANALYSIS_MAX_COLUMNS] = { 0 };
 	for (size_t i = 0; i < count; i++) {
 		own[i] = row[i];

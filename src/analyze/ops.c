@@ -61,7 +61,7 @@ struct kl_error *kl_ops_read(struct kl_trace *trace, kl_op_visitor *visit, void 
 			     " UNION ALL SELECT id, 'c', string " KL_COPY_TYPES
 			     " UNION ALL SELECT id, 'b', string " KL_BARRIER_TYPES,
 			     note_type, &scan));
-	return kl_trace_each(trace,
+	return kl_trace_scan(trace, KL_TABLE_OP,
 			     "SELECT gpuId, start, \"end\", description_id, opType_id, id, queueId "
 			     "FROM rocpd_op ORDER BY id",
 			     read_op, &scan);

@@ -135,15 +135,22 @@ struct kl_error *kl_trace_query(struct kl_trace *trace, const char *sql, struct 
 	return kl_cursor_open(trace->store, kl_buffer_text(&whole), ret);
 }
 
-struct kl_error *kl_trace_each(struct kl_trace *trace, const char *sql,
-			       struct kl_error *(*visit)(void *state, const struct kl_cursor *row),
-			       void *state)
+struct kl_error *kl_trace_scan(struct kl_trace *trace, enum kl_table table, const char *sql,
+			       kl_row_visitor *visit, void *state)
 {
 	KL_SCOPED(kl_cursor_close) struct kl_cursor *cursor = NULL;
 	KL_TRY(kl_trace_query(trace, sql, &cursor));
+	if (trace->is_own && table != KL_TABLE_COUNT)
+		kl_cursor_scan(cursor, table);
 	while (!trace->error && kl_cursor_next(cursor))
 		KL_TRY(visit(state, cursor));
 	return trace->error ? kl_take(trace->error) : kl_cursor_error(cursor);
+}
+
+struct kl_error *kl_trace_each(struct kl_trace *trace, const char *sql, kl_row_visitor *visit,
+			       void *state)
+{
+	return kl_trace_scan(trace, KL_TABLE_COUNT, sql, visit, state);
 }
 
 struct kl_error *kl_trace_has_rows(struct kl_trace *trace, const char *rows, bool *ret)

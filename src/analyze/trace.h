@@ -46,10 +46,14 @@ KL_DEFINE_CLEANUP(kl_trace_close, struct kl_trace *)
 // Starts a statement that begins with SELECT. The caller closes *ret.
 struct kl_error *kl_trace_query(struct kl_trace *trace, const char *sql, struct kl_cursor **ret);
 
-// Calls `visit` for each row of such a statement, until one fails.
-struct kl_error *kl_trace_each(struct kl_trace *trace, const char *sql,
-			       struct kl_error *(*visit)(void *state, const struct kl_cursor *row),
+typedef struct kl_error *kl_row_visitor(void *state, const struct kl_cursor *row);
+
+// Calls `visit` for each row of such a statement, until one fails. The second makes the promise of
+// kl_cursor_scan.
+struct kl_error *kl_trace_each(struct kl_trace *trace, const char *sql, kl_row_visitor *visit,
 			       void *state);
+struct kl_error *kl_trace_scan(struct kl_trace *trace, enum kl_table table, const char *sql,
+			       kl_row_visitor *visit, void *state);
 
 // Whether `SELECT 1 FROM rows` gives any.
 struct kl_error *kl_trace_has_rows(struct kl_trace *trace, const char *rows, bool *ret);

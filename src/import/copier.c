@@ -138,14 +138,14 @@ static void remember(struct kl_copier *copier, enum kl_table table, int64_t old_
 static uint32_t copy_string(struct kl_copier *copier, char role, int64_t id)
 {
 	struct kl_map *known = role == 's' ? &copier->strings : &copier->ustrings;
-	uint32_t text = (role == 's' ? kl_trace_string : kl_trace_ustring)(copier->trace, id);
-	uint32_t copy = (uint32_t)kl_map_get(known, text);
+	uint32_t copy = (uint32_t)kl_map_get(known, (uint64_t)id);
 	if (copy)
 		return copy;
+	uint32_t text = (role == 's' ? kl_trace_string : kl_trace_ustring)(copier->trace, id);
 	struct kl_value value = kl_trace_text(copier->trace, text);
 	copy = (role == 's' ? kl_writer_string : kl_writer_ustring)(copier->writer, value.bytes,
 								    value.length);
-	kl_copier_check(copier, kl_map_set(known, text, copy));
+	kl_copier_check(copier, kl_map_set(known, (uint64_t)id, copy));
 	return copy;
 }
 
@@ -342,6 +342,18 @@ static struct kl_error *copy_row(void *state, const struct kl_cursor *cursor)
 	return NULL;
 }
 
+// The same for a call, without the turns that its roles would cost.
+static struct kl_error *copy_whole_call(void *state, const struct kl_cursor *cursor)
+{
+	struct kl_copier *copier = ((struct task *)state)->copier;
+#define COPY(role, column) copy_integer(copier, role, kl_cursor_integer(cursor, column))
+	const int64_t row[] = { COPY('d', 1), COPY('d', 2), COPY('w', 3),
+				COPY('w', 4), COPY('s', 5), 0,
+				COPY('s', 7), COPY('u', 8) };
+	remember(copier, KL_TABLE_API, kl_cursor_integer(cursor, 0), copy_call(copier, row));
+	return NULL;
+}
+
 static void forget_input(struct kl_copier *copier)
 {
 	for (size_t table = 0; table < KL_TABLE_COUNT; table++)
@@ -383,7 +395,9 @@ struct kl_error *kl_copier_add(struct kl_copier *copier, struct kl_trace *trace,
 		if (!recounts(copier) || !is_total(rule->table))
 			KL_TRY(kl_sources_select(trace, rule->table, &sql));
 		if (sql.count)
-			KL_TRY(kl_trace_each(trace, kl_buffer_text(&sql), copy_row,
+			KL_TRY(kl_trace_scan(trace, rule->table, kl_buffer_text(&sql),
+					     rule->table == KL_TABLE_API && !part ? copy_whole_call
+										  : copy_row,
 					     &(struct task){ copier, rule }));
 	}
 	return kl_nesting_settle(copier);

@@ -27,7 +27,7 @@ struct kl_copier {
 	struct kl_map launched_ops; // By the calls of the part.
 	struct kl_trace *trace;
 	KL_VEC(struct kl_id_run) runs[KL_TABLE_COUNT];
-	struct kl_map strings, ustrings; // By text of the trace.
+	struct kl_map strings, ustrings; // By their ids in the trace.
 	struct kl_map devices;		 // Each new gpuId plus 1, by the old one.
 };
 

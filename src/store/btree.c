@@ -11,8 +11,6 @@
 #include "base/buffer.h"
 
 enum {
-	LEAF_PAGE = 13,
-	INTERIOR_PAGE = 5,
 	LEAF_HEADER_BYTES = 8,
 	INTERIOR_HEADER_BYTES = 12,
 	MAX_VARINT_BYTES = 9,
@@ -110,7 +108,7 @@ static void fill_leaf(const struct kl_btree *tree, uint8_t *page)
 {
 	size_t content = tree->pager->page_bytes - tree->cell_bytes;
 	memset(page, 0, content);
-	page[0] = LEAF_PAGE;
+	page[0] = KL_BTREE_LEAF;
 	put_u16(page + 3, tree->cell_count);
 	put_u16(page + 5, content);
 	for (size_t i = 0; i < tree->cell_count; i++)
@@ -131,7 +129,7 @@ static void fill_interior(const struct kl_btree *tree, uint8_t *page, const stru
 		memcpy(page + content + 4, key, key_bytes);
 		put_u16(page + INTERIOR_HEADER_BYTES + 2 * i, content);
 	}
-	page[0] = INTERIOR_PAGE;
+	page[0] = KL_BTREE_INTERIOR;
 	put_u16(page + 3, count - 1);
 	put_u16(page + 5, content);
 	put_u32(page + 8, children[count - 1].page);

@@ -10,6 +10,9 @@
 enum {
 	KL_BTREE_MAX_COLUMNS = 16,
 	KL_BTREE_MAX_PAGE_BYTES = 32768,
+	// The first byte of a page:
+	KL_BTREE_LEAF = 13,
+	KL_BTREE_INTERIOR = 5,
 };
 
 struct kl_btree;

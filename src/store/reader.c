@@ -9,8 +9,7 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
-#include "store/schema.h"
-#include "store/sqlite.h"
+#include "store/scanner.h"
 
 #define NOT_A_TRACE "; give a .rpd file written by `kernlight run`"
 #define COPY_AGAIN "; copy or record it again"
@@ -24,12 +23,19 @@ static const char sqlite_magic[] = "SQLite format 3";
 struct kl_store {
 	sqlite3 *db;
 	char *path;
+	int (*should_stop)(void *state);
+	void *state;
 };
 
 struct kl_cursor {
 	struct kl_store *store;
 	sqlite3_stmt *statement;
 	int status;
+	// While the rows come from the pages:
+	struct kl_scanner *scanner;
+	uint64_t scanned_count;
+	uint8_t places[1 + KL_BTREE_MAX_COLUMNS];
+	int64_t row[1 + KL_BTREE_MAX_COLUMNS];
 };
 
 KL_DEFINE_CLEANUP(gzclose, gzFile)
@@ -236,6 +242,8 @@ struct kl_error *kl_store_has_table(struct kl_store *store, const char *name, bo
 
 void kl_store_watch(struct kl_store *store, int (*should_stop)(void *state), void *state)
 {
+	store->should_stop = should_stop;
+	store->state = state;
 	sqlite3_progress_handler(store->db, 50000, should_stop, state);
 }
 
@@ -300,8 +308,39 @@ void kl_cursor_bind(struct kl_cursor *cursor, const int64_t *values, size_t coun
 		sqlite3_bind_int64(cursor->statement, (int)i + 1, values[i]);
 }
 
+void kl_cursor_scan(struct kl_cursor *cursor, enum kl_table table)
+{
+	for (size_t column = 0; column < kl_cursor_width(cursor); column++) {
+		int place = kl_scanner_find(table, kl_cursor_name(cursor, (int)column));
+		if (place < 0 || column == KL_COUNT(cursor->places))
+			return;
+		cursor->places[column] = (uint8_t)place;
+	}
+	cursor->scanner = kl_scanner_create(cursor->store->db, table);
+}
+
+// SQLite goes on from where the scanner was.
+static bool stop_scanning(struct kl_cursor *cursor)
+{
+	free(kl_take(cursor->scanner));
+	do
+		cursor->status = sqlite3_step(cursor->statement);
+	while (cursor->status == SQLITE_ROW && cursor->scanned_count--);
+	return cursor->status == SQLITE_ROW;
+}
+
 bool kl_cursor_next(struct kl_cursor *cursor)
 {
+	const struct kl_store *store = cursor->store;
+	if (cursor->scanner) {
+		enum kl_scan result = kl_scanner_next(cursor->scanner, cursor->row);
+		if (result == KL_SCAN_GIVEN_UP ||
+		    (cursor->scanned_count % 65536 == 65535 && store->should_stop &&
+		     store->should_stop(store->state)))
+			return stop_scanning(cursor);
+		cursor->scanned_count++;
+		return result == KL_SCAN_ROW;
+	}
 	cursor->status = sqlite3_step(cursor->statement);
 	return cursor->status == SQLITE_ROW;
 }
@@ -326,7 +365,8 @@ const char *kl_cursor_name(const struct kl_cursor *cursor, int column)
 
 int64_t kl_cursor_integer(const struct kl_cursor *cursor, int column)
 {
-	return sqlite3_column_int64(cursor->statement, column);
+	return cursor->scanner ? cursor->row[cursor->places[column]]
+			       : sqlite3_column_int64(cursor->statement, column);
 }
 
 const char *kl_cursor_text(const struct kl_cursor *cursor, int column)
@@ -337,7 +377,8 @@ const char *kl_cursor_text(const struct kl_cursor *cursor, int column)
 
 struct kl_value kl_cursor_value(const struct kl_cursor *cursor, int column)
 {
-	int type = sqlite3_column_type(cursor->statement, column);
+	int type =
+		cursor->scanner ? SQLITE_INTEGER : sqlite3_column_type(cursor->statement, column);
 	if (type == SQLITE_INTEGER)
 		return kl_integer(kl_cursor_integer(cursor, column));
 	if (type == SQLITE_FLOAT)
@@ -357,6 +398,7 @@ void kl_cursor_close(struct kl_cursor *cursor)
 	if (!cursor)
 		return;
 	sqlite3_finalize(cursor->statement);
+	free(cursor->scanner);
 	free(cursor);
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/value.h"
+#include "store/schema.h"
 
 struct kl_store;
 
@@ -46,6 +47,10 @@ void kl_cursor_bind(struct kl_cursor *cursor, const int64_t *values, size_t coun
 		const int64_t values_[] = { __VA_ARGS__ };                                         \
 		kl_cursor_bind(cursor, values_, KL_COUNT(values_));                                \
 	})
+
+// Promises that the statement gives columns of all the table's rows, by their own names and in the
+// order of its key, and that none is read as text. That can make it much quicker.
+void kl_cursor_scan(struct kl_cursor *cursor, enum kl_table table);
 
 // Moves to the next row. False after the last one or a failure: kl_cursor_error tells which.
 bool kl_cursor_next(struct kl_cursor *cursor);

@@ -78,6 +78,9 @@ enum kl_table {
 	KL_TABLE_COUNT,
 };
 
+// Takes the three parts of a definition.
+#define KL_SCHEMA_CREATE "CREATE TABLE %s (%s INTEGER NOT NULL PRIMARY KEY%s)"
+
 struct kl_table_definition {
 	const char *name;
 	const char *key;     // The INTEGER PRIMARY KEY.

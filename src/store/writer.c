@@ -63,8 +63,8 @@ static struct kl_error *create_schema(sqlite3 *db, uint32_t *ret_root_pages)
 	kl_buffer_add_text(&sql, "PRAGMA page_size = 4096; PRAGMA auto_vacuum = NONE; BEGIN;");
 	for (const struct kl_table_definition *table = kl_schema_tables;
 	     table < kl_schema_tables + KL_TABLE_COUNT; table++)
-		kl_buffer_printf(&sql, "CREATE TABLE %s (%s INTEGER NOT NULL PRIMARY KEY%s);",
-				 table->name, table->key, table->columns);
+		kl_buffer_printf(&sql, KL_SCHEMA_CREATE ";", table->name, table->key,
+				 table->columns);
 	kl_buffer_add_text(&sql, "PRAGMA writable_schema = ON; INSERT INTO sqlite_master VALUES ");
 	for (const char *const *view = kl_schema_views; *view; view++) {
 		const char *name = *view + strlen("CREATE VIEW ");

@@ -125,7 +125,8 @@ static struct kl_communicator *describe(uintptr_t handle)
 		Comm_size(handle, &communicator->members);
 		communicator->peer_count = communicator->members;
 		kl_message_set_rank(communicator->rank, communicator->members);
-		return world = communicator;
+		world = communicator;
+		return communicator;
 	}
 	int is_inter = 0;
 	Comm_test_inter(handle, &is_inter);
