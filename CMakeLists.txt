@@ -70,6 +70,7 @@ function(embed_all name)
   file(CONFIGURE OUTPUT embedded/${name}.inc CONTENT "${rows}")
 endfunction()
 embed_all(metrics data/metrics/*.metrics)
+embed_all(completions data/completion.*)
 embed_all(web web/*.js web/*.css)
 
 # Everything that runs outside the traced program.
@@ -78,7 +79,7 @@ file(GLOB core_sources CONFIGURE_DEPENDS
      src/collect/*.c src/analyze/*.c src/counters/*.c src/import/*.c src/export/*.c)
 add_library(core STATIC ${core_sources})
 target_link_libraries(core PUBLIC SQLite::SQLite3 ZLIB::ZLIB Threads::Threads PkgConfig::DW
-                      PkgConfig::YAJL PkgConfig::PCRE ${IBERTY_LIBRARY} ${CMAKE_DL_LIBS} m)
+                      PkgConfig::YAJL PkgConfig::PCRE ${IBERTY_LIBRARY} ${CMAKE_DL_LIBS} rt m)
 target_include_directories(core SYSTEM PRIVATE ${IBERTY_HEADERS} ${OPENCL_HEADERS})
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c src/view/*.c)

@@ -7,7 +7,7 @@ RELEASE := build/release
 PYTHON := build/venv/bin/python
 KERNLIGHT := $(RELEASE)/bin/kernlight
 
-.PHONY: all install demo test test-full test-gpu fuzz lint lint-deep format bench clean help
+.PHONY: all install demo test test-full test-gpu test-arm dist test-dist fuzz lint lint-deep format bench clean help
 # The goals share build directories, and Ninja uses every core by itself.
 .NOTPARALLEL:
 
@@ -44,6 +44,21 @@ test-gpu: ## On a machine with a GPU: compare traces with event timers and torch
 	@scripts/setup test-gpu
 	@scripts/build $(RELEASE)
 	$(PYTHON) -m pytest --capture=no tests/gpu
+
+test-arm: ## Build for AArch64, and run the C tests under QEMU
+	@scripts/setup test-arm
+	@scripts/build build/arm -DCMAKE_TOOLCHAIN_FILE=$(CURDIR)/cmake/aarch64.cmake \
+		-DKERNLIGHT_TESTS=ON -DKERNLIGHT_WERROR=ON
+	ctest --test-dir build/arm --output-on-failure --parallel $$(nproc)
+
+dist: ## Build an sdist, and a wheel for glibc 2.28 and later, into dist/
+	@scripts/setup dist
+	@scripts/dist
+
+test-dist: dist ## Install the wheel, the sdist and a git URL as another user, and run each
+	@scripts/setup test-dist
+	@scripts/build $(RELEASE)
+	$(PYTHON) -m pytest --numprocesses=auto tests/shipped
 
 fuzz: ## Fuzz the readers of spools, traces, formulas and counters under ASan and UBSan, each for FUZZ_SECONDS (120)
 	@scripts/setup fuzz

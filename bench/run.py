@@ -47,6 +47,7 @@ KERNLIGHT = ROOT / "build/release/bin/kernlight"
 RUN = [KERNLIGHT, "run", "--quiet"]
 FIB = BENCH / "fib.py"
 FIB_CALLS = {31: 4_356_617, 32: 7_049_155, 33: 11_405_773}
+SHARES = {"3.11": 0.25, "3.13": 0.33}
 NUMBERS = itertools.count()
 GROUP_BY = "SELECT apiName_id, count(*), sum(end - start) FROM rocpd_api GROUP BY apiName_id"
 
@@ -68,7 +69,7 @@ def compile_c(name: str, *flags: str, compiler: str = "cc") -> str:
     program = f"./{name}-{next(NUMBERS)}"
     ours = shlex.split(output([KERNLIGHT, "config", "--cflags", "--libs"]))
     source = BENCH / f"{name}.c"
-    common = ["-O2", f"-I{ROOT}/src", source, "-o", program, "-Wl,--as-needed"]
+    common = ["-O2", "-pthread", f"-I{ROOT}/src", source, "-o", program, "-Wl,--as-needed"]
     output([compiler, *common, *flags, *ours])
     return program
 
@@ -106,7 +107,7 @@ def calls() -> None:
         for name, value in added.items():
             show(f"{tag} {name}", value, "ns")
         for name in ("kernlight", "kernlight --all-calls"):
-            judge(f"{tag} {name} / cProfile", added[name] / added["cProfile"], 0.4)
+            judge(f"{tag} {name} / cProfile", added[name] / added["cProfile"], SHARES[tag])
             judge(f"{tag} {name} / VizTracer", added[name] / added["VizTracer"], 0.5)
 
 
@@ -127,10 +128,58 @@ def whole() -> None:
         for name, value in seconds.items():
             show(f"{tag} {name}", value, "s")
         judge(
-            f"{tag} kernlight / cProfile", seconds["kernlight"] / seconds["python -m cProfile"], 1
+            f"{tag} kernlight / cProfile", seconds["kernlight"] / seconds["python -m cProfile"], 0.6
         )
         judge(f"{tag} anonymous memory, all processes", peak_anonymous_bytes(ours) / 1e6, 200, "MB")
         judge(f"{tag} trace size a call", os.path.getsize("last.rpd") / FIB_CALLS[33], 50, "bytes")
+
+
+def viztracer() -> None:
+    """The same beside VizTracer, with room for every call. With under 15 GB of memory, fib(31)"""
+    python = with_viztracer("3.11")
+    if not python:
+        return
+    size = 33 if os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE") > 15e9 else 31
+    fib = [python, FIB, size]
+    ours = compare(wall_seconds, {"": [*RUN, "--all-calls", *fib]}, 5)[""]
+    entries = f"--tracer_entries={FIB_CALLS[size] + 10_000}"
+    theirs = wall_seconds([python, "-m", "viztracer", "--quiet", entries, "-o", "v.json", *fib[1:]])
+    os.unlink("v.json")
+    show(f"fib({size}), VizTracer", theirs, "s")
+    judge(f"fib({size}), kernlight / VizTracer", ours / theirs, 1 / 30)
+
+
+def programs() -> None:
+    """How much slower a training loop of PyTorch and a script of imports are, with all defaults"""
+    peer = with_viztracer("3.11")
+    python = ROOT / "build/torch/bin/python"
+    if not peer or not python.exists():
+        print("  this needs PyTorch, which micromamba fetches")
+        return
+    variable = f"PYTHONPATH={peer.parent.parent / 'lib/python3.11/site-packages'}"
+    script = [python, BENCH / "program.py"]
+    commands: dict[str, Command] = {
+        name: ["env", variable, *script, "train", name]
+        for name in ("cProfile", "VizTracer", "torch.profiler")
+    }
+    commands["kernlight"] = [*RUN, *script, "train", "kernlight"]
+    judge_slowdown("training", compare(last_printed, commands, 3), 5)
+    require_rows("SELECT calls >= 2 * 60 AS is_whole FROM symbol WHERE name = 'adam'", 1)
+    # torch.profiler cannot start before torch is imported.
+    commands = {
+        name: ["env", variable, *script, "imports", name] for name in ("", "cProfile", "VizTracer")
+    }
+    seconds = compare(last_printed, commands | {"kernlight": [*RUN, *script, "imports"]}, 7, min)
+    untraced = seconds.pop("")
+    judge_slowdown("imports", {name: value / untraced for name, value in seconds.items()}, 100)
+
+
+def judge_slowdown(work: str, ratios: dict[str, float], limit: float) -> None:
+    slower = {name: 100 * (ratio - 1) for name, ratio in ratios.items()}
+    ours = slower.pop("kernlight")
+    for name, value in slower.items():
+        show(f"{work}, {name}", value, "%")
+    judge(f"{work}, kernlight", ours, min(*slower.values(), limit), "%")
 
 
 def report() -> None:
@@ -266,6 +315,15 @@ def regions() -> None:
         show(name, value, "ns")
     judge("kernlight / two clock reads", ns["kernlight"] / ns["two clock reads"], 1.75)
     judge("kernlight / uftrace", ns["kernlight"] / ns["uftrace"], 0.5)
+    for name, threads in (("one core", 1), ("both cores", 2)):
+        commands = {
+            "bare": [plain, "store", 2 * count, threads],
+            "kernlight": [*RUN, plain, "region", 2 * count, threads],
+        }
+        ns = compare(printed, commands, 9, min)
+        require_rows("SELECT count(*) FROM rocpd_api", 2 * count * threads)
+        show(f"{name}, two times stored to a mapped file", ns["bare"], "ns")
+        judge(f"{name}, kernlight / that", ns["kernlight"] / ns["bare"], 1.1)
 
 
 def functions() -> None:
@@ -504,6 +562,8 @@ def viewer() -> None:
 BENCHMARKS: list[Callable[[], None]] = [
     calls,
     whole,
+    viztracer,
+    programs,
     report,
     compat,
     export,

@@ -34,13 +34,13 @@ endforeach()
 
 add_recorder_library(rocprof-sys-user SHARED compat/inside/user.c compat/inside/regions.c
                      ${containers})
-target_link_libraries(rocprof-sys-user PRIVATE kernlight Threads::Threads)
+target_link_libraries(rocprof-sys-user PRIVATE kernlight)
 set_target_properties(rocprof-sys-user PROPERTIES SOVERSION 1 INSTALL_RPATH $ORIGIN)
 
 # As an auxiliary library, the preloaded one comes before the C library, as if it had been named too.
 foreach(target IN ITEMS rpd_tracer rpd_remote)
   add_recorder_library(${target} SHARED compat/inside/rpd.c src/spool/environment.c ${containers})
-  target_link_libraries(${target} PRIVATE kernlight ${CMAKE_DL_LIBS})
+  target_link_libraries(${target} PRIVATE kernlight)
   target_link_options(${target} PRIVATE LINKER:--auxiliary=libkernlight-preload.so LINKER:-z,defs)
   set_target_properties(${target} PROPERTIES BUILD_RPATH "$ORIGIN;$ORIGIN/kernlight"
                         INSTALL_RPATH "$ORIGIN;$ORIGIN/../${package_directory}")

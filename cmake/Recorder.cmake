@@ -1,7 +1,10 @@
 # The libraries that are loaded into recorded programs, and the Python package around them.
 # The C library is the only shared one that they need.
 
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+# Only the headers are needed, which a toolchain file may name.
+if(NOT Python_INCLUDE_DIRS)
+  find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+endif()
 
 function(add_recorder_library target type)
   add_library(${target} ${type} ${ARGN})
@@ -10,6 +13,8 @@ function(add_recorder_library target type)
   target_compile_options(${target} PRIVATE -U_FORTIFY_SOURCE -fno-plt -fno-semantic-interposition)
   # Handlers and thread destructors point into these libraries, so they are never unloaded.
   target_link_options(${target} PRIVATE LINKER:-z,nodelete LINKER:-z,now LINKER:--as-needed)
+  # Before glibc 2.34 these are libraries of their own.
+  target_link_libraries(${target} PRIVATE Threads::Threads ${CMAKE_DL_LIBS} rt)
   set_target_properties(${target} PROPERTIES BUILD_RPATH_USE_ORIGIN ON)
 endfunction()
 
@@ -28,7 +33,7 @@ add_recorder_library(kernlight SHARED ${recorder_sources}
                      src/spool/control.c src/spool/pace.c src/spool/perf.c src/spool/rank.c
                      src/spool/switch.c)
 target_link_options(kernlight PRIVATE LINKER:--version-script=${version_script} LINKER:-z,defs)
-target_link_libraries(kernlight PRIVATE ${CMAKE_DL_LIBS})
+target_include_directories(kernlight SYSTEM PRIVATE ${DW_INCLUDE_DIRS})
 target_include_directories(kernlight INTERFACE $<INSTALL_INTERFACE:include>)
 set_target_properties(kernlight PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY lib LINK_DEPENDS ${version_script})
@@ -36,7 +41,6 @@ set_target_properties(kernlight PROPERTIES
 file(GLOB preload_sources CONFIGURE_DEPENDS src/record/preload/*.c)
 add_package_library(preload libkernlight-preload ${preload_sources}
                     src/spool/control.c src/spool/environment.c src/spool/program.c)
-target_link_libraries(preload PRIVATE ${CMAKE_DL_LIBS})
 # A front must know its own address, even in a program that has a function of the same name.
 target_link_options(preload PRIVATE LINKER:-Bsymbolic-functions
                     LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/record/preload/versions.map)
@@ -73,16 +77,11 @@ add_package_library(cuda libkernlight-cuda ${cuda_sources} ${runtime_sources}
 file(GLOB mpi_sources CONFIGURE_DEPENDS src/record/mpi/*.c)
 add_package_library(mpi libkernlight-mpi ${mpi_sources} src/base/map.c src/base/vec.c)
 
-foreach(target IN ITEMS markers mpi hip rocprofiler cuda)
-  target_link_libraries(${target} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
-endforeach()
-
 # One module, on the stable ABI, serves every supported interpreter.
 file(GLOB python_sources CONFIGURE_DEPENDS src/record/python/*.c)
 add_package_library(native _native.abi3 ${python_sources} src/record/filters/filters.c
                     src/spool/rank.c ${containers})
 target_include_directories(native SYSTEM PRIVATE ${Python_INCLUDE_DIRS})
-target_link_libraries(native PRIVATE ${CMAKE_DL_LIBS})
 
 # The build directory is laid out as an install is, so its command works in place.
 function(copy_to_build from to)

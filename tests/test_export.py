@@ -356,3 +356,15 @@ def test_a_trace_says_when_its_rows_are_in_order(record_python):
         "import threading\nthreading.Thread(target=lambda: sum(range(9))).start()"
     )
     assert trace.metadata("kernlight_ordered_rows") == str(trace.value("SELECT max(id) FROM api"))
+
+
+def test_a_window_is_given_as_for_a_report():
+    crafted = Crafted("trace.rpd")
+    crafted.metadata(start_ns=1000, end_ns=11_000)
+    for number in range(10):
+        crafted.region(f"r{number}", 1100 + number * 1000, 1900 + number * 1000)
+    crafted.save()
+    for window in ("--start=50% --end=-3us", "--start=@r5 --end=@r6", "--start=5us --end=70%"):
+        text = kernlight("export", "trace.rpd", "-o", "-", "--format=chrome", *window.split()).stdout
+        names = {event["name"] for event in json.loads(text)["traceEvents"] if event["ph"] == "X"}
+        assert names == {"r5", "r6"}

@@ -10,12 +10,12 @@
 
 #include "base/buffer.h"
 #include "base/cleanup.h"
+#include "base/marker.h"
 #include "record/annotations.h"
 #include "record/names.h"
 #include "record/vendors.h"
 #include "rpd_tracer.h"
 #include "spool/environment.h"
-#include "store/schema.h"
 
 extern const char kl_rpd_is_remote __attribute__((weak, visibility("default")));
 

@@ -11,6 +11,10 @@
 #include "cli/native.h"
 #include "cli/recording.h"
 
+#ifndef SYS_pidfd_open
+#define SYS_pidfd_open 434 // On every architecture.
+#endif
+
 // A pidfd also tells of a parent that has ended but is not yet reaped.
 static bool wait_for_end(pid_t owner, int owner_fd)
 {

@@ -17,8 +17,20 @@ static const char *program_of(const struct kl_command *command)
 	return command->is_standalone ? "" : "kernlight ";
 }
 
-// The command's option at `index`, counting through all its lists, or NULL past the last.
-static const struct kl_option *option_at(const struct kl_command *command, size_t index)
+const char *kl_command_verb(const struct kl_command *command)
+{
+	const char *space = strchr(command->name, ' ');
+	return space ? space + 1 : command->name;
+}
+
+const struct kl_command *kl_command_find(const struct kl_command *const *list, const char *verb)
+{
+	while (*list && strcmp(kl_command_verb(*list), verb) != 0)
+		list++;
+	return *list;
+}
+
+const struct kl_option *kl_command_option(const struct kl_command *command, size_t index)
 {
 	for (size_t list = 0; list < KL_COUNT(command->options); list++)
 		for (const struct kl_option *option = command->options[list];
@@ -28,15 +40,19 @@ static const struct kl_option *option_at(const struct kl_command *command, size_
 	return NULL;
 }
 
-// Sets *ret_value to a value joined to the word, as in --name=value or -nvalue.
-static const struct kl_option *find_option(const struct kl_command *command, const char *word,
-					   const char **ret_value)
+static bool is_named(const char *name, const char *text, size_t length)
+{
+	return name && strlen(name) == length && !strncmp(text, name, length);
+}
+
+const struct kl_option *kl_command_match(const struct kl_command *command, const char *word,
+					 const char **ret_value)
 {
 	const struct kl_option *option;
-	for (size_t i = 0; (option = option_at(command, i)); i++) {
-		size_t length = strlen(option->name);
-		if (word[1] == '-' && !strncmp(word + 2, option->name, length) &&
-		    (!word[2 + length] || word[2 + length] == '=')) {
+	size_t length = word[1] == '-' ? strcspn(word + 2, "=") : 0;
+	for (size_t i = 0; word[1] && (option = kl_command_option(command, i)); i++) {
+		if (is_named(option->name, word + 2, length) ||
+		    is_named(option->alias, word + 2, length)) {
 			*ret_value = word[2 + length] ? word + 3 + length : NULL;
 			return option;
 		}
@@ -65,7 +81,7 @@ static struct kl_error *parse_option(const struct kl_command *command, char ***w
 				     struct kl_arguments *arguments)
 {
 	const char *word = **words, *value;
-	const struct kl_option *option = find_option(command, word, &value);
+	const struct kl_option *option = kl_command_match(command, word, &value);
 	if (!option)
 		return kl_error_new(KL_ERR_USAGE, "unknown option %s" SEE_HELP, word,
 				    program_of(command), command->summary ? command->name : "run");
@@ -146,7 +162,7 @@ struct kl_error *kl_arguments_parse(const struct kl_command *command, char **wor
 	ret->operands.count--;
 
 	const struct kl_option *option;
-	for (size_t i = 0; (option = option_at(command, i)); i++)
+	for (size_t i = 0; (option = kl_command_option(command, i)); i++)
 		if (option->is_setting && !kl_arguments_has(ret, option->name))
 			KL_TRY(read_setting(option, ret));
 	return check_operands(command, ret);
@@ -179,6 +195,8 @@ static void print_option(const struct kl_option *option, FILE *out)
 		fprintf(out, "%*s%.*s\n", KL_MAX(HELP_COLUMN - width, 1), "", length, line);
 		line += length + (line[length] != 0);
 	}
+	if (option->alias)
+		fprintf(out, "%*sAlso called --%s\n", HELP_COLUMN, "", option->alias);
 }
 
 void kl_command_print_help(const struct kl_command *command, FILE *out)
@@ -186,10 +204,14 @@ void kl_command_print_help(const struct kl_command *command, FILE *out)
 	fprintf(out, "Usage: %s%s %s\n\n%s\n\nOptions:\n", program_of(command), command->name,
 		command->usage, command->description);
 	const struct kl_option *option;
-	for (size_t i = 0; (option = option_at(command, i)); i++)
+	for (size_t i = 0; (option = kl_command_option(command, i)); i++)
 		print_option(option, out);
 	print_option(&(struct kl_option){ .name = "help", .letter = 'h', .help = "Show this text" },
 		     out);
+	if (command->parts)
+		fputs("\nCommands, each with a --help of its own:\n", out);
+	for (const struct kl_command *const *part = command->parts; part && *part; part++)
+		fprintf(out, "  %-8s %s\n", kl_command_verb(*part), (*part)->summary);
 	if (command->print_more_help)
 		command->print_more_help(out);
 	if (command->examples)

@@ -7,14 +7,23 @@
 #include "base/error.h"
 #include "base/vec.h"
 
+#define KL_PURPOSE                                                                                 \
+	"kernlight records Python calls, regions, samples, GPU work and power into one\nSQLite "   \
+	"file, and says what to fix."
+
 struct kl_option {
 	const char *name; // Without the dashes. NULL ends a list.
 	char letter;
 	const char
 		*argument; // What help calls the value; NULL for a switch. "[=X]" may be left out.
 	const char *help;
-	bool is_setting; // Falls back to the variable KERNLIGHT_<NAME>.
+	bool is_setting;     // Falls back to the variable KERNLIGHT_<NAME>.
+	const char *choices; // What completion offers, between spaces; or NULL for files.
+	const char *alias;   // The name that another command has for it, or NULL.
 };
+
+// As choices, the names of the analyses.
+#define KL_CHOICES_TABLES "*"
 
 struct kl_given_option {
 	const struct kl_option *option;
@@ -35,6 +44,8 @@ struct kl_command {
 	const char *examples;
 	const struct kl_option *options[8];
 	void (*print_more_help)(FILE *out); // Or NULL.
+	const struct kl_command *const
+		*parts; // Commands whose names begin with its own, or NULL. NULL ends them.
 	size_t min_operands, max_operands;
 	bool is_standalone;    // Its name is that of a program, and not a word after `kernlight`.
 	bool stops_at_operand; // The first operand ends the options, as for a program to run.
@@ -46,7 +57,29 @@ extern const struct kl_command kl_command_run, kl_command_report, kl_command_que
 	kl_command_export, kl_command_config, kl_command_collect, kl_command_ctl,
 	kl_command_recover, kl_command_doctor, kl_command_probe, kl_command_import,
 	kl_command_merge, kl_command_trim, kl_command_diff, kl_command_power, kl_command_counters,
-	kl_command_roofline, kl_command_view, kl_command_digest;
+	kl_command_roofline, kl_command_view, kl_command_digest, kl_command_complete;
+
+// NULL ends the list.
+extern const struct kl_command *const kl_commands[];
+
+// The word that names it, after `kernlight` or after the command that it is a part of.
+const char *kl_command_verb(const struct kl_command *command);
+
+// NULL if the list has none with that word.
+const struct kl_command *kl_command_find(const struct kl_command *const *list, const char *verb);
+
+// The command's option at `index`, counting through all its lists, or NULL past the last.
+const struct kl_option *kl_command_option(const struct kl_command *command, size_t index);
+
+// The option that a word with a dash names, or NULL. Sets *ret_value to a value that is joined to
+// the word, as in --name=value or -nvalue.
+const struct kl_option *kl_command_match(const struct kl_command *command, const char *word,
+					 const char **ret_value);
+
+static inline bool kl_option_needs_value(const struct kl_option *option)
+{
+	return option->argument && *option->argument != '[';
+}
 
 // `words` ends with NULL. The caller deinitialises *ret, after a failure too.
 struct kl_error *kl_arguments_parse(const struct kl_command *command, char **words,

@@ -92,26 +92,14 @@ struct kl_error *kl_counters_protect(const struct kl_arguments *arguments, const
 
 static const struct kl_command *const commands[] = { &kl_command_counters_profile,
 						     &kl_command_counters_analyze,
-						     &kl_command_counters_list };
-
-static const char *verb_of(const struct kl_command *command)
-{
-	return strchr(command->name, ' ') + 1;
-}
-
-static void print_commands(FILE *out)
-{
-	fputs("\nCommands, each with a --help of its own:\n", out);
-	for (size_t i = 0; i < KL_COUNT(commands); i++)
-		fprintf(out, "  %-8s %s\n", verb_of(commands[i]), commands[i]->summary);
-}
+						     &kl_command_counters_list, NULL };
 
 static struct kl_error *dispatch(const struct kl_arguments *arguments, int *exit_status)
 {
 	char **words = arguments->operands.items;
-	for (size_t i = 0; i < KL_COUNT(commands); i++)
-		if (!strcmp(*words, verb_of(commands[i])))
-			return kl_command_execute(commands[i], words + 1, exit_status);
+	const struct kl_command *command = kl_command_find(commands, *words);
+	if (command)
+		return kl_command_execute(command, words + 1, exit_status);
 	return kl_error_new(KL_ERR_USAGE, "unknown command %s; choose from profile, analyze, list",
 			    *words);
 }
@@ -125,7 +113,7 @@ const struct kl_command kl_command_counters = {
 		"what bounds it.",
 	.examples = "  kernlight counters profile -n solver -- ./solver input.dat\n"
 		    "  kernlight counters analyze workloads/solver/gfx942\n",
-	.print_more_help = print_commands,
+	.parts = commands,
 	.min_operands = 1,
 	.max_operands = SIZE_MAX,
 	.stops_at_operand = true,

@@ -84,9 +84,11 @@ static const struct kl_option options[] = {
 	{ "dispatch", 'd', "LIST", "Only these dispatches, from 0, such as 0,4:7" },
 	{ "backend", 0, "NAME",
 	  "rocprofv3, rocprofv2 or rocprof, or its path; or\nperf (default: $ROCPROF, or by the "
-	  "machine)" },
+	  "machine)",
+	  .choices = "rocprofv3 rocprofv2 rocprof perf" },
 	{ "join", 0, "KEY",
-	  "Know a dispatch by its kernel and grid (grid), or\nby its kernel alone (kernel)" },
+	  "Know a dispatch by its kernel and grid (grid), or\nby its kernel alone (kernel)",
+	  .choices = "grid kernel" },
 	{ "device", 0, "N", "The GPU that is described and measured (0)" },
 	{ "sysinfo", 0, "FILE", "Describe the machine by this sysinfo.csv" },
 	{ "metrics-xml", 0, "FILE", "Definitions of counters, for rocprof's -m" },

@@ -174,7 +174,8 @@ static struct kl_error *compare(const struct kl_arguments *arguments, int *exit_
 
 static const struct kl_option options[] = {
 	{ "by", 'b', "ASPECTS",
-	  "Every row of these: total, category, kernel,\noperator, region, function, energy" },
+	  "Every row of these: total, category, kernel,\noperator, region, function, energy",
+	  .choices = "total category kernel operator region function energy" },
 	{ "fail-above", 0, "PERCENT",
 	  "Exit with 1 if anything is slower by more than\nthis, and than its noise" },
 	{ "noise", 0, "PERCENT", "Take a change of up to this for noise (2%)" },

@@ -163,7 +163,7 @@ static struct kl_error *doctor(const struct kl_arguments *arguments, int *exit_s
 	const char *timeout = kl_arguments_value(arguments, "timeout", "20");
 	char *end;
 	long timeout_s = strtol(timeout, &end, 10);
-	if (*end || timeout_s < 1 || timeout_s > MAX_TIMEOUT_S)
+	if ((*end && strcmp(end, "s") != 0) || timeout_s < 1 || timeout_s > MAX_TIMEOUT_S)
 		return kl_error_new(KL_ERR_USAGE, "--timeout is '%s'; give 1 to %d seconds",
 				    timeout, MAX_TIMEOUT_S);
 	struct kl_doctor state = { .prober.timeout_s = (int)timeout_s, .sink = &printer.sink };

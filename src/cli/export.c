@@ -7,7 +7,6 @@
 #include "cli/choice.h"
 #include "cli/notes.h"
 #include "cli/parquet.h"
-#include "cli/quantity.h"
 #include "export/timeline.h"
 #include "import/import.h"
 
@@ -100,6 +99,26 @@ static struct kl_error *export_tables(const struct kl_arguments *arguments, cons
 	return kl_parquet_export(*arguments->operands.items, &choice, output);
 }
 
+static bool is_since_start(struct kl_moment moment)
+{
+	return moment.unit <= KL_MOMENT_NS && moment.ns >= 0;
+}
+
+static struct kl_error *place_window(struct kl_trace *trace, const struct kl_choice *choice,
+				     struct kl_selection *selection)
+{
+	KL_SCOPED(kl_part) struct kl_part part = { 0 };
+	KL_TRY(kl_part_init(&part, &(struct kl_choice){ choice->start, choice->end }, trace));
+	selection->start_ns =
+		choice->start.unit
+			? KL_MIN(kl_span_ns(trace->origin_ns, part.start_ns), INT64_MAX / 2)
+			: -1;
+	selection->end_ns =
+		choice->end.unit ? KL_MIN(kl_span_ns(trace->origin_ns, part.end_ns), INT64_MAX / 2)
+				 : -1;
+	return NULL;
+}
+
 static struct kl_error *export_trace(const struct kl_arguments *arguments,
 				     int *exit_status KL_UNUSED)
 {
@@ -118,15 +137,21 @@ static struct kl_error *export_trace(const struct kl_arguments *arguments,
 	KL_TRY(check_destination(input, output, request.format));
 	struct kl_selection selection = { -1, -1, kl_arguments_value(arguments, "pid", NULL),
 					  kl_arguments_value(arguments, "source", NULL) };
-	KL_TRY(kl_quantity_duration(arguments, "start", false, &selection.start_ns));
-	KL_TRY(kl_quantity_duration(arguments, "end", false, &selection.end_ns));
+	struct kl_choice choice;
+	KL_TRY(kl_choice_read(arguments, &choice));
+	bool is_plain = is_since_start(choice.start) && is_since_start(choice.end);
 
 	// Reaching the file size limit is then an error with a message.
 	signal(SIGXFSZ, SIG_IGN);
-	KL_TRY(kl_import_open(input, request.format->draw ? KL_NEEDS_TOTALS : KL_NEEDS_ROWS, NULL,
-			      &request.trace));
+	KL_TRY(kl_import_open(input,
+			      request.format->draw || !is_plain ? KL_NEEDS_TOTALS : KL_NEEDS_ROWS,
+			      NULL, &request.trace));
 	if (request.trace->is_converted)
 		KL_TRY(kl_notes_print_losses(request.trace));
+	selection.start_ns = choice.start.unit ? choice.start.ns : -1;
+	selection.end_ns = choice.end.unit ? choice.end.ns : -1;
+	if (!is_plain)
+		KL_TRY(place_window(request.trace, &choice, &selection));
 	KL_TRY(kl_conditions_init(request.trace, &selection, &request.conditions));
 	if (!strcmp(output, "-"))
 		return write_to(&request, STDOUT_FILENO, "to standard output");
@@ -141,18 +166,23 @@ static const struct kl_option options[] = {
 	  "svg         the default for .svg\n"
 	  "speedscope  the default for .speedscope.json\n"
 	  "folded      the default for .folded\n"
-	  "parquet     a folder of tables, for DuckDB or Spark" },
+	  "parquet     a folder of tables, for DuckDB or Spark",
+	  .choices = "perfetto chrome svg speedscope folded parquet" },
 	{ "weight", 0, "WEIGHT",
 	  "What makes a frame of a flame graph wide:\n"
 	  "samples  their count; the default for folded\n"
 	  "time     the default otherwise\n"
-	  "gpu      the GPU time launched from it" },
-	{ "start", 0, "TIME", "Leave out what ends before TIME into the recording" },
+	  "gpu      the GPU time launched from it",
+	  .choices = "samples time gpu" },
+	{ "start", 0, "TIME",
+	  "Leave out what ends before TIME: 1.5s or 25% into\nthe trace, -2s before its end, or "
+	  "@NAME of a mark" },
 	{ "end", 0, "TIME", "Leave out what begins after it" },
 	{ "pid", 0, "PIDS", "Only these processes, with their GPU work" },
 	{ "source", 0, "SOURCES",
 	  "Only these on a timeline: python, native, regions,\n"
-	  "runtime, gpu, counters, samples" },
+	  "runtime, gpu, counters, samples",
+	  .choices = "python native regions runtime gpu counters samples" },
 	{ 0 },
 };
 

@@ -7,7 +7,8 @@
 #include "base/text.h"
 
 const struct kl_option kl_logger_options[] = {
-	{ "log-level", 0, "LEVEL", "error, warning, info (the default), debug or trace", true },
+	{ "log-level", 0, "LEVEL", "error, warning, info (the default), debug or trace", true,
+	  .choices = "error warning info debug trace" },
 	{ 0 },
 };
 

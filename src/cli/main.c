@@ -1,20 +1,12 @@
 // Finds the command, runs it, and turns its outcome into an exit status.
 #include "cli/command.h"
 
-static const struct kl_command *const commands[] = {
-	&kl_command_run,    &kl_command_report,	  &kl_command_view,	&kl_command_diff,
-	&kl_command_power,  &kl_command_counters, &kl_command_roofline, &kl_command_query,
-	&kl_command_export, &kl_command_import,	  &kl_command_merge,	&kl_command_trim,
-	&kl_command_ctl,    &kl_command_recover,  &kl_command_doctor,	&kl_command_probe,
-	&kl_command_config, &kl_command_collect,  &kl_command_digest,	NULL,
-};
-
 static void print_help(FILE *out)
 {
-	fputs("kernlight records Python calls, regions and GPU work into one SQLite file.\n\n"
-	      "Usage: kernlight COMMAND [options]\n\nCommands:\n",
+	fputs(KL_PURPOSE "\n\n"
+			 "Usage: kernlight COMMAND [options]\n\nCommands:\n",
 	      out);
-	for (const struct kl_command *const *command = commands; *command; command++)
+	for (const struct kl_command *const *command = kl_commands; *command; command++)
 		if ((*command)->summary)
 			fprintf(out, "  %-8s %s\n", (*command)->name, (*command)->summary);
 	fputs("\nExamples:\n"
@@ -45,9 +37,9 @@ static struct kl_error *dispatch(char **words, int *exit_status)
 		puts("kernlight " KL_VERSION);
 		return NULL;
 	}
-	for (const struct kl_command *const *command = commands; *command; command++)
-		if (!strcmp(*words, (*command)->name))
-			return kl_command_execute(*command, words + 1, exit_status);
+	const struct kl_command *command = kl_command_find(kl_commands, *words);
+	if (command)
+		return kl_command_execute(command, words + 1, exit_status);
 	return kl_error_new(KL_ERR_USAGE, "unknown %s %s; see `kernlight --help`",
 			    **words == '-' ? "option" : "command", *words);
 }

@@ -4,6 +4,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/thread.h"
 #include "cli/quantity.h"
 #include "sensors/events.h"
 #include "spool/perf.h"
@@ -19,8 +20,10 @@ const struct kl_option kl_native_options[] = {
 	{ "sample", 0, "[=HZ]",
 	  "Sample the stacks of all threads, Python and native\n(default: 500 times a second)",
 	  true },
-	{ "sample-clock", 0, "CLOCK", "cpu (the default), or wall to count waits too", true },
-	{ "sample-source", 0, "SOURCE", "auto (the default), perf or timer", true },
+	{ "sample-clock", 0, "CLOCK", "cpu (the default), or wall to count waits too", true,
+	  .choices = "cpu wall" },
+	{ "sample-source", 0, "SOURCE", "auto (the default), perf or timer", true,
+	  .choices = "auto perf timer" },
 	{ "interpreter-frames", 0, NULL, "Keep Python's own C functions in stacks", true },
 	{ "launch-stacks", 0, NULL, "Record the stack of each call into a GPU runtime", true },
 	{ "events", 0, "NAMES",
@@ -34,7 +37,8 @@ const struct kl_option kl_native_options[] = {
 	  "never",
 	  true },
 	{ "frameworks", 0, "NAMES",
-	  "Whose regions to record: openmp,kokkos (the\ndefault), or none", true },
+	  "Whose regions to record: openmp,kokkos (the\ndefault), or none", true,
+	  .choices = "openmp kokkos none" },
 	{ 0 },
 };
 
@@ -47,7 +51,8 @@ static struct kl_error *choose_source(const char *source, struct kl_settings *re
 				    "--sample-source is '%s'; give auto, perf or timer", source);
 	// The first perf event on a machine takes milliseconds to open. This one never fires, and
 	// stays, so that no thread of the program has that wait.
-	ret->use_perf = kl_perf_hold(kl_perf_open_signal(gettid(), INT64_MAX / 2, false)) != NULL;
+	ret->use_perf =
+		kl_perf_hold(kl_perf_open_signal(kl_thread_id(), INT64_MAX / 2, false)) != NULL;
 	ret->only_perf = !strcmp(source, "perf");
 	ret->perf_failure = ret->use_perf ? 0 : errno;
 	if (ret->use_perf || !strcmp(source, "auto"))

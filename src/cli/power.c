@@ -75,8 +75,10 @@ static struct kl_error *power(const struct kl_arguments *arguments, int *exit_st
 }
 
 static const struct kl_option options[] = {
-	{ "gpus", 0, "LIST", "Only these GPUs: numbers in order of bus address,\nor addresses" },
-	{ "interval", 0, "TIME", "Between readings (default: 100ms; at least 1ms)" },
+	{ "gpus", 0, "LIST", "Only these GPUs: numbers in order of bus address,\nor addresses",
+	  .alias = "device" },
+	{ "interval", 0, "TIME", "Between readings (default: 100ms; at least 1ms)",
+	  .alias = "sensor-interval" },
 	{ "csv", 0, "PREFIX", "Write every reading to PREFIX_DEVICE.csv" },
 	{ "counters", 0, "NAMES", "Add these device-wide counters of AMD's GPUs" },
 	{ 0 },

@@ -9,7 +9,8 @@
 #include "base/text.h"
 
 const struct kl_option kl_printer_options[] = {
-	{ "format", 'f', "FORMAT", "text (the default), csv, json or xlsx" },
+	{ "format", 'f', "FORMAT", "text (the default), csv, json or xlsx",
+	  .choices = "text csv json xlsx" },
 	{ "output", 'o', "FILE", "Write to FILE, in the format of its suffix" },
 	{ "limit", 'n', "N", "Show only the first N rows of text" },
 	{ 0 },

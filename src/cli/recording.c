@@ -26,7 +26,7 @@ const struct kl_option kl_recording_options[] = {
 	{ "python", 0, "MODE",
 	  "Which Python calls to record: all (the default),\nscoped (within kernlight.profile) or "
 	  "off",
-	  true },
+	  true, .choices = "all scoped off" },
 	{ "no-python", 0, NULL, "The same as --python off" },
 	{ "include", 0, "PATTERNS", "Record only the functions that match", true },
 	{ "exclude", 0, "PATTERNS", "Leave out those that match, but not what they call", true },
@@ -38,7 +38,7 @@ const struct kl_option kl_recording_options[] = {
 	{ "torch-ops", 0, NULL, "Also record PyTorch's operators, with their shapes", true },
 	{ "backend", 0, "NAME",
 	  "How HIP and CUDA are recorded: auto (the default),\nrocprofiler-sdk for HIP, or none",
-	  true },
+	  true, .choices = "auto rocprofiler-sdk none" },
 	{ "sensor-interval", 0, "TIME",
 	  "How often power, clocks and temperatures are read\n(default: 100ms); 0 for never",
 	  true },

@@ -242,7 +242,8 @@ static void list_tables(FILE *out)
 }
 
 static const struct kl_option options[] = {
-	{ "table", 't', "NAME", "A table from the list below, or several between\ncommas" },
+	{ "table", 't', "NAME", "A table from the list below, or several between\ncommas",
+	  .choices = KL_CHOICES_TABLES },
 	{ 0 },
 };
 

@@ -234,7 +234,8 @@ static const struct kl_option options[] = {
 	{ "by-dispatch", 0, NULL, "A point for each dispatch, not for each kernel" },
 	{ "device", 0, "N", "The OpenCL device to measure, or the row of the\nfile of ceilings" },
 	{ "save", 0, "FILE", "Write the measured ceilings, as roofline.csv" },
-	{ "table", 't', "NAME", "Only the points, or only the ceilings" },
+	{ "table", 't', "NAME", "Only the points, or only the ceilings",
+	  .choices = "points ceilings" },
 	{ 0 },
 };
 

@@ -126,7 +126,7 @@ static bool read_process(struct kl_collector *collector, struct kl_follower *pro
 {
 	uint64_t horizon = kl_timebase_horizon(&collector->draft.timebase);
 	process->is_complete = process->gone_ticks && (is_last || process->gone_ticks <= horizon);
-	if (process->file.memory && !is_last)
+	if (process->file.memory && !is_last && !kl_courtesy_yields(&collector->draft.courtesy))
 		kl_follower_supply(process);
 	kl_follower_read(process, process->is_complete ? UINT64_MAX : horizon);
 	if (process->is_complete)
@@ -181,7 +181,9 @@ void kl_collector_follow(struct kl_collector *collector)
 	kl_collector_start_sensors(collector);
 	kl_clockwork_start(&collector->clockwork);
 	kl_observer_start(&collector->observer, collector->spool);
+	kl_courtesy_begin(&collector->draft.courtesy);
 	pass(collector, false);
+	kl_courtesy_end(&collector->draft.courtesy);
 }
 
 struct kl_error *kl_collector_finish(struct kl_collector *collector)

@@ -2,6 +2,7 @@
 #ifndef KL_COLLECT_DRAFT_H
 #define KL_COLLECT_DRAFT_H
 
+#include "collect/courtesy.h"
 #include "collect/health.h"
 #include "collect/places.h"
 #include "collect/samples.h"
@@ -52,6 +53,7 @@ struct kl_draft {
 	uint64_t ticks_per_ms, fold_ticks;
 	int64_t end_ns;
 	bool wants_python, is_snapshot, is_damaged;
+	struct kl_courtesy courtesy;
 	int read_failure; // The errno that kept a file from being read to its end, or 0.
 };
 

@@ -286,13 +286,15 @@ void kl_follower_read(struct kl_follower *process, uint64_t horizon)
 	uint64_t reached = KL_MIN(process->read_ticks, horizon), next = reached;
 	process->outside.is_exhausted = false;
 	do {
+		if (!process->gone_ticks && kl_courtesy_yields(&process->draft->courtesy))
+			break;
 		reached = next + KL_MIN(step, horizon - next);
 		next = process->file.memory ? read_step(process, reached) : UINT64_MAX;
 		next = KL_MIN(KL_MAX(next, reached), horizon);
 		// However a spool is damaged, the steps are few.
 		step += step / 1024 + 1;
 	} while (reached != horizon);
-	process->read_ticks = horizon;
+	process->read_ticks = reached;
 }
 
 void kl_follower_finish(struct kl_follower *process)

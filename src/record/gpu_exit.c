@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/thread.h"
 #include "record/gpu.h"
 #include "record/process.h"
 #include "record/session.h"
@@ -82,7 +83,7 @@ void kl_gpu_drain_at_exit(void)
 	static atomic_flag has_handler, has_destructor;
 	if (!atomic_flag_test_and_set(&has_handler))
 		atexit(drain_once);
-	if (register_thread_destructor && gettid() == getpid() &&
+	if (register_thread_destructor && kl_thread_id() == getpid() &&
 	    !atomic_flag_test_and_set(&has_destructor))
 		register_thread_destructor(drain_main_thread, NULL, &has_destructor);
 }

@@ -12,6 +12,7 @@
 
 #include "base/clock.h"
 #include "base/digits.h"
+#include "base/thread.h"
 #include "record/budget.h"
 #include "record/lock.h"
 #include "record/pause.h"
@@ -251,7 +252,7 @@ struct kl_chunk_header *kl_process_add_chunk(enum kl_chunk_kind kind, uint32_t t
 					   .kind = kind,
 					   .size_bytes = size_bytes,
 					   .thread = thread,
-					   .tid = gettid() };
+					   .tid = kl_thread_id() };
 	header->used_bytes += size_bytes;
 	count_stall(kl_session_ticks() - start_ticks);
 	return chunk;

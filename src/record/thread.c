@@ -4,6 +4,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "base/thread.h"
 #include "record/budget.h"
 #include "record/calls.h"
 #include "record/capture.h"
@@ -170,7 +171,7 @@ static struct kl_thread *create_state(void)
 	struct kl_thread *thread = unpark();
 	// Parking left room for this record.
 	if (thread)
-		kl_thread_write(thread, KL_RECORD_NEW_THREAD, (uint32_t)gettid(),
+		kl_thread_write(thread, KL_RECORD_NEW_THREAD, (uint32_t)kl_thread_id(),
 				kl_thread_ticks(thread), "", 0);
 	else
 		thread = kl_memory_create_transient(sizeof(*thread));

@@ -24,12 +24,6 @@ struct kl_poller {
 	KL_VEC(struct worker *) workers;
 };
 
-static bool wait_until(sem_t *semaphore, int64_t time_ns)
-{
-	struct timespec deadline = { time_ns / KL_NS_PER_S, time_ns % KL_NS_PER_S };
-	return !TEMP_FAILURE_RETRY(sem_clockwait(semaphore, CLOCK_MONOTONIC, &deadline));
-}
-
 static void tell(struct worker *worker, struct kl_gauges gauges)
 {
 	pthread_mutex_lock(&worker->lock);
@@ -64,8 +58,8 @@ static void *work(void *data)
 		last_ns = now_ns;
 		// Readings that were missed are not made up for.
 		int64_t due_ns = now_ns + interval_ns - (now_ns - worker->start_ns) % interval_ns;
-		is_last = wait_until(&worker->must_stop,
-				     *worker->meter->facts.problem ? INT64_MAX : due_ns);
+		is_last = kl_wait_until(&worker->must_stop,
+					*worker->meter->facts.problem ? INT64_MAX : due_ns);
 	}
 }
 
@@ -97,7 +91,7 @@ struct kl_error *kl_poller_start(struct kl_meters *meters, int64_t interval_ns,
 		poller->workers.items[poller->workers.count++] = worker;
 	}
 	kl_vec_each (worker, &poller->workers)
-		wait_until(&(*worker)->has_read, start_ns + KL_NS_PER_S);
+		kl_wait_until(&(*worker)->has_read, start_ns + KL_NS_PER_S);
 	*ret = kl_take(poller);
 	return NULL;
 }
@@ -111,8 +105,7 @@ void kl_poller_stop(struct kl_poller *poller)
 	int64_t deadline_ns = kl_now_ns() + MIN_STALL_NS;
 	kl_vec_each (entry, &poller->workers) {
 		struct worker *worker = *entry;
-		struct timespec deadline = { deadline_ns / KL_NS_PER_S, deadline_ns % KL_NS_PER_S };
-		if (!pthread_clockjoin_np(worker->thread, NULL, CLOCK_MONOTONIC, &deadline)) {
+		if (kl_join_until(worker->thread, deadline_ns)) {
 			kl_meter_destroy(worker->meter);
 			free(worker);
 			continue;

@@ -225,16 +225,12 @@ static void take_line(struct scan *scan, char *line)
 }
 
 // By system calls: the C library's would be points of cancellation.
-static void read_mappings(const struct kl_module_view *view)
+static bool read_lines(const struct kl_module_view *view, const char *path)
 {
 	struct kl_modules *modules = view->modules;
-	// /proc/self has no mappings once the main thread has ended.
-	char path[48] = "/proc/thread-self/maps";
-	if (modules->pid)
-		stpcpy(kl_digits(path + strlen("/proc/"), (uint32_t)modules->pid), "/maps");
 	long fd = syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
 	if (fd < 0)
-		return;
+		return false;
 	struct scan scan = { view };
 	char *text = modules->text;
 	for (long length, kept = 0; (length = syscall(SYS_read, fd, text + kept,
@@ -249,6 +245,19 @@ static void read_mappings(const struct kl_module_view *view)
 		memmove(text, line, (size_t)kept);
 	}
 	syscall(SYS_close, fd);
+	return scan.head;
+}
+
+// /proc/self has no mappings once the main thread has ended, and QEMU emulates only that name.
+static void read_mappings(const struct kl_module_view *view)
+{
+	struct kl_modules *modules = view->modules;
+	char path[48] = "/proc/self/maps";
+	if (modules->pid)
+		stpcpy(kl_digits(path + strlen("/proc/"), (uint32_t)modules->pid), "/maps");
+	if (!read_lines(view, path) &&
+	    (modules->pid || !read_lines(view, "/proc/thread-self/maps")))
+		return;
 	for (uint32_t i = 0; i < modules->count; i++)
 		if (modules->all[i].seen_scan != modules->scan_count + 1)
 			modules->all[i].serial = 0;

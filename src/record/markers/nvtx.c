@@ -6,6 +6,7 @@
 
 #include "base/buffer.h"
 #include "base/cleanup.h"
+#include "base/thread.h"
 #include "record/annotations.h"
 #include "record/markers/nvtx_abi.h"
 #include "record/markers/ranges.h"
@@ -130,7 +131,7 @@ static void name_thread(uint32_t tid, const attributes *event)
 {
 	LABEL(NULL, event);
 	// Older documentation says to pass pthread_self().
-	kl_name_thread(tid == (uint32_t)pthread_self() ? gettid() : (int32_t)tid, label.text,
+	kl_name_thread(tid == (uint32_t)pthread_self() ? kl_thread_id() : (int32_t)tid, label.text,
 		       label.length);
 }
 

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/thread.h"
 #include "record/annotations.h"
 #include "record/markers/ranges.h"
 #include "record/vendors.h"
@@ -60,7 +61,7 @@ static void stop(uint64_t id)
 static void name_thread(const char *name)
 {
 	struct kl_label label = label_of(name);
-	kl_name_thread(gettid(), label.text, label.length);
+	kl_name_thread(kl_thread_id(), label.text, label.length);
 }
 
 const struct kl_roctx kl_roctx = { mark, push, pop, start, stop, name_thread };

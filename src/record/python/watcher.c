@@ -17,7 +17,7 @@ static struct {
 
 static void *watch(void *unused)
 {
-	watcher.tid = gettid();
+	watcher.tid = kl_thread_id();
 	pthread_setname_np(pthread_self(), "kernlight");
 	for (bool is_done = false; !is_done && !watcher.must_end;) {
 		if (!kl_session_await_start())
@@ -56,7 +56,7 @@ void kl_watcher_start(void (*on_start)(void))
 
 static bool is_main_thread(void)
 {
-	return gettid() == getpid();
+	return kl_thread_id() == getpid();
 }
 
 bool kl_watcher_stop(void)

@@ -11,19 +11,12 @@ enum {
 	PATIENCE_MS = 1000,
 };
 
-static struct timespec time_after(clockid_t clock, int64_t wait_ms)
-{
-	int64_t ns = kl_clock_ns(clock) + wait_ms * KL_NS_PER_MS;
-	return (struct timespec){ ns / KL_NS_PER_S, ns % KL_NS_PER_S };
-}
-
 static void *run(void *data)
 {
 	struct kl_flusher *flusher = data;
 	pthread_setname_np(pthread_self(), "kernlight-flush");
 	for (;;) {
-		struct timespec deadline = time_after(CLOCK_MONOTONIC, INTERVAL_MS);
-		sem_clockwait(&flusher->wake, CLOCK_MONOTONIC, &deadline);
+		kl_wait_until(&flusher->wake, kl_now_ns() + INTERVAL_MS * KL_NS_PER_MS);
 		if (!flusher->pid)
 			return NULL;
 		uint32_t round = ++flusher->started_rounds;
@@ -62,7 +55,6 @@ void kl_flusher_stop(struct kl_flusher *flusher)
 	if (atomic_exchange(&flusher->pid, 0) != getpid())
 		return;
 	sem_post(&flusher->wake);
-	struct timespec deadline = time_after(CLOCK_REALTIME, PATIENCE_MS);
-	if (pthread_timedjoin_np(flusher->thread, NULL, &deadline))
+	if (!kl_join_until(flusher->thread, kl_now_ns() + PATIENCE_MS * KL_NS_PER_MS))
 		pthread_detach(flusher->thread);
 }

@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/thread.h"
 #include "record/lock.h"
 #include "record/sample/ledger.h"
 #include "record/sample/samples.h"
@@ -142,7 +143,7 @@ static void adopt(struct slot *slot)
 void kl_sampler_add_thread(void)
 {
 	if (is_wanted() && !has_ended && !(own_slot && own_slot->tid))
-		adopt(add(gettid(), NULL));
+		adopt(add(kl_thread_id(), NULL));
 }
 
 static void stop_perf(struct slot *slot)
@@ -212,7 +213,7 @@ static bool take_signal(const siginfo_t *info, const ucontext_t *context)
 		       slot < sampler->slots + MAX_THREADS;
 	if (!is_tick && info->si_code != POLL_IN && info->si_code != POLL_HUP)
 		return false;
-	if (!has_ended && !(own_slot && own_slot->tid) && is_tick && slot->tid == gettid())
+	if (!has_ended && !(own_slot && own_slot->tid) && is_tick && slot->tid == kl_thread_id())
 		adopt(slot);
 	bool was_awake = own_slot && own_slot->is_awake;
 	bool is_on = is_wanted() && kl_session_is_recording();
@@ -318,7 +319,7 @@ struct kl_thread_start kl_sampler_enter_thread(void *expected)
 	KL_LOCKED();
 	slot->tid = 0;
 	if (is_wanted())
-		adopt(add(gettid(), slot));
+		adopt(add(kl_thread_id(), slot));
 	return start;
 }
 
