@@ -7,7 +7,7 @@ RELEASE := build/release
 PYTHON := build/venv/bin/python
 KERNLIGHT := $(RELEASE)/bin/kernlight
 
-.PHONY: all install demo test test-full test-gpu test-arm dist test-dist fuzz lint lint-deep format bench clean help
+.PHONY: all install demo test test-full test-gpu test-arm dist test-dist coverage fuzz lint lint-deep format bench clean help
 # The goals share build directories, and Ninja uses every core by itself.
 .NOTPARALLEL:
 
@@ -59,6 +59,11 @@ test-dist: dist ## Install the wheel, the sdist and a git URL as another user, a
 	@scripts/setup test-dist
 	@scripts/build $(RELEASE)
 	$(PYTHON) -m pytest --numprocesses=auto tests/shipped
+
+coverage: ## List the lines of C that the tests do not reach, in build/coverage/report.txt
+	@scripts/setup test
+	@scripts/setup coverage
+	@scripts/coverage
 
 fuzz: ## Fuzz the readers of spools, traces, formulas and counters under ASan and UBSan, each for FUZZ_SECONDS (120)
 	@scripts/setup fuzz

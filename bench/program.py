@@ -24,7 +24,9 @@ def prepare_training() -> Callable[[], None]:
     torch.manual_seed(0)
     torch.set_num_threads(1)
     layer = nn.TransformerEncoderLayer(128, 4, 256, batch_first=True)
-    model = nn.Sequential(nn.Embedding(500, 128), nn.TransformerEncoder(layer, 2), nn.Linear(128, 500))
+    model = nn.Sequential(
+        nn.Embedding(500, 128), nn.TransformerEncoder(layer, 2), nn.Linear(128, 500)
+    )
     optimiser = torch.optim.AdamW(model.parameters())
     tokens = torch.randint(500, (16 * 2, 33))
     batches = torch.utils.data.DataLoader(torch.utils.data.TensorDataset(tokens), 16)

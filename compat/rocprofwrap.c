@@ -51,11 +51,10 @@ static const struct kl_csv_style style = { "", false, add_gauges, "timestamp" };
 static struct kl_error *read_counters(const char *path, yajl_val *ret_tree, const char **names)
 {
 	KL_SCOPED(kl_buffer) struct kl_buffer contents = { 0 };
-	KL_TRY(kl_file_read(path, MAX_FILE_BYTES, &contents));
+	KL_TRY(kl_file_read_text(path, MAX_FILE_BYTES, &contents));
 	const char *text = kl_buffer_text(&contents);
 	char cause[128] = "";
-	*ret_tree = yajl_tree_parse(text + (strncmp(text, "\xef\xbb\xbf", 3) ? 0 : 3), cause,
-				    sizeof(cause));
+	*ret_tree = yajl_tree_parse(text, cause, sizeof(cause));
 	if (!*ret_tree)
 		return kl_error_new(KL_ERR_FORMAT, "%s is not JSON in UTF-8 (%.*s)", path,
 				    (int)strcspn(cause, "\n"), cause);

@@ -4,22 +4,17 @@
 
 void kl_flags_add(struct kl_flags *flags, const char *format, ...)
 {
-	char *word;
 	va_list arguments;
 	va_start(arguments, format);
-	int length = vasprintf(&word, format, arguments);
+	struct kl_error *err = kl_paths_add_list(&flags->words, format, arguments);
 	va_end(arguments);
-	if (length >= 0 && kl_vec_push(&flags->words, word))
-		return;
-	free(length < 0 ? NULL : word);
-	flags->failed = true;
+	flags->failed |= err != NULL;
+	kl_error_destroy(err);
 }
 
 void kl_flags_cleanup(struct kl_flags *flags)
 {
-	kl_vec_each (word, &flags->words)
-		free(*word);
-	kl_vec_deinit(&flags->words);
+	kl_paths_cleanup(&flags->words);
 }
 
 struct kl_error *kl_flags_record(struct kl_flags *flags, char *const *command,
@@ -33,7 +28,7 @@ struct kl_error *kl_flags_record(struct kl_flags *flags, char *const *command,
 	kl_flags_add(flags, "--");
 	for (; *command; command++)
 		kl_flags_add(flags, "%s", *command);
-	if (flags->failed || !kl_vec_push(&flags->words, NULL))
+	if (flags->failed)
 		return kl_error_nomem();
 
 	struct kl_arguments arguments = { 0 };

@@ -2,6 +2,7 @@
 #ifndef KL_COMPAT_TOOLS_H
 #define KL_COMPAT_TOOLS_H
 
+#include "base/paths.h"
 #include "cli/notes.h"
 #include "cli/recording.h"
 
@@ -22,7 +23,7 @@ static inline bool kl_is_help(const char *word)
 
 // The options of a recording, as `kernlight run` takes them. A zeroed list is empty.
 struct kl_flags {
-	KL_VEC(char *) words;
+	struct kl_paths words;
 	bool failed;
 };
 

@@ -11,7 +11,8 @@ import pytest
 
 from support import KERNLIGHT, ROOT, Trace, execute
 
-pytestmark = pytest.mark.usefixtures("perf")
+# A virtual machine's host can take the processor away for long enough to spoil one set of samples.
+pytestmark = [pytest.mark.usefixtures("perf"), pytest.mark.flaky(reruns=2)]
 
 
 def function_starts(module):

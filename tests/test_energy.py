@@ -1,6 +1,7 @@
 """Energy in a trace: how it is recorded, and divided among kernels, regions, steps and units."""
 
 import json
+import re
 import statistics
 import sys
 import time
@@ -348,3 +349,36 @@ class TestRecording:
 
     def test_too_short_an_interval_is_refused(self):
         assert "1ms" in refusal("run", "--sensor-interval=10us", "true", status=2)
+
+
+def write_slow_start(path, watts, start_s):
+    """After the start, each 100 ms has a step and 1,000 tokens. The run lasts 10 s."""
+    crafted = steady(path, watts)
+    tokens = crafted.string("tokens")
+    for start in range(START + start_s * SECOND, START + 10 * SECOND, 100 * MS):
+        crafted.region("step", start, start + 100 * MS)
+        crafted.add("kl_counter", 10, 10, start + 99 * MS, tokens, 1000)
+    return crafted.save()
+
+
+def test_a_step_and_a_token_leave_the_start_out():
+    trace = write_slow_start("a.rpd", 100, 6)
+    [loop], [token] = trace.table("loop_energy"), trace.table("counter_energy")
+    assert pick([loop], "steps median_j mean_j") == [pytest.approx((40, 10, 10))]
+    assert (token["steady_per_unit"], token["joules_per_unit"]) == pytest.approx((0.01, 0.025))
+    assert re.search(
+        r"Energy of a step.*\n +package-0 +10.0 J", kernlight("report", "a.rpd").stdout
+    )
+    assert "region_energy" in kernlight("report", "a.rpd", "-tloop_energy", "--region=step").stderr
+
+
+def test_diff_by_step_and_with_no_sensor():
+    write_slow_start("a.rpd", 100, 6)
+    write_slow_start("b.rpd", 150, 2)
+    begin("none.rpd", START + SECOND).save()
+    rows = by_name(json.loads(kernlight("diff", "a.rpd", "b.rpd", "-benergy", "-fjson").stdout))
+    assert pick([rows["mean step"]], "a_joules b_joules") == [pytest.approx((10, 15))]
+    flags = "--by=energy", "--format=json", "--fail-above=5%"
+    result = kernlight("diff", "a.rpd", "none.rpd", *flags, status=1)
+    assert set(pick(json.loads(result.stdout), "b_joules verdict")) == {(None, "unmeasured")}
+    assert "only one trace has energy" in result.stderr

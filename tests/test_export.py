@@ -365,6 +365,8 @@ def test_a_window_is_given_as_for_a_report():
         crafted.region(f"r{number}", 1100 + number * 1000, 1900 + number * 1000)
     crafted.save()
     for window in ("--start=50% --end=-3us", "--start=@r5 --end=@r6", "--start=5us --end=70%"):
-        text = kernlight("export", "trace.rpd", "-o", "-", "--format=chrome", *window.split()).stdout
+        text = kernlight(
+            "export", "trace.rpd", "-o", "-", "--format=chrome", *window.split()
+        ).stdout
         names = {event["name"] for event in json.loads(text)["traceEvents"] if event["ph"] == "X"}
         assert names == {"r5", "r6"}

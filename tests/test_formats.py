@@ -5,7 +5,9 @@ import json
 import pytest
 
 import perfetto
-from support import ROOT, kernlight
+import viewing
+from crafted import Crafted, refusal
+from support import ROOT, Trace, execute, kernlight
 
 TRACES = sorted((ROOT / "tests" / "traces").glob("format-*.rpd.gz"))
 
@@ -65,3 +67,42 @@ def test_no_reader_needs_a_later_table(path):
     kernlight("merge", path, path, "-o", "both.rpd")
     kernlight("trim", path, "--start=50%", "-o", "half.rpd")
     assert "has no work that is known" in kernlight("roofline", path, status=1).stderr
+
+
+def test_a_job_of_three_ranks_with_samples():
+    path = ROOT / "tests/traces/job-1.rpd.gz"
+    assert table(path, "ranks", "rank", "communication_ns", "collectives") == [
+        (0, 237412530, 24),
+        (1, 233241248, 24),
+        (2, 119359681, 24),
+    ]
+    assert table(path, "stragglers", "rank", "name") == [(2, "refine")]
+    assert sum(count for (count,) in table(path, "samples", "self_samples")) == 3078
+    with viewing.serve(path) as viewer:
+        tracks = viewer.ask("tracks")["tracks"]
+    assert sum(track["events"] for track in tracks if track["kind"] == "samples") == 461
+
+
+def test_the_spool_of_a_killed_job():
+    """Its programs were one with OpenCL, and a Python that killed itself in the region `last`."""
+    execute("tar", "-xzf", ROOT / "tests/traces/spool-1.tar.gz")
+    assert kernlight("recover", "-q", "spool", "-o", "trace.rpd").stderr == ""
+    trace = Trace("trace.rpd")
+    assert ("leaf", 12, 812) in table(trace.path, "functions", "name", "calls", "total_ns")
+    assert table(trace.path, "regions", "name", "calls") == [("last", 1), ("step", 4)]
+    assert table(trace.path, "kernels", "name", "calls") == [("slow", 1), ("add", 5)]
+    assert trace.sql("SELECT count(*), sum(end - start) FROM op") == [(13, 818336)]
+    assert trace.sql("SELECT name, value FROM counter") == [("loss", 0.5)]
+    assert (len(trace.rows("done")), set(trace.unfinished())) == (1, {"last", "<module>"})
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["report", "view", "export -o out.json", "merge -o out.rpd", "trim --end=1s -o out.rpd"],
+)
+def test_a_later_format_is_named(command):
+    crafted = Crafted("later.rpd")
+    crafted.metadata(kernlight_format=2)
+    crafted.save()
+    message = refusal(*command.split(), "later.rpd")
+    assert "it has format 2, and this version reads up to 1; upgrade kernlight" in message

@@ -229,8 +229,8 @@ def test_definitions_cannot_explode():
         ("include other", "own.metrics:1: other is not built in"),
         ("for a b\nlet X | 1", "own.metrics:1: the loop has no `end`"),
         ("#" * 9000, "longer than 8 KiB"),
-        ("#\n" * 600_000, "more than 1024 KiB"),
-        ("\0", "not text"),
+        ("#\n" * 600_000, "more than 1 MiB"),
+        ("\0", "save it as UTF-8"),
     ],
     ids=range(6),
 )

@@ -166,17 +166,33 @@ def test_clocks_that_differ_by_seconds(mpi, uneven):
     assert pick(trace.table("stragglers"), "rank name") == [(2, "refine")]
 
 
-def test_a_killed_rank(mpi, uneven, spools):
-    assert launch(mpi, 4, uneven, 8, 3, status=None).returncode
+@pytest.mark.parametrize(
+    ("mpi", "how", "verdict"),
+    [
+        ("openmpi", "kill", "rank 1 failed first, with signal 9"),
+        # MPICH can kill the launcher of that rank too, before it has seen why.
+        ("mpich", "kill", "ranks: incomplete"),
+        ("openmpi", "abort", "rank 1 called MPI_Abort"),
+        ("openmpi", "exit", "rank 1 failed first, with exit status 3"),
+    ],
+    indirect=["mpi"],
+)
+def test_a_rank_that_fails(mpi, uneven, spools, how, verdict):
+    assert launch(mpi, 4, uneven, 8, 3, how, status=None).returncode
     deadline = time.monotonic() + 60
     while spools() and time.monotonic() < deadline:
         time.sleep(0.05)
     assert not spools()
     trace = merged()
-    assert pick(trace.table("ranks"), "rank ending") == [(rank, "killed") for rank in range(4)]
-    assert "rank 1 stopped first" in trace.remarks()
+    assert pick(trace.table("ranks"), "rank") == [(0,), (1,), (2,), (3,)]
+    assert verdict in trace.remarks()
     steps = "SELECT count(*) FROM api JOIN kl_rank USING (pid) WHERE args = 'step' AND rank = 1"
     assert trace.value(steps) == 3
+
+
+def test_a_handle_that_is_used_again(mpi, build):
+    launch(mpi, 2, build("handles.c", compiler=f"mpicc.{mpi}", api=False))
+    assert merged().column("SELECT members FROM message WHERE name = 'MPI_Allreduce'") == [1, 1]
 
 
 def test_a_program_without_mpi_finds_none(record_python):

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import shutil
 from pathlib import Path
 
@@ -150,15 +151,71 @@ def test_an_unreadable_rank_is_named_and_the_rest_reported(job, content):
     assert "job/2.rpd" in refusal("merge", "job/0.rpd", "job/2.rpd", "-o", "out.rpd")
 
 
-def test_a_rank_that_is_there_twice(job):
-    shutil.copy("job/1.rpd", "job/again.rpd")
-    result = kernlight("report", job, "--table=ranks", "--format=json")
-    assert pick(json.loads(result.stdout), "wait_ns") == [(50 * MS,), (0,), (50 * MS,)]
-    assert "rank 1 is in both job/1.rpd and job/again.rpd" in result.stderr
+@pytest.mark.parametrize("stray", ["copy", "merged", "larger run", "earlier run"])
+def test_a_folder_leaves_out_what_is_not_of_the_job(job, stray):
+    if stray == "earlier run":
+        Path("job/2.rpd").unlink()
+    expected = [table(job, name) for name in ("ranks", "communication", "functions")]
+    if stray == "copy":
+        shutil.copy("job/1.rpd", "job/stray.rpd")
+    elif stray == "merged":
+        kernlight("merge", job, "-o", "job/stray.rpd")
+    else:
+        size, error = (4, -MS) if stray == "larger run" else (3, -600_000 * MS)
+        write_uneven("old", size, clock=lambda _: {"wall_error": error})
+        shutil.copy(f"old/{size - 1}.rpd", "job/stray.rpd")
+    assert [table(job, name) for name in ("ranks", "communication", "functions")] == expected
+    assert re.search("job/stray.rpd .* is left out", merge(job).remarks())
+    named = kernlight("report", *Path(job).iterdir(), "--table=ranks").stderr
+    assert "counts in the totals all the same" in named
+
+
+def test_a_rank_that_others_wait_for_in_messages():
+    for number in range(4):
+        rank = Rank("job", number, 4)
+        for start in range(START, START + 100 * MS, 10 * MS):
+            ready = start + (9 if number == 2 else 3) * MS
+            rank.work("react", start, ready)
+            rank.call("MPI_Waitall", rank.own(ready), rank.own(start + 10 * MS), "", "mpi")
+        rank.symbol("react", calls=10)
+        rank.save()
+    assert pick(table("job", "stragglers"), "rank cost_ns name") == [(2, 60 * MS, "react")]
+    assert pick(table("job", "ranks"), "message_ns")[1:3] == [(70 * MS,), (10 * MS,)]
+    steps = table("job", "imbalance", "--step=react")
+    assert pick(steps, "slowest_rank") == [(2,)] * 10
+
+
+@pytest.mark.parametrize("name", ["ncclDevKernel_SendRecv", "gloo:send", "halo_exchange"])
+def test_pairs_that_have_nothing_to_do_with_each_other(name):
+    for number in range(4):
+        rank = Rank("job", number, 4)
+        for start in range(START + number // 2 * 20 * MS, START + 500 * MS, 50 * MS):
+            span = rank.own(start + number % 2 * MS), rank.own(start + 5 * MS)
+            (rank.region if name.startswith("gloo") else rank.op)(name, *span)
+        rank.save()
+    Path("kinds.json").write_text('{"Communication": ["halo"]}')
+    waits = [0] * 4 if name.startswith("gloo") else [10 * MS, 0] * 2
+    ranks = table("job", "ranks", "--categories=kinds.json")
+    assert [row["wait_ns"] for row in ranks] == waits
+    assert [row["communication_ns"] for row in ranks] == [50 * MS, 40 * MS] * 2
+    assert {row["offset_ns"] for row in table("job", "clocks")} == {0}
+
+
+def test_an_idle_device_is_not_told_to_run_mpi():
+    rank = Rank("job", 0, 1)
+    for start in range(START, START + 100 * MS, 10 * MS):
+        rank.launched("stencil", (start, start + 1000), (start + 1000, start + MS))
+        rank.meet(start + MS, start + 10 * MS)
+    assert pick(rank.save().table("advice"), "rule") == [("communication",)]
+
+
+def test_an_export_names_the_ranks(job):
+    assert '"Rank 2: solve"' in kernlight("export", job, "-o", "-", "--format=chrome").stdout
 
 
 def test_a_folder_with_no_trace():
     Path("job").mkdir()
+    assert "cannot read 2" in refusal("report", "--ranks", "2")
     assert "a folder with no .rpd" in refusal("report", "job")
     Path("job/0.rpd").write_text("no trace")
     assert "job/0.rpd" in refusal("report", "job")

@@ -273,7 +273,7 @@ def test_nothing_is_ignored_silently():
         "ENABLE_CATEGORIES": "numa",
     }
     messages = run(
-        "rocprof-sys-run", "--gpus", 1, "-t", 0, "-I", "mpip", "--", "true", **given
+        "rocprof-sys-run", "--gpus", 1, "-t", 0, "-I", "rcclp", "--", "true", **given
     ).stderr
     for name in (
         "ROCM_EVENTS",
@@ -283,12 +283,18 @@ def test_nothing_is_ignored_silently():
         "numa",
         "SAMPLING_GPUS",
         "SAMPLING_TIDS",
-        "USE_MPIP",
+        "USE_RCCLP",
     ):
         assert name in messages
     assert (
         run(
-            "rocprof-sys-run", "-E", "all", "--", "true", SAMPLING_DELAY="0.0", SAMPLING_CPUS="none"
+            "rocprof-sys-run",
+            "-E",
+            "rcclp",
+            "--",
+            "true",
+            SAMPLING_DELAY="0.0",
+            SAMPLING_CPUS="none",
         ).stderr
         == ""
     )
@@ -340,7 +346,7 @@ def test_config_files(text, name):
         ("TRACE = on", "'TRACE' is no setting"),
         ("ROCPROFSYS_TRACE = $X", "$X is not defined"),
         ("$A = aaaa\n" + "$A = $A$A\n" * 40, "more than 1 MiB"),
-        ("#" * 2**21, "larger than 1 MiB"),
+        ("#" * 2**21, "more than 1 MiB"),
         ('{"rocprof-sys": ', "malformed JSON"),
         ('{"settings": 1}', "has no settings"),
         ("<?xml?>", "XML is not supported"),

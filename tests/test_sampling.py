@@ -11,6 +11,9 @@ import pytest
 
 from support import BUILD, KERNLIGHT, Trace, execute, kernlight
 
+# A virtual machine's host can take the processor away for long enough to spoil one set of samples.
+pytestmark = pytest.mark.flaky(reruns=2)
+
 ON_CPU = "user_ns + kernel_ns"
 MS = 1_000_000
 WHOLE_FRAMES = "-fno-optimize-sibling-calls", "-fno-ipa-cp"

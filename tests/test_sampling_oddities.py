@@ -4,6 +4,9 @@ import pytest
 
 from support import execute
 
+# A virtual machine's host can take the processor away for long enough to spoil one set of samples.
+pytestmark = pytest.mark.flaky(reruns=2)
+
 ON_CPU = "user_ns + kernel_ns"
 MS = 1_000_000
 

@@ -70,6 +70,8 @@ def test_the_man_page_has_every_command_and_option():
     source = kernlight("config", "--man-page").stdout
     result = execute("groff", "-man", "-Tascii", "-ww", "-P-cbou", input=source)
     assert result.stderr == ""
-    sections = dict(re.findall(r"(?ms)^   kernlight ([a-z ]+)$(.*?)(?=^   kern|^EXIT)", result.stdout))
+    sections = dict(
+        re.findall(r"(?ms)^   kernlight ([a-z ]+)$(.*?)(?=^   kern|^EXIT)", result.stdout)
+    )
     for command, flags in surface.commands().items():
         assert [flag for flag in flags if flag.split()[0] not in sections[command]] == []

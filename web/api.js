@@ -21,7 +21,7 @@ export class Refusal extends Error {
  * Leaves out the fields that are empty or false.
  * @param {Fields} fields
  */
-export function encode(fields) {
+function encode(fields) {
   const given = Object.entries(fields).filter(([, value]) => value === 0 || value);
   return new URLSearchParams(
     given.map(([name, value]) => [name, value === true ? "1" : `${value}`]),

@@ -15,9 +15,9 @@ const PARTS = [
   ["idle_ns", "Idle", "var(--line)"],
 ];
 const SUMMARIES = [
-  ["Ranks", "ranks", "rank compute_ns communication_ns wait_ns late_ns host"],
+  ["Ranks", "ranks", "rank work_ns communication_ns wait_ns late_ns host"],
   ["Communication", "communication", "name total_ns wait_ns transfer_ns calls"],
-  ["Functions", "functions", "name self_ns total_ns calls"],
+  ["Functions", "functions", "name self_ns total_ns calls file"],
   ["Kernels", "kernels", "name total_ns calls percent"],
   ["Regions", "regions", "name total_ns gpu_ns calls"],
   ["Samples", "samples", "name self_ns total_ns percent"],
@@ -178,8 +178,13 @@ export function overviewView({ info, signal }) {
   const hasOps = info.weights.includes("gpu");
   const wide = [panel("Health", "health", health)];
   const isJob = records(info.facts)[0].ranks > 1;
-  if (hasOps || isJob)
-    wide.push(panel("Advice, with the time that it could save", "advice", advice));
+  wide.push(
+    panel(
+      "Advice, with the time that it could save",
+      "advice",
+      (sheet) => (hasOps || isJob || sheet.rows.length > 0) && advice(sheet),
+    ),
+  );
   if (isJob) {
     const content = new Slot(signal).load(async (inner, force) =>
       heatMap(await ask("heat", { force }, inner), signal),

@@ -13,7 +13,7 @@ const families = {
   copy: [185, 40, 32],
 };
 
-export const FONT = "11.5px system-ui, sans-serif";
+const FONT = "11.5px system-ui, sans-serif";
 
 /** Reads the colours of the current theme. */
 export function readPalette() {

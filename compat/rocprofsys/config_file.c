@@ -2,6 +2,7 @@
 #include <ctype.h>
 
 #include "base/cleanup.h"
+#include "base/file.h"
 #include "base/strings.h"
 #include "rocprofsys/settings.h"
 #include "store/sqlite.h"
@@ -26,7 +27,7 @@ static void variables_cleanup(struct variables *variables)
 	kl_map_deinit(&variables->text_by_name);
 }
 
-static bool starts_with(const char *text, const char *prefix)
+static bool begins_in_any_case(const char *text, const char *prefix)
 {
 	return !strncasecmp(text, prefix, strlen(prefix));
 }
@@ -47,7 +48,7 @@ static char *trim(char *text)
 static struct kl_error *add_reference(struct variables *variables, const char **text,
 				      struct kl_buffer *out)
 {
-	size_t start = starts_with(*text, ENVIRONMENT) ? strlen(ENVIRONMENT) : 1;
+	size_t start = begins_in_any_case(*text, ENVIRONMENT) ? strlen(ENVIRONMENT) : 1;
 	size_t end = start + strspn(*text + start, NAME_BYTES);
 	KL_SCOPED(free) char *name = strndup(*text, end);
 	if (!name)
@@ -96,9 +97,9 @@ static struct kl_error *read_line(struct variables *variables, char *line)
 	const char *value = kl_buffer_text(&expanded);
 	if (expanded.failed)
 		return kl_error_nomem();
-	if (starts_with(name, KL_SETTING_PREFIX))
+	if (begins_in_any_case(name, KL_SETTING_PREFIX))
 		return kl_settings_offer(name, value);
-	if (starts_with(name, ENVIRONMENT))
+	if (begins_in_any_case(name, ENVIRONMENT))
 		return setenv(name + strlen(ENVIRONMENT), value, true)
 			       ? kl_error_errno("cannot set %s", name)
 			       : NULL;
@@ -125,6 +126,7 @@ static struct kl_error *read_lines(char *text)
 }
 
 // A setting is {"value": V}, or just V. A list becomes its items between commas.
+// SQLite keeps each number as it is written, and takes the nested forms in one statement.
 static const char json_settings[] =
 	"SELECT key, CASE type WHEN 'array' THEN (SELECT group_concat(e.value) FROM json_each(v) "
 	"e) ELSE v END"
@@ -159,16 +161,14 @@ static struct kl_error *read_json(const char *text)
 
 static struct kl_error *read_file(const char *path)
 {
-	KL_SCOPED(fclose) FILE *file = fopen(path, "re");
-	KL_SCOPED(free) char *bytes = calloc(1, MAX_BYTES + 2);
-	size_t size = file && bytes ? fread(bytes, 1, MAX_BYTES + 1, file) : 0;
-	if (!file || !bytes || ferror(file))
-		return kl_error_errno("reading failed");
-	if (size > MAX_BYTES)
-		return kl_error_new(KL_ERR_USAGE, "it is larger than 1 MiB");
-	if (strlen(bytes) != size)
-		return kl_error_new(KL_ERR_USAGE, "it is not plain text; save it as UTF-8");
-	char *text = bytes + (starts_with(bytes, "\xef\xbb\xbf") ? 3 : 0);
+	KL_SCOPED(kl_buffer) struct kl_buffer bytes = { 0 };
+	struct kl_error *err = kl_file_read_text(path, MAX_BYTES, &bytes);
+	if (err && err->code == KL_ERR_FORMAT)
+		err->code = KL_ERR_USAGE;
+	KL_TRY(err);
+	char *text = bytes.items;
+	if (!text)
+		return NULL;
 	char first = text[strspn(text, " \t\r\n")];
 	if (first == '<')
 		return kl_error_new(KL_ERR_USAGE, "XML is not supported; `rocprof-sys-avail -G "

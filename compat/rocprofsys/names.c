@@ -45,6 +45,7 @@ static bool add_of_command(const struct kl_names *names, const char *key, struct
 	return true;
 }
 
+// The variables are those that the replaced tool reads, and not those of spool/rank.c.
 static bool add_of_job(const struct kl_names *names, const char *key, struct kl_buffer *out)
 {
 	const char *rank = find_variable("SLURM_PROCID", names->mpi_rank);

@@ -78,6 +78,10 @@ class Trace:
         """
         return _rows("report", "--format=json", *self._choose(name, options))
 
+    def summary(self, **options: Any) -> str:
+        """The text that `kernlight report` prints."""
+        return attempt("report", *_flags(options), "--", self.path)[0].decode()
+
     def query(self, sql: str) -> list[dict[str, Any]]:
         """The rows of an SQL statement that only reads."""
         return _rows("query", "--format=json", "--", self.path, sql)

@@ -52,6 +52,10 @@ static const struct rule {
 				    "Start it earlier on a stream of its own, or send less and "
 				    "less often. Some of this time may be a wait for a slower "
 				    "rank." },
+	[KL_RULE_MESSAGES] = { "communication", 1, 2,
+			       "The device had nothing to do while the host was in {c}{w}",
+			       "Look for a slower rank, or launch work before the call. `--table "
+			       "ranks,stragglers` on the whole job tells waiting from transfer." },
 	[KL_RULE_RECOMPILATION] = { "recompilation", 2, 2,
 				    "{c} compiled {n} times after kernels had begun to run{w}",
 				    "Compile once, and pass what varies as arguments. In PyTorch, "
@@ -177,12 +181,42 @@ static struct kl_error *add_row(const struct kl_work *work, const struct kl_tall
 	return words.failed || path.failed ? kl_error_nomem() : sink->add(sink, row);
 }
 
+// With no device, the totals still tell of a DataLoader that holds up its loop.
+// clang-format off
+static const char loaders[] =
+	"SELECT p.calls, min(p.total_ns, u.total_ns - p.total_ns), p.total_ns * 100 / u.total_ns, u.name,"
+	" u.file, u.line, " KL_TAG("end_ns") " - " KL_TAG("start_ns") " FROM kl_path p"
+	" CROSS JOIN path u ON u.id = p.parent_id WHERE p.symbol_id IN (SELECT id FROM symbol"
+	" WHERE name GLOB '*__next__' AND file GLOB '*/utils/data/dataloader.py') AND p.calls > 3"
+	" AND p.total_ns > u.total_ns / 5 AND u.total_ns > p.total_ns ORDER BY 2 DESC LIMIT 1";
+// clang-format on
+
+static struct kl_error *add_loader(void *state, const struct kl_cursor *row)
+{
+	struct kl_sink *sink = state;
+	KL_SCOPED(kl_buffer) struct kl_buffer words = { 0 };
+	kl_text_add_shortened(&words, kl_cursor_text(row, 3), strlen(kl_cursor_text(row, 3)),
+			      NAME_WIDTH);
+	kl_buffer_printf(&words, " (%s:%jd) spent %jd%% of its time waiting for its DataLoader",
+			 basename(kl_cursor_text(row, 4)), (intmax_t)kl_cursor_integer(row, 5),
+			 (intmax_t)kl_cursor_integer(row, 2));
+	KL_TRY(kl_error_unless(!words.failed));
+	return KL_ADD_ROW(sink, kl_text(rules[KL_RULE_INPUT].name), kl_text(kl_buffer_text(&words)),
+			  kl_text("Make the dataset quicker, or prepare the next batch in other "
+				  "processes. Raise the DataLoader's num_workers for that."),
+			  kl_cursor_value(row, 1),
+			  kl_percent(kl_cursor_integer(row, 1), kl_cursor_integer(row, 6)),
+			  kl_cursor_value(row, 0), kl_cursor_value(row, 3), kl_cursor_value(row, 4),
+			  kl_cursor_value(row, 5), kl_text(""), kl_null(), kl_integer(0),
+			  kl_cursor_value(row, 6));
+}
+
 static struct kl_error *advise_devices(struct kl_trace *trace, struct kl_sink *sink)
 {
 	bool has_ops = false;
 	KL_TRY(kl_trace_has_rows(trace, "rocpd_op", &has_ops));
 	if (!has_ops)
-		return NULL;
+		return kl_trace_each(trace, loaders, add_loader, sink);
 	struct kl_work *work = NULL;
 	KL_TRY(kl_work_get_with_host(trace, &work));
 	KL_SCOPED(kl_tallies) struct kl_tallies findings = { 0 };
@@ -258,6 +292,5 @@ const struct kl_analysis kl_analysis_advice = {
 { "start_ns", KL_UNIT_MOMENT },
 { "length_ns", KL_UNIT_NS }, },
 	.layout = "recoverable_ns percent rule finding remedy",
-	.need = &(const struct kl_need){ "rocpd_op UNION ALL SELECT 1 FROM " KL_SEVERAL_RANKS },
 	.compute = compute,
 };

@@ -17,7 +17,8 @@ const struct kl_analysis *const kl_analyses[] = {
 	&kl_analysis_graph_launches, &kl_analysis_memory, &kl_analysis_samples,
 	&kl_analysis_topdown, &kl_analysis_bottomup, &kl_analysis_lines, &kl_analysis_sites,
 	&kl_analysis_events, &kl_analysis_energy, &kl_analysis_kernel_energy,
-	&kl_analysis_region_energy, &kl_analysis_step_energy, &kl_analysis_counter_energy,
+	&kl_analysis_region_energy, &kl_analysis_loop_energy, &kl_analysis_step_energy,
+	&kl_analysis_counter_energy,
 	&kl_analysis_ranks, &kl_analysis_stragglers, &kl_analysis_communication,
 	&kl_analysis_collectives, &kl_analysis_imbalance, &kl_analysis_clocks, &kl_analysis_health,
 	NULL,
@@ -61,7 +62,8 @@ static struct kl_error *add_if_named(struct kl_sink *sink, const struct kl_value
 	struct filter *filter = (struct filter *)sink;
 	for (size_t i = 0; filter->columns[i].name; i++) {
 		enum kl_unit unit = filter->columns[i].unit;
-		bool is_name = unit == KL_UNIT_NAME || unit == KL_UNIT_PATH || !i;
+		bool is_name =
+			unit == KL_UNIT_NAME || unit == KL_UNIT_PATH || unit == KL_UNIT_FILE || !i;
 		if (!is_name || row[i].type != KL_TYPE_TEXT)
 			continue;
 		filter->text.count = 0;

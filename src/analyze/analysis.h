@@ -29,6 +29,7 @@ struct kl_analysis {
 	bool chooses_ops;   // The tuning's name chooses the ops that it counts, and not its rows.
 	bool is_of_job;	    // It takes the ranks of several traces together.
 	const struct kl_need *need; // If not NULL, the table is empty without it.
+	const char *if_empty;	    // What to tell someone who gets no rows all the same, or NULL.
 	// One of these gives the rows.
 	const char *sql;
 	struct kl_error *(*compute)(struct kl_trace *trace, struct kl_sink *sink);
@@ -46,8 +47,12 @@ extern const struct kl_analysis kl_analysis_functions, kl_analysis_calltree, kl_
 	kl_analysis_energy, kl_analysis_kernel_energy, kl_analysis_region_energy,
 	kl_analysis_step_energy, kl_analysis_counter_energy, kl_analysis_ranks,
 	kl_analysis_stragglers, kl_analysis_communication, kl_analysis_collectives,
-	kl_analysis_imbalance, kl_analysis_clocks;
+	kl_analysis_imbalance, kl_analysis_clocks, kl_analysis_loop_energy;
 
+// For the summary: the functions, with imports and the waits of libraries as one row each.
+extern const struct kl_analysis kl_analysis_foreground;
+
+#define KL_NO_STEPS "no repeated step was found; name a region or a function with --step"
 #define KL_STRAGGLER_RULE "straggler"
 
 // NULL ends the list.

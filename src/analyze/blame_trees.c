@@ -1,8 +1,6 @@
 // What a late rank does while the others wait is often innocent: it is only behind. So its call
 // tree is compared with a usual rank's, over the same time, without their communication and their
 // waits for a device. The blame goes down the tree for as long as one child has much of the excess.
-#include <stdarg.h>
-
 #include "analyze/blame.h"
 #include "analyze/categories.h"
 #include "analyze/labels.h"
@@ -28,7 +26,7 @@ struct comparison {
 	struct kl_strings labels; // Each is a name, a NUL, and FILE:LINE or the word region.
 	struct kl_tallies nodes;
 	struct kl_buffer label;
-	struct kl_categories *categories;
+	struct kl_categories *categories, *users; // The second is borrowed.
 	// Of the rank that is being read:
 	struct kl_trace *trace;
 	int64_t sign, start_ns, end_ns;
@@ -128,11 +126,10 @@ static struct kl_error *add_call(void *state, const struct kl_cursor *row)
 static struct kl_error *add_kernel(void *state, const struct kl_cursor *row)
 {
 	struct comparison *comparison = state;
-	const char *name = kl_cursor_text(row, 1), *category = NULL;
-	if (!comparison->categories)
-		KL_TRY(kl_categories_parse(NULL, &comparison->categories));
-	KL_TRY(kl_categories_match(comparison->categories, name, &category));
-	if (kl_category_is_communication(category))
+	const char *name = kl_cursor_text(row, 1);
+	struct kl_sorting sorting;
+	KL_TRY(kl_categories_sort(&comparison->categories, comparison->users, name, &sorting));
+	if (sorting.communicates)
 		return NULL;
 	uint32_t root = find_node(comparison, 0,
 				  make_label(comparison, "[kernels]", strlen("[kernels]"), "", 0)),
@@ -171,20 +168,6 @@ static struct kl_error *add_stack(void *state, const struct kl_cursor *row)
 	return NULL;
 }
 
-static KL_PRINTF(3, 4) struct kl_error *visit_rows(
-	struct comparison *comparison,
-	struct kl_error *(*visit)(void *state, const struct kl_cursor *row), const char *format,
-	...)
-{
-	KL_SCOPED(free) char *sql = NULL;
-	va_list arguments;
-	va_start(arguments, format);
-	if (vasprintf(&sql, format, arguments) < 0)
-		sql = NULL;
-	va_end(arguments);
-	return sql ? kl_trace_each(comparison->trace, sql, visit, comparison) : kl_error_nomem();
-}
-
 // Only the first thread of its process is read: another may exist on one rank alone, and sleep.
 static struct kl_error *read_rank(struct comparison *comparison, intmax_t pid, bool by_samples)
 {
@@ -193,11 +176,11 @@ static struct kl_error *read_rank(struct comparison *comparison, intmax_t pid, b
 		KL_SCOPED(kl_stacks) struct kl_stacks stacks = { 0 };
 		KL_TRY(kl_stacks_load(comparison->stacks = &stacks, comparison->trace,
 				      KL_STACKS_BY_FUNCTION));
-		struct kl_error *err =
-			visit_rows(comparison, add_stack,
-				   "SELECT sum(weight_ns), stack_id FROM kl_sample WHERE pid = %jd "
-				   "AND tid = pid AND time BETWEEN %jd AND %jd GROUP BY 2",
-				   pid, start_ns, end_ns);
+		struct kl_error *err = kl_trace_each_of(
+			comparison->trace, add_stack, comparison,
+			"SELECT sum(weight_ns), stack_id FROM kl_sample WHERE pid = %jd "
+			"AND tid = pid AND time BETWEEN %jd AND %jd GROUP BY 2",
+			pid, start_ns, end_ns);
 		comparison->stacks = NULL;
 		return err;
 	}
@@ -207,18 +190,20 @@ static struct kl_error *read_rank(struct comparison *comparison, intmax_t pid, b
 				 &is_ordered));
 	comparison->open.count = 0;
 	kl_map_deinit(&comparison->label_by_ids);
-	KL_TRY(visit_rows(comparison, add_call,
-			  "SELECT start, \"end\", apiName_id, args_id, domain_id FROM rocpd_api "
-			  "WHERE pid = %jd AND tid = pid AND \"end\" > %jd AND start < %jd"
-			  " AND id NOT IN (SELECT api_id FROM kl_track) ORDER BY %s id DESC",
-			  pid, start_ns, end_ns, is_ordered ? "" : "\"end\" DESC, start,"));
-	return visit_rows(comparison, add_kernel,
-			  "SELECT sum(o.\"end\" - o.start), (SELECT string FROM rocpd_string WHERE "
-			  "id = description_id) FROM rocpd_api_ops l"
-			  " CROSS JOIN rocpd_op o ON o.id = op_id CROSS JOIN rocpd_api a ON a.id = "
-			  "api_id WHERE pid = %jd AND " KL_OP_IS_KERNEL
-			  " AND o.start BETWEEN %jd AND %jd GROUP BY description_id",
-			  pid, start_ns, end_ns);
+	KL_TRY(kl_trace_each_of(
+		comparison->trace, add_call, comparison,
+		"SELECT start, \"end\", apiName_id, args_id, domain_id FROM rocpd_api "
+		"WHERE pid = %jd AND tid = pid AND \"end\" > %jd AND start < %jd"
+		" AND id NOT IN (SELECT api_id FROM kl_track) ORDER BY %s id DESC",
+		pid, start_ns, end_ns, is_ordered ? "" : "\"end\" DESC, start,"));
+	return kl_trace_each_of(
+		comparison->trace, add_kernel, comparison,
+		"SELECT sum(o.\"end\" - o.start), (SELECT string FROM rocpd_string WHERE "
+		"id = description_id) FROM rocpd_api_ops l"
+		" CROSS JOIN rocpd_op o ON o.id = op_id CROSS JOIN rocpd_api a ON a.id = "
+		"api_id WHERE pid = %jd AND " KL_OP_IS_KERNEL
+		" AND o.start BETWEEN %jd AND %jd GROUP BY description_id",
+		pid, start_ns, end_ns);
 }
 
 static int64_t to_own_clock(const struct kl_warp *warp, int64_t time_ns)
@@ -294,7 +279,8 @@ static void descend(struct comparison *comparison, struct kl_blame *blame)
 struct kl_error *kl_blame_explain(const struct kl_job *job, struct kl_blame *blame)
 {
 	for (int by_samples = 0; by_samples < 2 && !blame->name.count; by_samples++) {
-		KL_SCOPED(comparison) struct comparison comparison = { 0 };
+		KL_SCOPED(comparison)
+		struct comparison comparison = { .users = job->tuning->categories };
 		KL_TRY(add_rank(&comparison, job, blame, blame->member, by_samples));
 		KL_TRY(add_rank(&comparison, job, blame, blame->peer, by_samples));
 		descend(&comparison, blame);

@@ -3,6 +3,7 @@
 #include <yajl/yajl_parse.h>
 
 #include "base/cleanup.h"
+#include "base/file.h"
 #include "base/pattern.h"
 #include "base/strings.h"
 
@@ -136,40 +137,21 @@ static struct kl_error *parse(struct parser *parser, const unsigned char *text, 
 
 struct kl_error *kl_categories_parse(const char *text, struct kl_categories **ret)
 {
-	static const char byte_order_mark[] = "\xef\xbb\xbf";
 	KL_SCOPED(kl_categories_destroy)
 	struct kl_categories *categories = calloc(1, sizeof(*categories));
 	if (!categories)
 		return kl_error_nomem();
 	text = text ? text : (const char *)built_in;
-	text += strncmp(text, byte_order_mark, strlen(byte_order_mark)) ? 0
-									: strlen(byte_order_mark);
 	KL_TRY(parse(&(struct parser){ categories }, (const unsigned char *)text, strlen(text)));
 	*ret = kl_take(categories);
 	return NULL;
 }
 
-static struct kl_error *read_text(FILE *file, char *text)
-{
-	size_t length = fread(text, 1, KL_CATEGORIES_MAX_BYTES + 1, file);
-	if (ferror(file))
-		return kl_error_errno("reading failed");
-	if (length > KL_CATEGORIES_MAX_BYTES)
-		return kl_error_new(KL_ERR_FORMAT, "it has more than 1 MiB");
-	if (memchr(text, 0, length))
-		return kl_error_new(KL_ERR_FORMAT, "it is UTF-16 or binary; save it as UTF-8");
-	return NULL;
-}
-
 struct kl_error *kl_categories_read(const char *path, struct kl_categories **ret)
 {
-	KL_SCOPED(fclose) FILE *file = fopen(path, "re");
-	if (!file)
-		return kl_error_errno("cannot read the categories in %s", path);
-	KL_SCOPED(free) char *text = calloc(KL_CATEGORIES_MAX_BYTES + 2, 1);
-	if (!text)
-		return kl_error_nomem();
-	struct kl_error *err = read_text(file, text) ?: kl_categories_parse(text, ret);
+	KL_SCOPED(kl_buffer) struct kl_buffer text = { 0 };
+	KL_TRY(kl_file_read_text(path, KL_CATEGORIES_MAX_BYTES, &text));
+	struct kl_error *err = kl_categories_parse(kl_buffer_text(&text), ret);
 	return err ? kl_error_wrap(err, "cannot read the categories in %s", path) : NULL;
 }
 
@@ -185,10 +167,26 @@ struct kl_error *kl_categories_match(struct kl_categories *categories, const cha
 	return NULL;
 }
 
-bool kl_category_is_communication(const char *category)
+static bool is_communication(const char *category)
 {
 	return category &&
 	       (!strcasecmp(category, "Communication") || !strcmp(category, "_Collective"));
+}
+
+// A user's categories need not know of communication, so the built-in ones have a say in that.
+struct kl_error *kl_categories_sort(struct kl_categories **usual_ones, struct kl_categories *users,
+				    const char *kernel, struct kl_sorting *ret)
+{
+	const char *usual = NULL;
+	if (!*usual_ones)
+		KL_TRY(kl_categories_parse(NULL, usual_ones));
+	KL_TRY(kl_categories_match(*usual_ones, kernel, &usual));
+	const char *category = usual;
+	if (users)
+		KL_TRY(kl_categories_match(users, kernel, &category));
+	*ret = (struct kl_sorting){ category ?: "Other",
+				    is_communication(usual) || is_communication(category) };
+	return NULL;
 }
 
 void kl_categories_destroy(struct kl_categories *categories)

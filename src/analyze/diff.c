@@ -239,13 +239,32 @@ static struct kl_error *add_symbol(void *state, const struct kl_cursor *row)
 	return NULL;
 }
 
-static void add_joules(struct gatherer *gatherer, const char *name, const struct kl_curve *curve)
+static void add_joules(struct gatherer *gatherer, const char *name, double joules, double error_j)
 {
 	struct kl_diff_item *item = find_named(gatherer, KL_ASPECT_ENERGY,
 					       kl_trace_keep(gatherer->trace, kl_text(name)));
-	add_totals(gatherer, item, 1, llround(fmin(curve->verdict.joules * 1e6, 0x1p62)), 0);
+	add_totals(gatherer, item, 1, llround(fmin(joules * 1e6, 0x1p62)), 0);
 	if (item)
-		item->sides[gatherer->side].error += curve->verdict.error_j * 1e6;
+		item->sides[gatherer->side].error += error_j * 1e6;
+}
+
+// Of the first process, from the start of its first step to that of its last.
+static void add_step_joules(struct gatherer *gatherer, const struct kl_curve *curve)
+{
+	const struct kl_step *first = gatherer->steps.all.items,
+			     *last = gatherer->steps.all.count
+					     ? kl_steps_at(&gatherer->steps, first->pid, INT64_MAX)
+					     : NULL;
+	if (!last || last == first)
+		return;
+	bool is_by_ops = curve->is_gpu && first->op_count && last->op_count;
+	int64_t start_ns = is_by_ops ? first->first_op_ns : first->start_ns,
+		end_ns = is_by_ops ? last->first_op_ns : last->start_ns;
+	if (start_ns >= curve->start_ns && start_ns < end_ns && end_ns <= curve->end_ns)
+		add_joules(gatherer, "mean step",
+			   kl_curve_between(curve, start_ns, end_ns).joules /
+				   (double)(last - first),
+			   curve->verdict.error_j / (double)(last - first));
 }
 
 // A job may get other GPUs each time, so they are compared together.
@@ -256,11 +275,14 @@ static struct kl_error *add_energy(struct gatherer *gatherer)
 	kl_vec_each (curve, &curves.all) {
 		if (!curve->verdict.is_known)
 			continue;
-		if (curve->is_jobs || !curve->is_gpu)
+		double joules = curve->verdict.joules, error_j = curve->verdict.error_j;
+		if (curve->is_jobs || !curve->is_gpu) {
 			add_joules(gatherer,
 				   curve->is_gpu ? "the job's GPUs" : "the node's processors",
-				   curve);
-		add_joules(gatherer, "the whole node", curve);
+				   joules, error_j);
+			add_step_joules(gatherer, curve);
+		}
+		add_joules(gatherer, KL_DIFF_NODE, joules, error_j);
 	}
 	return NULL;
 }
@@ -269,10 +291,14 @@ struct kl_error *kl_diff_add(struct kl_diff *diff, struct kl_trace *trace, int s
 {
 	KL_SCOPED(gatherer) struct gatherer gatherer = { diff, trace, side };
 	struct kl_work *work = NULL;
+	bool has_energy = false;
+	if (diff->aspects >> KL_ASPECT_ENERGY & 1)
+		KL_TRY(kl_trace_has_rows(trace, "kl_power", &has_energy));
 	unsigned of_ops_alone =
 		1U << KL_ASPECT_CATEGORY | 1U << KL_ASPECT_KERNEL | 1U << KL_ASPECT_ENERGY;
-	KL_TRY((diff->aspects & ~of_ops_alone ? kl_work_get_with_host : kl_work_get)(trace, &work));
-	if (diff->aspects >> KL_ASPECT_TOTAL & 1)
+	KL_TRY((diff->aspects & ~of_ops_alone || has_energy ? kl_work_get_with_host
+							    : kl_work_get)(trace, &work));
+	if (diff->aspects >> KL_ASPECT_TOTAL & 1 || has_energy)
 		KL_TRY(kl_steps_find(&gatherer.steps, work));
 	int64_t span_ns[2];
 	KL_TRY(kl_trace_span(trace, span_ns));
@@ -283,7 +309,8 @@ struct kl_error *kl_diff_add(struct kl_diff *diff, struct kl_trace *trace, int s
 		1, run_ns, run_ns);
 	KL_TRY(kl_trace_each(trace, SYMBOLS, count_namesake, &gatherer));
 	KL_TRY(kl_trace_each(trace, SYMBOLS, add_symbol, &gatherer));
-	KL_TRY(add_energy(&gatherer));
+	if (has_energy)
+		KL_TRY(add_energy(&gatherer));
 	pass(&gatherer, work);
 	gatherer.is_batching = true;
 	pass(&gatherer, work);

@@ -19,6 +19,7 @@ enum kl_aspect {
 extern const char *const kl_aspects[KL_ASPECT_COUNT];
 
 #define KL_DIFF_KERNEL_TIME "kernel time"
+#define KL_DIFF_NODE "the whole node"
 #define KL_DIFF_USUAL_NOISE_PERCENT 2
 
 enum {

@@ -59,7 +59,8 @@ static double estimate_noise(const struct kl_diff_item *item)
 	double a_ns[KL_DIFF_BATCHES], b_ns[KL_DIFF_BATCHES], added = 0, scaled = 0;
 	if (fewest < (int64_t)count || !a->total_ns || !divide(a, count, a_ns) ||
 	    !divide(b, count, b_ns))
-		return (double)a->total_ns * (item->is_on_device ? DEVICE_NOISE : HOST_NOISE);
+		return (double)KL_MIN(a->total_ns, b->total_ns) *
+		       (item->is_on_device ? DEVICE_NOISE : HOST_NOISE);
 	for (size_t i = 0; i < count; i++) {
 		added += pow(b_ns[i] - a_ns[i] - (double)item->change_ns / (double)count, 2);
 		scaled += pow(b_ns[i] - a_ns[i] * (double)b->total_ns / (double)a->total_ns, 2);
@@ -116,6 +117,9 @@ struct kl_error *kl_diff_judge(struct kl_diff *diff, double min_noise_percent, c
 			fmax(noise_ns, (double)item->sides[0].total_ns * min_noise_percent / 100);
 		item->noise_ns = is_in_both(item) ? llround(fmin(noise_ns, 0x1p62)) : 0;
 		item->is_changed = llabs(item->change_ns) > item->noise_ns;
+		// The node's sensors are then not the same ones.
+		item->is_changed &= !is_in_both(item) || strcmp(item->name, KL_DIFF_NODE) != 0 ||
+				    item->sides[0].calls == item->sides[1].calls;
 		item->is_unsure =
 			!item->is_changed && llabs(item->change_ns) > item->sides[0].total_ns / 4;
 		if (item->aspect == KL_ASPECT_TOTAL && !item->is_on_device && is_in_both(item))
@@ -183,7 +187,7 @@ struct kl_error *kl_diff_add_row(const struct kl_diff_item *item, struct kl_sink
 						    : "faster";
 	bool is_energy = item->aspect == KL_ASPECT_ENERGY;
 	if (!is_in_both(item))
-		verdict = a->calls ? "gone" : "new";
+		verdict = is_energy ? "unmeasured" : a->calls ? "gone" : "new";
 	else if (is_energy && item->is_changed)
 		verdict = item->change_ns > 0 ? "more" : "less";
 #define TIME(ns) (is_energy ? kl_null() : kl_integer(ns))
@@ -191,7 +195,10 @@ struct kl_error *kl_diff_add_row(const struct kl_diff_item *item, struct kl_sink
 	return KL_ADD_ROW(sink, kl_text(kl_aspects[item->aspect]), kl_text(item->name),
 			  kl_text(item->file), kl_integer(a->calls), kl_integer(b->calls),
 			  TIME(a->total_ns), TIME(b->total_ns), TIME(item->change_ns),
-			  a->total_ns ? kl_percent(item->change_ns, a->total_ns) : kl_null(),
+			  a->total_ns && (b->calls || !is_energy)
+				  ? kl_percent(item->change_ns, a->total_ns)
+				  : kl_null(),
 			  TIME(item->noise_ns), kl_text(verdict), TIME(b->self_ns - a->self_ns),
-			  JOULES(a->total_ns), JOULES(b->total_ns), JOULES(item->noise_ns));
+			  a->calls ? JOULES(a->total_ns) : kl_null(),
+			  b->calls ? JOULES(b->total_ns) : kl_null(), JOULES(item->noise_ns));
 }

@@ -32,7 +32,8 @@ static struct kl_error *add_source(void *state, const struct kl_cursor *row)
 			     kl_text(kl_cursor_text(row, 1)), kl_cursor_value(row, 2),
 			     kl_integer(kl_cursor_integer(row, 3)),
 			     kl_integer(kl_cursor_integer(row, 4)), kl_text(kl_cursor_text(row, 5)),
-			     kl_integer(kl_cursor_integer(row, 6) / KL_PID_STRIDE + 1));
+			     kl_integer(kl_cursor_integer(row, 6) / KL_PID_STRIDE + 1),
+			     kl_text(kl_cursor_text(row, 7)));
 }
 
 static struct kl_error *add_tenant(void *state, const struct kl_cursor *row)
@@ -49,8 +50,9 @@ static struct kl_error *add_tenant(void *state, const struct kl_cursor *row)
 				       kl_map_set(&digester->tenant_by_rank, (uint64_t)rank,
 						  place = digester->tenants.count)));
 	}
-	int64_t *host_ns = &digester->tenants.items[place - 1].host_ns;
-	*host_ns = kl_sum_ns(*host_ns, kl_cursor_integer(row, 4));
+	struct kl_tenant *tenant = &digester->tenants.items[place - 1];
+	tenant->host_ns = kl_sum_ns(tenant->host_ns, kl_cursor_integer(row, 4));
+	tenant->message_ns = tenant->stepped_message_ns = tenant->host_ns;
 	return kl_error_unless(
 		kl_map_set(&digester->tenant_by_pid, (uint64_t)kl_cursor_integer(row, 0), place));
 }
@@ -90,7 +92,9 @@ static struct kl_error *add_rank(const struct kl_digester *digester, const struc
 					      : kl_span_ns(tenant->host_ns, total_ns)),
 		kl_integer(kl_sum_ns(tenant->host_ns, tenant->collective_kernel_ns)),
 		kl_integer(tenant->has_worked ? kl_span_ns(tenant->busy_ns, total_ns) : 0),
-		kl_trace_text(digester->trace, tenant->ending));
+		kl_integer(tenant->message_ns), kl_integer(kl_span_ns(tenant->host_ns, total_ns)),
+		tenant->has_aborted ? kl_text(KL_ENDING_ABORT)
+				    : kl_trace_text(digester->trace, tenant->ending));
 }
 
 struct relay {
@@ -152,7 +156,8 @@ struct kl_error *kl_digest_make(struct kl_trace *trace, unsigned tables,
 	KL_TRY(kl_trace_each(trace,
 		"SELECT " KL_TAG("host") ", " KL_TAG("clock") ", CAST(" KL_TAG("realtime_offset_ns") " AS INTEGER), "
 		KL_TAG("start_ns") ", " KL_TAG("end_ns") ", " KL_TAG("command") ", (SELECT max(pid, 0) FROM"
-		" (SELECT max(pid) AS pid FROM kl_process))", add_source, &digester));
+		" (SELECT max(pid) AS pid FROM kl_process)), " KL_TAG("outcome"),
+		add_source, &digester));
 	KL_TRY(kl_trace_each(trace,
 		"SELECT pid, rank, size, host, folded_ns FROM kl_rank UNION ALL SELECT 0,"
 		" ifnull(" KL_TAG("rank") ", -1), 0, " KL_TAG("host") ", 0 WHERE NOT EXISTS (SELECT 1 FROM kl_rank)",
@@ -169,7 +174,9 @@ struct kl_error *kl_digest_make(struct kl_trace *trace, unsigned tables,
 	kl_vec_each (tally, &digester.traffic.all)
 		KL_TRY(KL_DIGEST_ADD(sink, KL_DIGEST_TRAFFIC, kl_trace_text(trace, tally->key.a),
 				     kl_integer(tally->times.count),
-				     tally->notes[1] ? kl_integer(tally->notes[0]) : kl_null(),
+				     tally->notes[KL_TRAFFIC_HAS_BYTES]
+					     ? kl_integer(tally->notes[KL_TRAFFIC_BYTES])
+					     : kl_null(),
 				     kl_integer(tally->times.total_ns)));
 	return add_tables(&digester, tables);
 }

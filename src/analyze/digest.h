@@ -10,19 +10,37 @@
 
 // With their columns. Times are on the trace's own clock.
 enum kl_digest_kind {
-	// The first: host, clock, realtime_offset_ns or NULL, start, end, command, count of nodes.
+	// The first: host, clock, realtime_offset_ns or NULL, start, end, command, count of nodes,
+	// outcome.
 	KL_DIGEST_SOURCE,
 	KL_DIGEST_FAILURE, // The only one: why the trace could not be read.
-	// rank, size, host, pid, start, end, kernel_ns, compute_ns, communication_ns, idle_ns,
-	// ending.
+	// rank, size, host, pid, start, end, kernel_ns, compute_ns, communication_ns, idle_ns, //
+	// message_ns, outside_ns, ending.
 	KL_DIGEST_RANK,
 	// One rank's part in a collective: rank, name, communicator, world, sequence, members,
-	// whether it is a barrier, root, start, end, bytes. Without MPI, the communicator is -1,
+	// its bond, root, start, end, bytes. Without MPI, the communicator is -1,
 	// and the sequence counts those of the same name.
 	KL_DIGEST_VISIT,
-	KL_DIGEST_STEP,	   // rank, start, end
+	KL_DIGEST_STEP,	   // rank, start, end, message_ns
 	KL_DIGEST_TRAFFIC, // Of all its ranks: name, calls, bytes or NULL, ns.
 	KL_DIGEST_TABLE,   // Plus its place in kl_joinables: a row of that table.
+};
+
+// How a collective binds its members.
+enum kl_bond {
+	KL_BOND_LOOSE,	 // One may leave before another has come.
+	KL_BOND_BARRIER, // None can.
+	KL_BOND_UNKNOWN, // Its name does not tell who they are, so only times can.
+};
+
+#define KL_ENDING_ABORT "MPI_Abort"
+
+// The notes of a tally of traffic.
+enum {
+	KL_TRAFFIC_BYTES,
+	KL_TRAFFIC_HAS_BYTES,
+	KL_TRAFFIC_WAIT,
+	KL_TRAFFIC_MATCHED, // The time in collectives that have a counterpart on another rank.
 };
 
 struct kl_digest_sink {

@@ -2,6 +2,7 @@
 #include "analyze/digester.h"
 #include "analyze/labels.h"
 #include "base/manner.h"
+#include "base/paths.h"
 #include "base/spill.h"
 
 enum {
@@ -27,6 +28,7 @@ enum {
 // These are needed in the order of their starts.
 struct kept {
 	int64_t start_ns, id, end_ns, pid, tid;
+	int64_t message_ns; // Of its rank, by its end.
 	uint32_t gloo_name; // Or 0.
 	bool is_step;
 };
@@ -52,10 +54,22 @@ static struct kl_error *count_traffic(struct kl_digester *digester, uint32_t nam
 {
 	struct kl_tally *tally = kl_tallies_add(&digester->traffic, (struct kl_key){ name }, ns);
 	if (tally && size_bytes >= 0) {
-		tally->notes[0] = kl_sum_ns(tally->notes[0], size_bytes);
-		tally->notes[1] = true;
+		tally->notes[KL_TRAFFIC_BYTES] =
+			kl_sum_ns(tally->notes[KL_TRAFFIC_BYTES], size_bytes);
+		tally->notes[KL_TRAFFIC_HAS_BYTES] = true;
 	}
 	return kl_error_unless(tally);
+}
+
+static enum kl_bond find_bond(const char *name)
+{
+	if (kl_patterns_match(
+		    "gloo:all* gloo:barrier *[Aa]ll[Rr]educe* *[Aa]ll[Gg]ather* *all_reduce* "
+		    "*all_gather* *[Rr]educe[Ss]catter* *reduce_scatter* *[Aa]ll[Tt]o[Aa]ll*",
+		    name))
+		return KL_BOND_BARRIER;
+	return kl_patterns_match("gloo:* *[Bb]roadcast* *Reduce*", name) ? KL_BOND_LOOSE
+									 : KL_BOND_UNKNOWN;
 }
 
 struct kl_error *kl_digester_add_unnumbered(struct kl_digester *digester,
@@ -68,12 +82,9 @@ struct kl_error *kl_digester_add_unnumbered(struct kl_digester *digester,
 		&digester->sequences,
 		(struct kl_key){ (uint32_t)(tenant - digester->tenants.items), name }, 0);
 	KL_TRY(kl_error_unless(count));
-	bool is_barrier = strncmp(text.bytes, "gloo:", strlen("gloo:"))
-				  ? !strcasestr(text.bytes, "cast")
-				  : strstr(text.bytes, ":all") || strstr(text.bytes, "barrier");
 	return KL_DIGEST_ADD(digester->sink, KL_DIGEST_VISIT, kl_integer(tenant->rank), text,
 			     kl_integer(-1), kl_integer(0), kl_integer(count->times.count - 1),
-			     kl_integer(0), kl_integer(is_barrier), kl_integer(-1),
+			     kl_integer(0), kl_integer(find_bond(text.bytes)), kl_integer(-1),
 			     kl_integer(start_ns), kl_integer(end_ns), kl_integer(-1));
 }
 
@@ -112,8 +123,8 @@ static struct kl_error *add_mpi_call(struct pass *pass, const struct kl_cursor *
 		end_ns = kl_cursor_integer(row, END);
 	uint32_t name = kl_trace_string(digester->trace, kl_cursor_integer(row, NAME));
 	struct kl_value text = kl_trace_text(digester->trace, name);
-	bool is_init = !strncmp(text.bytes, "MPI_Init", strlen("MPI_Init"));
-	const struct kl_tenant *tenant =
+	bool is_init = kl_starts_with(text.bytes, "MPI_Init");
+	struct kl_tenant *tenant =
 		note_talk(digester, kl_cursor_integer(row, PID), start_ns, end_ns, is_init);
 	if (!tenant || is_init)
 		return NULL;
@@ -122,6 +133,10 @@ static struct kl_error *add_mpi_call(struct pass *pass, const struct kl_cursor *
 	bool has_message = pass->has_message && AT(CALL) == id;
 	KL_TRY(count_traffic(digester, name, kl_span_ns(start_ns, end_ns),
 			     has_message ? AT(BYTES) : -1));
+	tenant->has_aborted |= !strcmp(text.bytes, KL_ENDING_ABORT);
+	if (has_message ? AT(MANNER) < KL_MANNER_COLLECTIVE
+			: !kl_starts_with(text.bytes, "MPI_Fi") && !tenant->has_aborted)
+		tenant->message_ns = kl_sum_ns(tenant->message_ns, kl_span_ns(start_ns, end_ns));
 	if (!has_message || AT(MANNER) < KL_MANNER_COLLECTIVE || AT(COMMUNICATOR) < 0)
 		return NULL;
 	return KL_DIGEST_ADD(digester->sink, KL_DIGEST_VISIT, kl_integer(tenant->rank), text,
@@ -149,11 +164,11 @@ static uint64_t classify(struct pass *pass, const struct kl_cursor *row, bool is
 	    !strncmp(text, step.bytes, step.length))
 		sort |= IS_STEP;
 	if (is_label)
-		sort |= strncmp(text, "gloo:", strlen("gloo:")) ? 0 : IS_GLOO;
+		sort |= kl_starts_with(text, "gloo:") ? IS_GLOO : 0;
 	else
-		sort |= !strcmp(text, KL_DOMAIN_MARKER)		? IS_MARKER
-			: strncmp(text, "MPI_", strlen("MPI_")) ? 0
-								: IS_MPI;
+		sort |= !strcmp(text, KL_DOMAIN_MARKER) ? IS_MARKER
+			: kl_starts_with(text, "MPI_")	? IS_MPI
+							: 0;
 	return kl_map_set(known, (uint64_t)id, sort) ? sort : 0;
 }
 
@@ -172,12 +187,14 @@ static struct kl_error *add_call(void *state, const struct kl_cursor *row)
 		KL_TRY(add_mpi_call(pass, row));
 	if (!(sort & (IS_GLOO | IS_STEP)))
 		return NULL;
+	const struct kl_tenant *tenant =
+		kl_digester_find(pass->digester, kl_cursor_integer(row, PID));
 	return kl_spill_add(
 		&pass->kept,
 		&(struct kept){
 			kl_cursor_integer(row, START), kl_cursor_integer(row, ID),
 			kl_cursor_integer(row, END), kl_cursor_integer(row, PID),
-			kl_cursor_integer(row, TID),
+			kl_cursor_integer(row, TID), tenant ? tenant->message_ns : 0,
 			sort & IS_GLOO ? kl_trace_ustring(trace, kl_cursor_integer(row, ARGS)) : 0,
 			sort & IS_STEP });
 }
@@ -186,17 +203,36 @@ static struct kl_error *add_call(void *state, const struct kl_cursor *row)
 static struct kl_error *add_step(const struct kl_digester *digester, const struct kept *call)
 {
 	struct kl_tenant *tenant = kl_digester_find(digester, call->pid);
-	if (!tenant || (tenant->step_tid &&
-			(tenant->step_tid != call->tid || call->start_ns < tenant->last_step_ns)))
+	if (!tenant ||
+	    (tenant->step_tid && ((tenant->step_tid != call->tid && !digester->steps_are_between) ||
+				  call->start_ns < tenant->last_step_ns)))
 		return NULL;
 	bool is_first = !tenant->step_tid;
 	int64_t start_ns = digester->steps_are_between ? tenant->last_step_ns : call->start_ns;
+	int64_t message_ns = kl_span_ns(tenant->stepped_message_ns, call->message_ns);
+	tenant->stepped_message_ns = call->message_ns;
 	tenant->step_tid = call->tid;
 	tenant->last_step_ns = call->end_ns;
 	return is_first && digester->steps_are_between
 		       ? NULL
 		       : KL_DIGEST_ADD(digester->sink, KL_DIGEST_STEP, kl_integer(tenant->rank),
-				       kl_integer(start_ns), kl_integer(call->end_ns));
+				       kl_integer(start_ns), kl_integer(call->end_ns),
+				       kl_integer(message_ns));
+}
+
+static struct kl_error *add_gloo_call(struct kl_digester *digester, const struct kept *call)
+{
+	struct kl_tenant *tenant =
+		note_talk(digester, call->pid, call->start_ns, call->end_ns, false);
+	if (!tenant)
+		return NULL;
+	if (!kl_patterns_match("gloo:send* gloo:recv*",
+			       kl_trace_text(digester->trace, call->gloo_name).bytes))
+		return kl_digester_add_unnumbered(digester, tenant, call->gloo_name, call->start_ns,
+						  call->end_ns);
+	int64_t ns = kl_span_ns(call->start_ns, call->end_ns);
+	tenant->message_ns = kl_sum_ns(tenant->message_ns, ns);
+	return count_traffic(digester, call->gloo_name, ns, -1);
 }
 
 static bool starts_before(const void *first, const void *second)
@@ -223,13 +259,8 @@ struct kl_error *kl_digester_read_calls(struct kl_digester *digester)
 	KL_TRY(kl_spill_sort(&pass.kept, starts_before));
 	for (size_t i = 0; i < pass.kept.count; i++) {
 		const struct kept *call = kl_spill_at(&pass.kept, i);
-		const struct kl_tenant *tenant =
-			call->gloo_name ? note_talk(digester, call->pid, call->start_ns,
-						    call->end_ns, false)
-					: NULL;
-		if (tenant)
-			KL_TRY(kl_digester_add_unnumbered(digester, tenant, call->gloo_name,
-							  call->start_ns, call->end_ns));
+		if (call->gloo_name)
+			KL_TRY(add_gloo_call(digester, call));
 		if (call->is_step)
 			KL_TRY(add_step(digester, call));
 	}

@@ -32,12 +32,11 @@ static struct kl_error *sort_kernel(struct kl_digester *digester, uint32_t name,
 {
 	uint64_t sort = kl_map_get(&digester->sorts, name);
 	if (!sort) {
-		const char *category = NULL;
-		if (!digester->categories)
-			KL_TRY(kl_categories_parse(NULL, &digester->categories));
-		KL_TRY(kl_categories_match(digester->categories,
-					   kl_trace_text(digester->trace, name).bytes, &category));
-		sort = kl_category_is_communication(category) ? COMMUNICATES : COMPUTES;
+		struct kl_sorting sorting;
+		KL_TRY(kl_categories_sort(&digester->categories,
+					  digester->trace->tuning->categories,
+					  kl_trace_text(digester->trace, name).bytes, &sorting));
+		sort = sorting.communicates ? COMMUNICATES : COMPUTES;
 		KL_TRY(kl_error_unless(kl_map_set(&digester->sorts, name, sort)));
 	}
 	*ret_communicates = sort == COMMUNICATES;

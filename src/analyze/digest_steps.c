@@ -21,6 +21,7 @@ static const char repeated_steps[] =
 	" AND calls > folded_calls ORDER BY total_ns DESC, depth";
 static const char collective_steps[] =
 	"SELECT kind, name, file, calls FROM symbol WHERE name GLOB 'MPI_All*' OR name = 'MPI_Barrier'"
+	" OR name GLOB 'gloo:all*'"
 	" ORDER BY calls DESC, name";
 // clang-format on
 
@@ -29,8 +30,7 @@ static struct kl_error *consider_named(void *state, const struct kl_cursor *row)
 	struct kl_digester *digester = state;
 	const char *name = kl_cursor_text(row, 1), *wanted = digester->trace->tuning->step;
 	if (!digester->step &&
-	    (wanted ? kl_name_matches(wanted, name)
-		    : !strncmp(name, KL_PROFILER_STEP, strlen(KL_PROFILER_STEP))))
+	    (wanted ? kl_name_matches(wanted, name) : kl_starts_with(name, KL_PROFILER_STEP)))
 		digester->step =
 			kl_trace_keep(digester->trace, kl_text_n(name, kl_label_measure(name)));
 	return NULL;

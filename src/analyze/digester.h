@@ -14,9 +14,10 @@ struct kl_tenant {
 	int64_t life_ns[2], talk_ns[2],
 		work_ns[2]; // Spans of its processes, its communication and its ops.
 	int64_t host_ns, kernel_ns, collective_kernel_ns, busy_ns;
-	bool has_talked, has_worked, is_initialised;
+	int64_t message_ns; // The part of host_ns in which it may wait for a message.
+	bool has_aborted, has_talked, has_worked, is_initialised;
 	// Of its steps:
-	int64_t step_tid, last_step_ns;
+	int64_t step_tid, last_step_ns, stepped_message_ns;
 };
 
 struct kl_digester {

@@ -103,5 +103,6 @@ const struct kl_analysis kl_analysis_kernel_energy = {
 		     { "likest", KL_UNIT_PROSE }, },
 	.layout = "device joules low_j high_j percent watts method name likest",
 	.need = &kl_need_power,
+	.if_empty = "no sensor measures a GPU that ran kernels; see --table region_energy",
 	.compute = compute,
 };

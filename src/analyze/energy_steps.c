@@ -1,6 +1,7 @@
-// Energy for each step, and for each unit of a user's counter.
+// Energy for each step, and for the usual one.
 #include "analyze/energy_parts.h"
 #include "analyze/steps.h"
+#include "base/sort.h"
 
 static struct kl_error *add_step(const struct kl_energy_part *part, struct kl_value step,
 				 int64_t span_ns, double joules, double idle_j)
@@ -104,61 +105,67 @@ const struct kl_analysis kl_analysis_step_energy = {
 		     { "method", KL_UNIT_PLAIN }, },
 	.layout = "device step joules idle_j mean_w time_ns method",
 	.need = &kl_need_power,
+	.if_empty = KL_NO_STEPS,
 	.compute = list_steps,
 };
 
-// A counter whose values never fall, and do rise, is a running total in its process. In a part of a
-// trace, that starts one mean step below its first value.
-static const char units[] =
-	"SELECT string, total(iif(is_total, high - max(0, low - (high - low) / (count - 1)), sum)),"
-	" iif(min(is_total), 'total', 'sum') FROM (SELECT name_id, min(value) AS low, max(value) "
-	"AS high,"
-	" count(*) AS count, total(value) AS sum, min(rise) >= 0 AND 2 * total(rise > 0) >= "
-	"count(*) AS is_total"
-	" FROM (SELECT name_id, pid, value, value - lag(value) OVER (PARTITION BY name_id, pid "
-	"ORDER BY time)"
-	" AS rise FROM kl_counter WHERE value IS NOT NULL) GROUP BY name_id, pid)"
-	" JOIN rocpd_string s ON s.id = name_id GROUP BY 1";
+// The steps of one sensor come together, and end with a row that is none.
+struct loop {
+	struct kl_sink sink, *next;
+	KL_VEC(double) joules;
+	double sum_j;
+	int64_t time_ns;
+	struct kl_value method;
+};
 
-static struct kl_error *add_counter(void *state, const struct kl_cursor *row)
+static void loop_cleanup(struct loop *loop)
 {
-	const struct kl_energy_part *part = state;
-	double count = kl_cursor_value(row, 1).real, joules = part->curve->verdict.joules;
-	bool has_units =
-		     kl_cursor_value(row, 1).type == KL_TYPE_REAL && count > 0 && isfinite(count),
-	     knows_idle = part->fit && part->fit->terms[0].is_separable;
-	double idle_j = knows_idle ? kl_power_term_joules(part->fit->terms) : 0;
-	return KL_ADD_ROW(part->sink, kl_curve_device(part->curve), kl_cursor_value(row, 0),
-			  kl_cursor_value(row, 1), kl_cursor_value(row, 2), kl_real(joules),
-			  knows_idle ? kl_real(idle_j) : kl_null(),
-			  has_units ? kl_real(joules / count) : kl_null(),
-			  has_units && knows_idle ? kl_real((joules - idle_j) / count) : kl_null(),
-			  kl_text(part->curve->verdict.method));
+	kl_vec_deinit(&loop->joules);
 }
 
-static struct kl_error *add_counters(const struct kl_energy_part *part)
+static bool is_less(const void *first, const void *second)
 {
-	return kl_trace_each(part->work->trace, units, add_counter, (void *)part);
+	return *(const double *)first < *(const double *)second;
 }
 
-static struct kl_error *list_counters(struct kl_trace *trace, struct kl_sink *sink)
+static struct kl_error *sum_step(struct kl_sink *sink, const struct kl_value *row)
 {
-	return kl_energy_each(trace, add_counters, sink);
+	struct loop *loop = (struct loop *)sink;
+	if (row[1].type == KL_TYPE_INTEGER) {
+		loop->sum_j += row[2].real;
+		loop->time_ns = kl_sum_ns(loop->time_ns, row[5].integer);
+		if (!loop->joules.count || !strcmp(row[6].bytes, "estimate"))
+			loop->method = row[6];
+		return kl_error_unless(kl_vec_push(&loop->joules, row[2].real));
+	}
+	KL_TRY(kl_error_unless(kl_vec_sort(&loop->joules, is_less)));
+	size_t count = loop->joules.count;
+	const double *all = loop->joules.items;
+	if (count)
+		KL_TRY(KL_ADD_ROW(loop->next, row[0], kl_integer((int64_t)count),
+				  kl_real((all[count / 2] + all[(count - 1) / 2]) / 2),
+				  kl_real(loop->sum_j / (double)count), kl_real(*all),
+				  kl_real(all[count - 1]),
+				  kl_real(loop->sum_j * 1e9 / (double)KL_MAX(loop->time_ns, 1)),
+				  loop->method));
+	loop->joules.count = 0;
+	loop->sum_j = 0;
+	loop->time_ns = 0;
+	return NULL;
 }
 
-const struct kl_analysis kl_analysis_counter_energy = {
-	.name = "counter_energy",
-	.summary = "joules for each unit of a counter, such as tokens",
-	.columns = { { "device", KL_UNIT_PLAIN },
-		     { "name", KL_UNIT_NAME },
-		     { "units", KL_UNIT_COUNT },
-		     { "read_as", KL_UNIT_PLAIN },
-		     { "joules", KL_UNIT_JOULES },
-		     { "idle_j", KL_UNIT_JOULES },
-		     { "joules_per_unit", KL_UNIT_JOULES },
-		     { "busy_per_unit", KL_UNIT_JOULES },
-		     { "method", KL_UNIT_PLAIN }, },
-	.layout = "device joules_per_unit busy_per_unit units read_as joules idle_j method name",
+static struct kl_error *list_loops(struct kl_trace *trace, struct kl_sink *sink)
+{
+	KL_SCOPED(loop) struct loop loop = { { sum_step }, sink };
+	return list_steps(trace, &loop.sink);
+}
+
+const struct kl_analysis kl_analysis_loop_energy = {
+	.name = "loop_energy",
+	.summary = "the joules of a repeated step, and their spread",
+	.columns = { { "device", KL_UNIT_PLAIN }, { "steps", KL_UNIT_COUNT }, { "median_j", KL_UNIT_JOULES }, { "mean_j", KL_UNIT_JOULES }, { "min_j", KL_UNIT_JOULES }, { "max_j", KL_UNIT_JOULES }, { "mean_w", KL_UNIT_WATTS }, { "method", KL_UNIT_PLAIN }, },
+	.layout = "device steps median_j mean_j min_j max_j method",
 	.need = &kl_need_power,
-	.compute = list_counters,
+	.if_empty = KL_NO_STEPS,
+	.compute = list_loops,
 };

@@ -261,7 +261,11 @@ static struct kl_error *study_gap(void *state, const struct kl_gap *gap)
 		int64_t host_ns =
 			kl_span_ns(gap_ns - left_ns, kl_sum_ns(gap->part_ns[KL_CAUSE_HOST],
 							       gap->part_ns[KL_CAUSE_BLOCKING]));
-		if (host_ns && !search->host->places.items[gap->host_place].with_role)
+		const struct kl_callee *callee = kl_host_callee(search->host, gap->host_place);
+		if (host_ns && callee->kind == KL_CALLEE_RUNTIME &&
+		    kl_starts_with(kl_trace_text(search->work->trace, callee->name).bytes, "MPI_"))
+			note_round(search, KL_RULE_MESSAGES, gap->host_place, host_ns);
+		else if (host_ns && !search->host->places.items[gap->host_place].with_role)
 			note_host_work(search, gap->host_place, host_ns);
 	}
 	return kl_error_unless(!search->failed);

@@ -1,7 +1,5 @@
 #include "analyze/job.h"
 
-#include <stdarg.h>
-
 #include "analyze/blame.h"
 #include "base/cleanup.h"
 
@@ -11,158 +9,6 @@ enum {
 	// more than it has visits. A paused recording leaves holes.
 	MAX_HOLES = 1 << 20,
 };
-
-// The types of each kind's columns: a text, an integer, or an integer that may be NULL.
-static const char *const shapes[] = {
-	[KL_DIGEST_SOURCE] = "tt?iiti",	  [KL_DIGEST_FAILURE] = "t",
-	[KL_DIGEST_RANK] = "iitiiiiiiit", [KL_DIGEST_VISIT] = "itiiiiiiiii",
-	[KL_DIGEST_STEP] = "iii",	  [KL_DIGEST_TRAFFIC] = "ti?i",
-};
-
-static bool fits(const char *shape, const struct kl_value *row, size_t count)
-{
-	for (; count && *shape; shape++, row++, count--)
-		if ((*shape == 't') != (row->type == KL_TYPE_TEXT))
-			return false;
-	return !count && !*shape;
-}
-
-// Gives each text of the row a number, and a copy that lasts.
-static bool keep_texts(struct kl_job *job, struct kl_value *row, size_t count, uint32_t *ret_number)
-{
-	for (struct kl_value *value = row; value < row + count; value++) {
-		if (value->type != KL_TYPE_TEXT)
-			continue;
-		*ret_number = kl_strings_intern(&job->texts, value->bytes, value->length);
-		if (!*ret_number)
-			return false;
-		value->bytes = kl_job_text(job, *ret_number);
-	}
-	return true;
-}
-
-static struct kl_error *add_source(struct kl_job *job, int kind, const struct kl_value *row)
-{
-	struct kl_value path = kl_text(job->path);
-	KL_TRY(kl_error_unless(keep_texts(job, &path, 1, &(uint32_t){ 0 })));
-	struct kl_source_trace source = { path.bytes, "", "", "", row->bytes, job->place };
-	if (kind == KL_DIGEST_SOURCE)
-		source = (struct kl_source_trace){ path.bytes,
-						   row[0].bytes,
-						   row[1].bytes,
-						   row[5].bytes,
-						   NULL,
-						   job->place,
-						   row[2].type == KL_TYPE_INTEGER,
-						   row[2].integer,
-						   row[3].integer,
-						   row[4].integer,
-						   row[6].integer };
-	source.first_visit = source.end_visit = job->visits.count;
-	source.first_rank = -1;
-	return kl_error_unless(kl_vec_push(&job->sources, source));
-}
-
-static struct kl_error *add_visit(struct kl_job *job, const struct kl_value *row, uint32_t name)
-{
-	const int64_t key[] = { row[2].integer, row[2].integer < 0 ? name : row[3].integer };
-	int64_t sequence = KL_MAX(row[4].integer, 0);
-	uint32_t number = kl_strings_intern(&job->channel_keys, (const char *)key, sizeof(key));
-	KL_TRY(kl_error_unless(
-		number &&
-		(number <= job->channels.count ||
-		 kl_vec_push(&job->channels, (struct kl_channel){ *key, 0, sequence, sequence }))));
-	struct kl_channel *channel = &job->channels.items[number - 1];
-	channel->members = KL_MAX(channel->members, row[5].integer);
-	channel->first_sequence = KL_MIN(channel->first_sequence, sequence);
-	channel->last_sequence = KL_MAX(channel->last_sequence, sequence);
-	channel->visit_count++;
-	KL_TRY(kl_spill_add(
-		&job->visits,
-		&(struct kl_visit){ row[8].integer,
-				    KL_MAX(row[8].integer, row[9].integer),
-				    row[10].integer,
-				    { sequence },
-				    0,
-				    (int32_t)row[0].integer,
-				    number - 1,
-				    name,
-				    row[6].integer,
-				    row[7].integer >= 0 && row[7].integer == row[0].integer }));
-	kl_vec_last(&job->sources).end_visit = job->visits.count;
-	return NULL;
-}
-
-static struct kl_error *add_traffic(struct kl_job *job, const struct kl_value *row, uint32_t name)
-{
-	struct kl_tally *tally = kl_tallies_find(&job->traffic, (struct kl_key){ name });
-	if (!tally)
-		return kl_error_nomem();
-	tally->times.count = kl_sum_ns(tally->times.count, row[1].integer);
-	tally->times.total_ns = kl_sum_ns(tally->times.total_ns, row[3].integer);
-	tally->notes[KL_TRAFFIC_BYTES] = kl_sum_ns(tally->notes[KL_TRAFFIC_BYTES], row[2].integer);
-	tally->notes[KL_TRAFFIC_HAS_BYTES] |= row[2].type == KL_TYPE_INTEGER;
-	return NULL;
-}
-
-static struct kl_error *add_row(struct kl_digest_sink *sink, int kind, const struct kl_value *given,
-				size_t count)
-{
-	struct kl_job *job = (struct kl_job *)sink;
-	if (kind >= KL_DIGEST_TABLE && kind < KL_DIGEST_TABLE + KL_JOINABLE_COUNT)
-		return kl_joined_add(&job->tables[kind - KL_DIGEST_TABLE], kind - KL_DIGEST_TABLE,
-				     given, count);
-	if (kind < 0 || kind >= KL_DIGEST_TABLE || !fits(shapes[kind], given, count) ||
-	    (kind > KL_DIGEST_FAILURE && !job->sources.count))
-		return kl_error_new(KL_ERR_FORMAT, "the summary of %s is damaged", job->path);
-	struct kl_value row[KL_ANALYSIS_MAX_COLUMNS] = { 0 };
-	uint32_t name = 0, source = (uint32_t)job->sources.count - 1;
-	KL_TRY(kl_error_unless(
-		keep_texts(job, memcpy(row, given, count * sizeof(*row)), count, &name)));
-	if (kind <= KL_DIGEST_FAILURE)
-		return add_source(job, kind, row);
-	if (kind == KL_DIGEST_VISIT)
-		return add_visit(job, row, name);
-	if (kind == KL_DIGEST_TRAFFIC)
-		return add_traffic(job, row, name);
-	if (kind == KL_DIGEST_STEP)
-		return kl_spill_add(&job->steps,
-				    &(struct kl_job_step){ row[0].integer, row[1].integer,
-							   row[2].integer, 0, source });
-	int64_t *first = &job->sources.items[source].first_rank;
-	*first = *first < 0 ? row->integer : KL_MIN(*first, row->integer);
-	return kl_error_unless(
-		kl_vec_push(&job->members,
-			    (struct kl_member){ (int32_t)row[0].integer, row[1].integer,
-						row[3].integer, row[2].bytes, row[10].bytes, source,
-						row[4].integer, row[5].integer, row[6].integer,
-						row[7].integer, row[8].integer, row[9].integer }));
-}
-
-struct kl_job *kl_job_create(void)
-{
-	struct kl_job *job = calloc(1, sizeof(*job));
-	if (job)
-		*job = (struct kl_job){ { add_row },
-					.visits = { sizeof(struct kl_visit) },
-					.meetings = { sizeof(struct kl_meeting) },
-					.steps = { sizeof(struct kl_job_step) } };
-	return job;
-}
-
-static KL_PRINTF(2, 3) struct kl_error *add_loss(struct kl_job *job, const char *format, ...)
-{
-	char *text = NULL;
-	va_list arguments;
-	va_start(arguments, format);
-	int length = vasprintf(&text, format, arguments);
-	va_end(arguments);
-	if (length >= 0 && !kl_vec_push(&job->losses, text)) {
-		free(text);
-		length = -1;
-	}
-	return kl_error_unless(length >= 0);
-}
 
 static bool is_source_before(const void *first, const void *second)
 {
@@ -197,14 +43,7 @@ static struct kl_error *settle_members(struct kl_job *job, struct kl_map *places
 		struct kl_member member = job->members.items[turn->index];
 		uint64_t key = kl_map_key(member.source, (uint32_t)member.rank);
 		member.rank = member.rank < 0 ? free_rank++ : member.rank;
-		if (kept.count && kl_vec_last(&kept).rank == member.rank)
-			KL_TRY(add_loss(job,
-					"rank %jd is in both %s and %s, and the tables of ranks "
-					"leave out the second",
-					(intmax_t)member.rank,
-					job->sources.items[kl_vec_last(&kept).source].path,
-					job->sources.items[member.source].path));
-		else
+		if (!kept.count || kl_vec_last(&kept).rank != member.rank)
 			KL_TRY(kl_error_unless(kl_vec_push(&kept, member) &&
 					       kl_map_set(places, key, kept.count)));
 	}
@@ -218,7 +57,7 @@ static struct kl_error *tell_losses(struct kl_job *job)
 {
 	kl_vec_each (source, &job->ordered)
 		if ((*source)->failure)
-			KL_TRY(add_loss(job, "%s", (*source)->failure));
+			KL_TRY(kl_paths_add(&job->losses, "%s", (*source)->failure));
 	KL_SCOPED(kl_buffer) struct kl_buffer absent = { 0 };
 	int64_t next = 0, runs = 0, count = 0;
 	for (size_t i = 0; i <= job->members.count; i++) {
@@ -232,24 +71,53 @@ static struct kl_error *tell_losses(struct kl_job *job)
 		next = rank + 1;
 	}
 	if (count)
-		KL_TRY(add_loss(job,
-				"there is no trace of %jd of the %jd ranks (%s%s), so waits for "
-				"those count as transfer",
-				(intmax_t)count, (intmax_t)job->size, kl_buffer_text(&absent),
-				runs > MAX_NAMED ? ", ..." : ""));
-	const struct kl_member *first = NULL;
-	count = 0;
-	kl_vec_each (member, &job->members)
-		if (member->size && !strcmp(member->ending, "killed")) {
-			first = first && first->end_ns <= member->end_ns ? first : member;
-			count++;
-		}
-	if (first)
-		return add_loss(job,
-				count > 1 ? "rank %jd stopped first, of %jd that were killed"
-					  : "rank %jd was killed",
-				(intmax_t)first->rank, (intmax_t)count);
+		KL_TRY(kl_paths_add(
+			&job->losses,
+			"there is no trace of %jd of the %jd ranks (%s%s), so waits for "
+			"those count as transfer",
+			(intmax_t)count, (intmax_t)job->size, kl_buffer_text(&absent),
+			runs > MAX_NAMED ? ", ..." : ""));
 	return NULL;
+}
+
+// How a rank failed by itself, if its own launcher lived to see that; or NULL.
+static const char *find_failure(const struct kl_job *job, const struct kl_member *member)
+{
+	const struct kl_source_trace *source = &job->sources.items[member->source];
+	return source->member_count == 1 &&
+			       kl_patterns_match("exit?status?[1-9]* signal*", source->outcome) &&
+			       !kl_starts_with(source->outcome, "signal 15 ")
+		       ? source->outcome
+		       : NULL;
+}
+
+// When one rank fails, the others are killed, and their last calls mostly last until then.
+struct kl_error *kl_job_tell_failure(const struct kl_job *job, struct kl_paths *losses)
+{
+	const struct kl_member *first = NULL;
+	int best = -1;
+	bool has_killed = false;
+	kl_vec_each (member, &job->members) {
+		int evidence = !strcmp(member->ending, KL_ENDING_ABORT)
+				       ? 2
+				       : find_failure(job, member) != NULL;
+		if (!first || evidence > best ||
+		    (evidence == best && member->end_ns < first->end_ns)) {
+			first = member;
+			best = evidence;
+		}
+		has_killed |= member->size && !strcmp(member->ending, "killed");
+	}
+	if (!first || (!has_killed && best < 2))
+		return NULL;
+	if (best == 1)
+		return kl_paths_add(losses, "rank %jd failed first, with %s", (intmax_t)first->rank,
+				    find_failure(job, first));
+	return kl_paths_add(
+		losses,
+		best ? "rank %jd called " KL_ENDING_ABORT
+		     : "the job was killed; rank %jd was the first to stop communicating",
+		(intmax_t)first->rank);
 }
 
 static struct kl_error *make_meetings(struct kl_job *job)
@@ -325,7 +193,8 @@ struct kl_error *kl_job_finish(struct kl_job *job)
 	KL_TRY(kl_job_align(job));
 	move_times(job);
 	KL_TRY(kl_job_find_waits(job));
-	return tell_losses(job);
+	KL_TRY(tell_losses(job));
+	return kl_job_tell_failure(job, &job->losses);
 }
 
 struct kl_error *kl_job_get(struct kl_trace *trace, struct kl_job **ret)
@@ -340,6 +209,7 @@ struct kl_error *kl_job_get(struct kl_trace *trace, struct kl_job **ret)
 		KL_SCOPED(kl_job_destroy) struct kl_job *job = kl_job_create();
 		KL_TRY(kl_error_unless(job));
 		job->own = trace;
+		job->tuning = trace->tuning;
 		KL_TRY(kl_digest_make(trace, 0,
 				      kl_job_expect(job, kl_store_path(trace->store), 0)));
 		KL_TRY(kl_job_finish(job));
@@ -355,8 +225,6 @@ void kl_job_destroy(struct kl_job *job)
 		return;
 	kl_vec_each (source, &job->sources)
 		kl_vec_deinit(&source->warp.knots);
-	kl_vec_each (loss, &job->losses)
-		free(*loss);
 	for (size_t i = 0; i < KL_JOINABLE_COUNT; i++)
 		kl_joined_cleanup(&job->tables[i]);
 	kl_blames_destroy(job->blames, job->blame_count);
@@ -366,7 +234,7 @@ void kl_job_destroy(struct kl_job *job)
 	kl_vec_deinit(&job->ordered);
 	kl_vec_deinit(&job->members);
 	kl_vec_deinit(&job->channels);
-	kl_vec_deinit(&job->losses);
+	kl_paths_cleanup(&job->losses);
 	kl_spill_cleanup(&job->visits);
 	kl_spill_cleanup(&job->meetings);
 	kl_spill_cleanup(&job->steps);

@@ -8,6 +8,7 @@
 #include "analyze/joinables.h"
 #include "analyze/tally.h"
 #include "analyze/warp.h"
+#include "base/paths.h"
 
 // One trace. Texts last as long as the job.
 struct kl_source_trace {
@@ -18,6 +19,9 @@ struct kl_source_trace {
 	int64_t wall_offset_ns, start_ns, end_ns, node_count;
 	size_t first_visit, end_visit;
 	int64_t first_rank; // Its lowest, or -1.
+	int64_t size, member_count;
+	const char *outcome;
+	const char *oddity; // Why it is not of this job, or NULL.
 	// Set by kl_job_align. Traces with one clock share a leader, which has the warp.
 	const struct kl_source_trace *leader;
 	const char *method;
@@ -30,6 +34,8 @@ struct kl_member {
 	const char *host, *ending;
 	uint32_t source;
 	int64_t start_ns, end_ns, kernel_ns, compute_ns, communication_ns, idle_ns;
+	int64_t message_ns; // In calls that may wait for a message.
+	int64_t outside_ns; // Of its host, outside communication.
 	int64_t collectives, wait_ns;
 	int64_t first_exit_ns; // From its first collective, in which the ranks' start-up times
 			       // meet.
@@ -75,19 +81,12 @@ struct kl_job_step {
 	uint32_t source;
 };
 
-// The notes of a tally of traffic.
-enum {
-	KL_TRAFFIC_BYTES,
-	KL_TRAFFIC_HAS_BYTES,
-	KL_TRAFFIC_WAIT,
-	KL_TRAFFIC_MATCHED, // The time in collectives that have a counterpart on another rank.
-};
-
 struct kl_job {
 	struct kl_digest_sink sink;
 	// Opens a source's trace, which the caller closes; or NULL if `own` is the only one.
 	struct kl_error *(*open)(const char *path, struct kl_trace **ret);
 	struct kl_trace *own;
+	const struct kl_tuning *tuning;
 	const char *path; // Of the digest that is being added, and its place.
 	size_t place;
 
@@ -99,7 +98,7 @@ struct kl_job {
 	struct kl_spill visits, meetings, steps;
 	struct kl_tallies traffic; // By the number of a text.
 	struct kl_joined tables[KL_JOINABLE_COUNT];
-	KL_VEC(char *) losses; // What the job as a whole lacks, in words.
+	struct kl_paths losses; // What the job as a whole lacks, in words.
 	int64_t origin_ns, start_ns, end_ns, size;
 	struct kl_blame *blames; // Found by the first table that needs them.
 	size_t blame_count;
@@ -119,7 +118,17 @@ static inline struct kl_digest_sink *kl_job_expect(struct kl_job *job, const cha
 	return &job->sink;
 }
 
+// Finds the traces that are left from another run, or that repeat a rank, and sets their oddities.
+struct kl_error *kl_job_find_strays(struct kl_job *job, size_t *ret_count);
+
+// Adds a loss that names them. `fate` ends its sentence.
+struct kl_error *kl_job_tell_strays(const struct kl_job *job, const char *fate,
+				    struct kl_paths *losses);
+
 struct kl_error *kl_job_finish(struct kl_job *job);
+
+// If the finished job failed, adds a loss that names the rank with which that began.
+struct kl_error *kl_job_tell_failure(const struct kl_job *job, struct kl_paths *losses);
 
 // The finished job of a trace's own ranks, or of a folder's. The trace owns *ret.
 struct kl_error *kl_job_get(struct kl_trace *trace, struct kl_job **ret);

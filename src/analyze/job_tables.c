@@ -18,7 +18,8 @@ static struct kl_error *list_ranks(struct kl_trace *trace, struct kl_sink *sink)
 				  kl_integer(member->idle_ns), kl_integer(member->late_ns),
 				  kl_integer(kl_span_ns(member->start_ns, member->end_ns)),
 				  kl_integer(member->collectives), kl_integer(member->last_count),
-				  kl_text(member->host), kl_text(member->ending)));
+				  kl_text(member->host), kl_text(member->ending),
+				  kl_integer(member->outside_ns), kl_integer(member->message_ns)));
 	return NULL;
 }
 
@@ -28,8 +29,8 @@ const struct kl_analysis kl_analysis_ranks = {
 	.columns = { { "rank", KL_UNIT_PLAIN }, { "kernel_ns", KL_UNIT_NS }, { "compute_ns", KL_UNIT_NS },
 		     { "communication_ns", KL_UNIT_NS }, { "wait_ns", KL_UNIT_NS }, { "idle_ns", KL_UNIT_NS },
 		     { "late_ns", KL_UNIT_NS }, { "total_ns", KL_UNIT_NS }, { "collectives", KL_UNIT_COUNT },
-		     { "came_last", KL_UNIT_COUNT }, { "host", KL_UNIT_PLAIN }, { "ending", KL_UNIT_PLAIN }, },
-	.layout = "rank compute_ns communication_ns wait_ns idle_ns late_ns came_last host ending",
+		     { "came_last", KL_UNIT_COUNT }, { "host", KL_UNIT_PLAIN }, { "ending", KL_UNIT_PLAIN }, { "work_ns", KL_UNIT_NS }, { "message_ns", KL_UNIT_NS }, },
+	.layout = "rank work_ns communication_ns wait_ns message_ns late_ns kernel_ns idle_ns came_last host ending",
 	.is_of_job = true,
 	.compute = list_ranks,
 };
@@ -58,7 +59,7 @@ const struct kl_analysis kl_analysis_stragglers = {
 	.columns = { { "rank", KL_UNIT_PLAIN }, { "host", KL_UNIT_PLAIN }, { "cost_ns", KL_UNIT_NS }, { "percent", KL_UNIT_PERCENT },
 		     { "came_last", KL_UNIT_COUNT }, { "peer", KL_UNIT_PLAIN }, { "name", KL_UNIT_NAME }, { "excess_ns", KL_UNIT_NS },
 		     KL_PLACE_COLUMNS, },
-	.layout = "rank cost_ns percent came_last excess_ns name function file",
+	.layout = "rank cost_ns percent came_last excess_ns name file",
 	.is_of_job = true,
 	.need = &need_ranks,
 	.compute = list_stragglers,
@@ -207,6 +208,7 @@ const struct kl_analysis kl_analysis_imbalance = {
 	.layout = "step start_ns duration_ns mean_ns max_ns imbalance_ns percent slowest_rank",
 	.is_of_job = true,
 	.need = &need_ranks,
+	.if_empty = KL_NO_STEPS,
 	.compute = list_imbalance,
 };
 

@@ -52,7 +52,7 @@ static void match_by_sequence(struct kl_job *job)
 				is_checked && kl_span_ns(meeting->first_end_ns,
 							 meeting->last_start_ns) > TOLERANCE_NS;
 		}
-		channel->is_by_time = channel->broken_count > channel->checked_count / 10;
+		channel->is_by_time |= channel->broken_count > channel->checked_count / 10;
 		for (size_t i = 0; channel->is_by_time && i < channel->meeting_count; i++)
 			kl_job_meeting(job, channel->first_meeting + i)->count = 0;
 	}

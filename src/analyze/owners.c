@@ -127,5 +127,6 @@ const struct kl_analysis kl_analysis_operators = {
 		     KL_TIMES_COLUMNS(""),
 		     { "percent", KL_UNIT_PERCENT }, },
 	.layout = "total_ns percent calls mean_ns operator shapes kernel",
+	.if_empty = "no kernel was launched within an operator or a region; see --table regions",
 	.compute = list_operators,
 };

@@ -7,6 +7,9 @@
 // The made-up function that stands for the recorder's own waits.
 #define KL_RECORDER_NAME "[kernlight]"
 
+// The function of Python within which each import runs.
+#define KL_IMPORTER "_find_and_load"
+
 enum kl_callee_kind {
 	KL_CALLEE_FUNCTION,
 	KL_CALLEE_REGION,

@@ -102,6 +102,7 @@ const struct kl_analysis kl_analysis_steps = {
 		     { "ops", KL_UNIT_COUNT },
 		     { "is_outlier", KL_UNIT_PLAIN }, },
 	.layout = "pid step start_ns total_ns between_ns gpu_ns span_ns ops is_outlier name",
+	.if_empty = KL_NO_STEPS,
 	.compute = list_steps,
 };
 
@@ -142,5 +143,6 @@ const struct kl_analysis kl_analysis_loop = {
 		     { "gpu_ns", KL_UNIT_NS },
 		     { "outliers", KL_UNIT_COUNT }, },
 	.layout = "pid steps median_ns deviation_ns min_ns max_ns between_ns gpu_ns outliers name",
+	.if_empty = KL_NO_STEPS,
 	.compute = list_loops,
 };

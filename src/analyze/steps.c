@@ -20,7 +20,7 @@ static bool is_named_like_a_step(const char *name)
 {
 	return (strcasestr(name, "step") || strcasestr(name, "iter") ||
 		strcasestr(name, "batch")) &&
-	       !strstr(name, "Optimizer.");
+	       !strstr(name, "Optimizer.") && !strstr(name, "__iter__");
 }
 
 // 0 for what is no step. The rank is in the whole part, and the share of the run breaks ties.
@@ -41,11 +41,17 @@ static double judge(const struct kl_work *work, const struct kl_callee *callee,
 						       : 0;
 	if (!strcmp(name, KL_PROFILER_STEP))
 		return 5;
-	bool is_region = callee->kind == KL_CALLEE_REGION && !strstr(name, "::"),
+	bool is_region = callee->kind == KL_CALLEE_REGION && !strstr(name, "::") &&
+			 !strstr(name, "(DataLoader)"),
 	     is_named = is_named_like_a_step(name);
 	if (candidate->best_calls < MIN_STEPS || (!is_region && !callee->is_users) ||
-	    (all_gpu_ns && !candidate->gpu_ns) || (share < 0.5 && !(is_region && is_named)))
+	    (all_gpu_ns && !candidate->gpu_ns))
 		return 0;
+	// A quick loop after a long start is still one, if nothing else is and no kernels show it.
+	if (share < 0.5 && !(is_region && is_named))
+		return is_named && !all_gpu_ns && share > 0.01
+			       ? (tie + (strcasestr(name, "step") != NULL)) / 2
+			       : 0;
 	// A helper that only launches has all of the kernels' time, and little of its own.
 	if (!is_region && !is_named && candidate->best_ns < run_ns / 2)
 		return 0;
@@ -91,6 +97,10 @@ static struct kl_error *choose_callee(const struct kl_work *work, uint32_t *ret)
 	double best = 0;
 	int64_t best_ns = 0,
 		run_ns = work->ops.count ? work->window_ns : kl_span_ns(span_ns[0], span_ns[1]);
+	for (uint32_t index = 1; !work->ops.count && index < host->callees.count; index++)
+		if (!strcmp(kl_trace_text(work->trace, host->callees.items[index].name).bytes,
+			    KL_IMPORTER))
+			run_ns = KL_MAX(kl_span_ns(candidates[index].best_ns, run_ns), run_ns / 10);
 	for (uint32_t index = 1; index < host->callees.count; index++) {
 		double score = judge(work, &host->callees.items[index], &candidates[index], run_ns);
 		// Of two that launch all the work, the longer is the outer.
@@ -143,6 +153,15 @@ struct rhythm {
 	int64_t steady_count;		    // Periods that were within 5% of the one before.
 };
 
+// Several processes may share a device.
+static bool is_of_first_process(const struct kl_work *work, const struct kl_work_device *device,
+				const struct kl_work_op *op)
+{
+	int64_t first = kl_host_thread(&work->host, kl_work_call(work, device->first))->pid,
+		own = kl_host_thread(&work->host, kl_work_call(work, op))->pid;
+	return !first || !own || first == own;
+}
+
 // The kernel that marks the steps recurs after a steady number of others, over most of the trace.
 // Of several, the rarest belongs to the outermost loop.
 static struct kl_error *choose_kernel(const struct kl_work *work,
@@ -154,7 +173,7 @@ static struct kl_error *choose_kernel(const struct kl_work *work,
 		return kl_error_nomem();
 	int64_t position = 0;
 	for (const struct kl_work_op *op = device->first; op < device->end; op++) {
-		if (op->kind != KL_WORK_KERNEL)
+		if (op->kind != KL_WORK_KERNEL || !is_of_first_process(work, device, op))
 			continue;
 		struct rhythm *rhythm = &rhythms[op->name];
 		int64_t period = rhythm->count ? position - rhythm->last : 0;
@@ -192,6 +211,8 @@ static struct kl_error *collect_kernels(struct kl_steps *steps, const struct kl_
 										      : busiest;
 	KL_TRY(choose_kernel(work, busiest, &steps->name));
 	for (const struct kl_work_op *op = busiest->first; steps->name && op < busiest->end; op++) {
+		if (!is_of_first_process(work, busiest, op))
+			continue;
 		if (op->name == steps->name) {
 			if (steps->all.count)
 				kl_vec_last(&steps->all).end_ns = op->start_ns;

@@ -5,6 +5,7 @@
 
 #include "analyze/job.h"
 #include "analyze/work.h"
+#include "base/paths.h"
 #include "base/text.h"
 
 const struct kl_tuning kl_default_tuning = { .sequence_length = 2 };
@@ -151,6 +152,17 @@ struct kl_error *kl_trace_each(struct kl_trace *trace, const char *sql, kl_row_v
 			       void *state)
 {
 	return kl_trace_scan(trace, KL_TABLE_COUNT, sql, visit, state);
+}
+
+struct kl_error *kl_trace_each_of(struct kl_trace *trace, kl_row_visitor *visit, void *state,
+				  const char *format, ...)
+{
+	KL_SCOPED(kl_paths) struct kl_paths sql = { 0 };
+	va_list arguments;
+	va_start(arguments, format);
+	struct kl_error *err = kl_paths_add_list(&sql, format, arguments);
+	va_end(arguments);
+	return err ?: kl_trace_each(trace, *sql.items, visit, state);
 }
 
 struct kl_error *kl_trace_has_rows(struct kl_trace *trace, const char *rows, bool *ret)

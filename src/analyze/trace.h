@@ -55,6 +55,11 @@ struct kl_error *kl_trace_each(struct kl_trace *trace, const char *sql, kl_row_v
 struct kl_error *kl_trace_scan(struct kl_trace *trace, enum kl_table table, const char *sql,
 			       kl_row_visitor *visit, void *state);
 
+// As kl_trace_each, for a statement with a format.
+KL_PRINTF(4, 5)
+struct kl_error *kl_trace_each_of(struct kl_trace *trace, kl_row_visitor *visit, void *state,
+				  const char *format, ...);
+
 // Whether `SELECT 1 FROM rows` gives any.
 struct kl_error *kl_trace_has_rows(struct kl_trace *trace, const char *rows, bool *ret);
 

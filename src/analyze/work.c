@@ -28,23 +28,17 @@ static void loader_cleanup(struct loader *loader)
 	kl_vec_deinit(&loader->call_sizes);
 }
 
-// A user's categories need not know of communication, so the built-in ones have a say in that.
 static struct kl_error *categorise(struct loader *loader, struct kl_work_op *op)
 {
 	struct kl_work *work = loader->work;
 	struct kl_trace *trace = work->trace;
 	uint64_t known = kl_map_get(&work->category_by_name, op->name);
 	if (!known) {
-		const char *name = kl_trace_text(trace, op->name).bytes, *usual, *category;
-		if (!loader->built_in)
-			KL_TRY(kl_categories_parse(NULL, &loader->built_in));
-		KL_TRY(kl_categories_match(loader->built_in, name, &usual));
-		category = usual;
-		if (trace->tuning->categories)
-			KL_TRY(kl_categories_match(trace->tuning->categories, name, &category));
-		known = kl_map_key(kl_category_is_communication(usual) ||
-					   kl_category_is_communication(category),
-				   kl_trace_keep(trace, kl_text(category ? category : "Other")));
+		struct kl_sorting sorting;
+		KL_TRY(kl_categories_sort(&loader->built_in, trace->tuning->categories,
+					  kl_trace_text(trace, op->name).bytes, &sorting));
+		known = kl_map_key(sorting.communicates,
+				   kl_trace_keep(trace, kl_text(sorting.category)));
 		KL_TRY(kl_error_unless(kl_map_set(&work->category_by_name, op->name, known)));
 	}
 	op->is_communication = known >> 32 == IS_COMMUNICATION && op->kind == KL_WORK_KERNEL;

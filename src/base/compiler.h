@@ -22,6 +22,11 @@
 #define KL_MAX(a, b) ((a) > (b) ? (a) : (b))
 #define KL_ROUND_UP(value, unit) (((value) + (unit)-1) / (unit) * (unit))
 
+static inline bool kl_starts_with(const char *text, const char *start)
+{
+	return !__builtin_strncmp(text, start, __builtin_strlen(start));
+}
+
 // Lets KL_SCOPED(destroy) release a variable of the given type when it leaves scope.
 #define KL_DEFINE_CLEANUP(destroy, type)                                                           \
 	static inline KL_UNUSED void destroy##_cleanup(__typeof__(type) *variable)                 \

@@ -244,7 +244,23 @@ struct kl_error *kl_file_read(const char *path, size_t max_bytes, struct kl_buff
 		kl_buffer_add(ret, block, (size_t)length);
 		total += (size_t)length;
 	}
-	return kl_error_new(KL_ERR_FORMAT, "%s has more than %zu KiB", path, max_bytes >> 10);
+	bool is_large = max_bytes >= 1 << 20;
+	return kl_error_new(KL_ERR_FORMAT, "%s has more than %zu %ciB", path,
+			    max_bytes >> (is_large ? 20 : 10), is_large ? 'M' : 'K');
+}
+
+struct kl_error *kl_file_read_text(const char *path, size_t max_bytes, struct kl_buffer *ret)
+{
+	static const char mark[] = "\xef\xbb\xbf";
+	KL_TRY(kl_file_read(path, max_bytes, ret));
+	if (strlen(kl_buffer_text(ret)) < ret->count)
+		return kl_error_new(KL_ERR_FORMAT, "%s is UTF-16 or binary; save it as UTF-8",
+				    path);
+	if (kl_starts_with(kl_buffer_text(ret), mark)) {
+		ret->count -= strlen(mark);
+		memmove(ret->items, ret->items + strlen(mark), ret->count + 1);
+	}
+	return kl_error_unless(!ret->failed);
 }
 
 struct kl_error *kl_file_replace(const char *path, const struct kl_buffer *contents)

@@ -2,6 +2,7 @@
 #ifndef KL_BASE_FILE_H
 #define KL_BASE_FILE_H
 
+#include <stdio.h>
 #include <sys/types.h>
 
 #include "base/buffer.h"
@@ -15,6 +16,9 @@ bool kl_read_all(int fd, void *bytes, size_t length, off_t offset);
 // Appends a whole file. A longer one than that is refused.
 struct kl_error *kl_file_read(const char *path, size_t max_bytes, struct kl_buffer *ret);
 
+// The same for text in UTF-8, which then ends with a NUL and has no byte order mark.
+struct kl_error *kl_file_read_text(const char *path, size_t max_bytes, struct kl_buffer *ret);
+
 // The file appears complete or not at all.
 struct kl_error *kl_file_replace(const char *path, const struct kl_buffer *contents);
 
@@ -22,6 +26,19 @@ bool kl_is_same_file(const char *path, const char *other);
 
 // $TMPDIR, or /tmp.
 const char *kl_temporary_directory(void);
+
+// Makes a file there that has no name. Returns -1 with errno set on failure.
+int kl_scratch_open(void);
+
+// The same as a stream, which the caller closes.
+struct kl_error *kl_scratch_stream(FILE **ret);
+
+// A name there, in a directory of its own. A zeroed one has none.
+struct kl_scratch {
+	char *path;
+};
+struct kl_error *kl_scratch_name(struct kl_scratch *scratch);
+void kl_scratch_cleanup(struct kl_scratch *scratch);
 
 struct kl_output;
 

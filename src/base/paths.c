@@ -60,15 +60,23 @@ char *kl_command_locate(const char *name)
 	return NULL;
 }
 
+struct kl_error *kl_paths_add_list(struct kl_paths *paths, const char *format, va_list arguments)
+{
+	char *text;
+	if (!kl_vec_reserve(paths, paths->count + 2) || vasprintf(&text, format, arguments) < 0)
+		return kl_error_nomem();
+	paths->items[paths->count++] = text;
+	paths->items[paths->count] = NULL;
+	return NULL;
+}
+
 struct kl_error *kl_paths_add(struct kl_paths *paths, const char *format, ...)
 {
-	KL_TRY(kl_error_unless(kl_vec_reserve(paths, paths->count + 2)));
 	va_list arguments;
 	va_start(arguments, format);
-	bool is_added = vasprintf(&paths->items[paths->count], format, arguments) >= 0;
+	struct kl_error *err = kl_paths_add_list(paths, format, arguments);
 	va_end(arguments);
-	paths->items[paths->count += is_added] = NULL;
-	return kl_error_unless(is_added);
+	return err;
 }
 
 static bool is_earlier(const void *first, const void *second)

@@ -2,6 +2,8 @@
 #ifndef KL_BASE_PATHS_H
 #define KL_BASE_PATHS_H
 
+#include <stdarg.h>
+
 #include "base/error.h"
 
 // The caller frees it. NULL when out of memory.
@@ -29,6 +31,9 @@ struct kl_error *kl_paths_find(struct kl_paths *paths, const char *directory, co
 
 // Adds a text of any kind. A NULL follows the last, so the list can serve as a command.
 KL_PRINTF(2, 3) struct kl_error *kl_paths_add(struct kl_paths *paths, const char *format, ...);
+
+KL_PRINTF(2, 0)
+struct kl_error *kl_paths_add_list(struct kl_paths *paths, const char *format, va_list arguments);
 
 // NULL ends the texts.
 struct kl_error *kl_paths_add_all(struct kl_paths *paths, const char *const *texts);

@@ -24,11 +24,7 @@ static struct kl_error *reserve(struct kl_spill *spill, size_t capacity)
 		spill->capacity = capacity;
 		return NULL;
 	}
-	char path[PATH_MAX];
-	snprintf(path, sizeof(path), "%s/kernlight-rows-XXXXXX", kl_temporary_directory());
-	int fd = spill->has_file ? spill->fd : mkostemp(path, O_CLOEXEC);
-	if (!spill->has_file && fd >= 0)
-		unlink(path);
+	int fd = spill->has_file ? spill->fd : kl_scratch_open();
 	// With the space reserved, a full disk is an error here and not a SIGBUS later.
 	char *items = fd < 0 || (errno = posix_fallocate(fd, 0, (off_t)size_bytes))
 			      ? MAP_FAILED

@@ -15,7 +15,8 @@ enum {
 	FUNCTION,
 	FILE_NAME,
 	LINE,
-	PATH
+	PATH,
+	DEVICE,
 };
 
 enum {
@@ -38,11 +39,13 @@ static struct kl_error *add_row(struct kl_sink *sink, const struct kl_value *row
 	text.count = 0;
 	if (!is_brief) {
 		kl_buffer_add_text(&screen->text, adviser->rows > 1 ? "\n" : "");
-		kl_buffer_printf(&text, "%s%s, %.1f%% of %s", lead, row[RULE].bytes,
-				 row[PERCENT].real,
-				 strcmp(row[RULE].bytes, KL_STRAGGLER_RULE)
-					 ? "the time from the first op to the last"
-					 : "the job's time");
+		kl_buffer_printf(
+			&text, "%s%s, %.1f%% of %s", lead, row[RULE].bytes, row[PERCENT].real,
+			!strcmp(row[RULE].bytes, KL_STRAGGLER_RULE)
+				? "the time from the first communication to the last"
+			: !strcmp(row[RULE].bytes, "input") && row[DEVICE].type == KL_TYPE_NULL
+				? "the run"
+				: "the time from the first op to the last");
 		kl_screen_add_line(screen, KL_STYLE_BOLD, &text, screen->width);
 	}
 	kl_cell_add(&text, &row[FINDING], KL_UNIT_PROSE);

@@ -105,7 +105,9 @@ static struct kl_error *print_rows(const struct kl_diff *diff, struct kl_printer
 	if (diff->aspects == 1U << KL_ASPECT_ENERGY)
 		layout = JOULES " name";
 	else if (diff->aspects & (diff->aspects - 1))
-		layout = FIGURES " a_calls b_calls a_joules b_joules by name file";
+		layout = diff->aspects >> KL_ASPECT_ENERGY
+				 ? FIGURES " a_calls b_calls a_joules b_joules by name file"
+				 : FIGURES " a_calls b_calls by name file";
 	printer->title = "diff";
 	KL_TRY(kl_printer_start(printer, kl_diff_columns, layout));
 	kl_vec_each (item, &diff->items)
@@ -136,6 +138,13 @@ static struct kl_error *check_gate(const struct kl_diff *diff, double percent)
 			kl_buffer_add_text(&names, " more than what is gone");
 		}
 	}
+	bool is_measured = diff->aspects != 1U << KL_ASPECT_ENERGY;
+	kl_vec_each (item, &diff->items)
+		is_measured |= item->sides[0].calls && item->sides[1].calls;
+	if (diff->items.count && !is_measured)
+		return kl_error_new(KL_ERR_FORMAT,
+				    "only one trace has energy, so --fail-above has nothing to "
+				    "check; `kernlight report FILE --table energy` tells why");
 	if (!diff->items.count)
 		return kl_error_new(KL_ERR_FORMAT, "neither trace has anything that was chosen, so "
 						   "--fail-above has nothing to check");

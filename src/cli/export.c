@@ -166,7 +166,7 @@ static const struct kl_option options[] = {
 	  "svg         the default for .svg\n"
 	  "speedscope  the default for .speedscope.json\n"
 	  "folded      the default for .folded\n"
-	  "parquet     a folder of tables, for DuckDB or Spark",
+	  "parquet     the default for .parquet: a folder of tables",
 	  .choices = "perfetto chrome svg speedscope folded parquet" },
 	{ "weight", 0, "WEIGHT",
 	  "What makes a frame of a flame graph wide:\n"

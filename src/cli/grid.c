@@ -7,6 +7,7 @@ enum {
 	GAP = 2,
 	INDENT = 2,
 	MIN_SHRUNK_WIDTH = 10,
+	MAX_KEPT_TITLE = 36,
 	// A longer cell pushes the rest of its own row aside, instead of padding every other row.
 	MAX_PADDED_WIDTH = 80,
 };
@@ -105,7 +106,9 @@ static struct kl_grid_column *widest(struct kl_grid *grid)
 	size_t most = 0;
 	kl_vec_each (column, &grid->columns) {
 		size_t weight = column->width * (kl_cell_is_file(column->unit) ? 3 : 2);
-		if (kl_unit_is_long(column->unit) && column->width > MIN_SHRUNK_WIDTH &&
+		if (kl_unit_is_long(column->unit) &&
+		    column->width > KL_MAX(MIN_SHRUNK_WIDTH,
+					   KL_MIN(column->heading_length, MAX_KEPT_TITLE)) &&
 		    weight > most) {
 			found = column;
 			most = weight;

@@ -1,6 +1,7 @@
 #include "cli/job.h"
 
 #include "base/cleanup.h"
+#include "base/file.h"
 #include "cli/helper.h"
 #include "cli/quantity.h"
 #include "import/gather.h"
@@ -32,17 +33,18 @@ static struct kl_error *add_digest_words(struct kl_paths *words,
 // The helper reads the paths, each ended by a NUL. For each it writes a line with a # and its
 // place, and then the digest.
 static struct kl_error *gather_on_cluster(struct kl_job *job, const struct kl_paths *paths,
-					  const struct kl_arguments *arguments,
 					  const struct kl_gathering *gathering)
 {
+	const struct kl_arguments *arguments = gathering->state;
 	KL_SCOPED(kl_paths) struct kl_paths words = { 0 };
 	KL_SCOPED(kl_helper) struct kl_helper helper = { 0 };
-	KL_SCOPED(fclose) FILE *list = tmpfile();
+	KL_SCOPED(fclose) FILE *list = NULL;
+	KL_TRY(kl_scratch_stream(&list));
 	KL_TRY(kl_paths_add(&words, "%s", kl_arguments_value(arguments, "scheduler", "")));
 	KL_TRY(add_digest_words(&words, arguments, gathering));
-	for (size_t i = 0; list && i < paths->count; i++)
+	for (size_t i = 0; i < paths->count; i++)
 		fwrite(paths->items[i], strlen(paths->items[i]) + 1, 1, list);
-	if (!list || fseek(list, 0, SEEK_SET))
+	if (fseek(list, 0, SEEK_SET))
 		return kl_error_errno("cannot write the list of traces");
 	KL_TRY(kl_helper_start(&helper, "cluster", (const char *const *)words.items, list));
 	for (char line[32]; job->sources.count < paths->count &&
@@ -75,20 +77,23 @@ struct kl_error *kl_job_open(const struct kl_arguments *arguments, const struct 
 		gathering.tables |= place < 0 ? 0 : 1U << place;
 		needs_merging |= place < 0 && !tables[i]->is_of_job;
 	}
-	const char *first = *arguments->operands.items;
-	KL_SCOPED(kl_paths) struct kl_paths paths = { 0 };
-	kl_vec_each (operand, &arguments->operands)
-		KL_TRY(needs_merging ? kl_paths_add(&paths, "%s", *operand)
-				     : kl_gather_paths(&paths, *operand));
+	const char *const *inputs = (const char *const *)arguments->operands.items;
+	bool has_cluster = *kl_arguments_value(arguments, "scheduler", "");
+	gathering.gather = has_cluster ? gather_on_cluster : NULL;
+	gathering.state = arguments;
+	if (needs_merging && has_cluster)
+		kl_print_error(kl_error_new(
+			KL_ERR_USAGE,
+			"this needs a merged trace, so it is made here and not on the cluster"));
 	if (needs_merging) {
-		KL_TRY(kl_import_open_together(&paths, &reading->choice, ret));
+		KL_TRY(kl_import_open_together(
+			&(struct kl_paths){ arguments->operands.items, arguments->operands.count },
+			&reading->choice, ret));
 	} else {
-		KL_SCOPED(kl_job_destroy) struct kl_job *job = kl_job_create();
-		KL_TRY(kl_error_unless(job));
-		KL_TRY(*kl_arguments_value(arguments, "scheduler", "")
-			       ? gather_on_cluster(job, &paths, arguments, &gathering)
-			       : kl_gather(job, &paths, &gathering));
-		KL_TRY(kl_import_open_hollow(first, kl_take(job), ret));
+		struct kl_job *job = NULL;
+		KL_TRY(kl_gather(inputs, arguments->operands.count, &gathering, &job));
+		job->tuning = &reading->tuning;
+		KL_TRY(kl_import_open_hollow(*inputs, job, ret));
 	}
 	(*ret)->tuning = &reading->tuning;
 	return arguments->operands.count > 1 ? kl_store_rename((*ret)->store, "FILES") : NULL;

@@ -11,6 +11,7 @@ static void print_help(FILE *out)
 			fprintf(out, "  %-8s %s\n", (*command)->name, (*command)->summary);
 	fputs("\nExamples:\n"
 	      "  kernlight run python train.py                  record, then show a summary\n"
+	      "  mpirun -n 4 kernlight run -o job/%r.rpd ./app  then: kernlight report job\n"
 	      "  kernlight report trace.rpd --table kernels     one table in full\n"
 	      "  kernlight view trace.rpd                       look at it in a browser\n"
 	      "  kernlight diff before.rpd after.rpd            did the change help?\n"

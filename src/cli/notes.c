@@ -1,9 +1,9 @@
 #include "cli/notes.h"
 
+#include "analyze/job.h"
 #include "base/text.h"
 #include "cli/command.h"
 
-#define METADATA(tag) "(SELECT value FROM rocpd_metadata WHERE tag = '" tag "')"
 #define NOT_OK "FROM kl_health WHERE status != 'ok'"
 
 enum {
@@ -28,9 +28,9 @@ static void add_amount(struct kl_buffer *out, int64_t count, const char *noun, c
 
 // clang-format off
 static const char headline[] =
-	"SELECT " METADATA("command") ", " METADATA("end_ns") " - " METADATA("start_ns") ", "
-	METADATA("outcome") ", (SELECT count(DISTINCT pid) FROM kl_process),"
-	" (SELECT count(*) FROM (SELECT DISTINCT pid, tid FROM kl_thread)), " METADATA("overhead_ns")
+	"SELECT " KL_TAG("command") ", " KL_TAG("end_ns") " - " KL_TAG("start_ns") ", "
+	KL_TAG("outcome") ", (SELECT count(DISTINCT pid) FROM kl_process),"
+	" (SELECT count(*) FROM (SELECT DISTINCT pid, tid FROM kl_thread)), " KL_TAG("overhead_ns")
 	", count(DISTINCT rank), count(DISTINCT nullif(host, '')), max(size) FROM kl_rank";
 // clang-format on
 
@@ -157,6 +157,21 @@ struct kl_error *kl_notes_add_closing(struct kl_screen *screen, struct kl_trace 
 		KL_TRY(explain_no_tables(screen, trace, &has_events));
 	KL_TRY(add_warnings(screen, trace));
 	add_hint(screen, kl_store_path(trace->store), has_events ? table : "health", has_events);
+	return NULL;
+}
+
+struct kl_error *kl_notes_add_failure(struct kl_screen *screen, struct kl_trace *trace)
+{
+	KL_SCOPED(kl_paths) struct kl_paths losses = { 0 };
+	bool is_merged = false;
+	KL_TRY(kl_trace_has_rows(trace, "kl_clock", &is_merged));
+	if (trace->job && !is_merged)
+		KL_TRY(kl_job_tell_failure(trace->job, &losses));
+	kl_vec_each (loss, &losses) {
+		kl_buffer_add_byte(&screen->text, '\n');
+		kl_screen_add_paragraph(screen, KL_STYLE_WARNING, "ranks (incomplete): ", 2, *loss,
+					1);
+	}
 	return NULL;
 }
 

@@ -15,4 +15,7 @@ struct kl_error *kl_notes_add_closing(struct kl_screen *screen, struct kl_trace 
 // Prints on stderr what the trace lacks, for a command that shows no summary.
 struct kl_error *kl_notes_print_losses(struct kl_trace *trace);
 
+// Names the rank with which a job failed, if its ranks have been studied and its health does not.
+struct kl_error *kl_notes_add_failure(struct kl_screen *screen, struct kl_trace *trace);
+
 #endif

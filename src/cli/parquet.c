@@ -1,7 +1,5 @@
 #include "cli/parquet.h"
 
-#include <limits.h>
-
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "cli/helper.h"
@@ -76,26 +74,29 @@ static bool is_plain(const char *path)
 	return has_tables;
 }
 
+static struct kl_error *write_any(const char *input, const struct kl_choice *choice,
+				  const char *directory)
+{
+	if (!kl_choice_is_part(choice) && is_plain(input))
+		return write_tables(input, directory);
+	KL_SCOPED(kl_scratch) struct kl_scratch copy = { 0 };
+	KL_TRY(kl_scratch_name(&copy));
+	KL_TRY(kl_choice_is_part(choice) ? kl_import_part(input, choice, copy.path)
+					 : kl_import(&input, 1, copy.path));
+	return write_tables(copy.path, directory);
+}
+
 struct kl_error *kl_parquet_export(const char *input, const struct kl_choice *choice,
 				   const char *directory)
 {
-	char scratch[PATH_MAX], copy[PATH_MAX + 16];
-	bool is_part = kl_choice_is_part(choice), was_there = !access(directory, F_OK);
+	bool was_there = !access(directory, F_OK);
 	if (was_there && !kl_is_directory(directory))
 		return kl_error_new(
 			KL_ERR_IO,
 			"cannot write %s: parquet is a folder of tables, and that is a file",
 			directory);
 	KL_TRY(kl_directory_make(directory));
-	snprintf(scratch, sizeof(scratch), "%s/kernlight-converted-XXXXXX",
-		 kl_temporary_directory());
-	if (!mkdtemp(scratch))
-		return kl_error_errno("cannot write in %s", kl_temporary_directory());
-	snprintf(copy, sizeof(copy), "%s/trace.rpd", scratch);
-	struct kl_error *err = !is_part && is_plain(input) ? write_tables(input, directory)
-		: (is_part ? kl_import_part(input, choice, copy) : kl_import(&input, 1, copy)) ?: write_tables(copy, directory);
-	unlink(copy);
-	rmdir(scratch);
+	struct kl_error *err = write_any(input, choice, directory);
 	if (err && !was_there)
 		rmdir(directory);
 	return err;

@@ -190,6 +190,11 @@ struct kl_error *kl_printer_init_with(struct kl_printer *printer,
 	else if (printer->kind == KL_FORMAT_XLSX && isatty(STDOUT_FILENO))
 		return kl_error_new(KL_ERR_USAGE,
 				    "a workbook is not for a terminal; add -o FILE.xlsx");
+	if (dot && !strcmp(dot, ".rpd"))
+		return kl_error_new(KL_ERR_USAGE,
+				    "this writes a table, and %s is the name of a trace; end it in "
+				    ".txt, .csv, .json or .xlsx",
+				    path);
 	printer->workbook.zip.out = printer->screen.out;
 	return NULL;
 }

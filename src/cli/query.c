@@ -56,7 +56,8 @@ const struct kl_command kl_command_query = {
 	.usage = "FILE SQL [--format FORMAT]",
 	.description =
 		"Runs one SQLite statement on a trace, which it never changes. The views api,\n"
-		"op, kernel, copy, launch, symbol, path and counter are good places to start.",
+		"op, kernel, copy, launch, symbol, path, counter and message are good places to "
+		"start.",
 	.examples =
 		"  kernlight query trace.rpd 'SELECT * FROM top'\n"
 		"  kernlight query trace.rpd 'SELECT * FROM kernel' --format csv > kernels.csv\n"

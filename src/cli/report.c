@@ -46,6 +46,19 @@ static struct kl_error *add_labelled(struct kl_sink *sink, const struct kl_value
 	return labeller->next->add(labeller->next, labeller->row);
 }
 
+// Counts the rows that pass.
+struct counter {
+	struct kl_sink sink, *next;
+	size_t rows;
+};
+
+static struct kl_error *add_counted(struct kl_sink *sink, const struct kl_value *row)
+{
+	struct counter *counter = (struct counter *)sink;
+	counter->rows++;
+	return counter->next->add(counter->next, row);
+}
+
 static struct kl_error *add_trace(struct request *request, const char *path,
 				  const struct kl_analysis *analysis, struct kl_sink *sink)
 {
@@ -60,10 +73,19 @@ static struct kl_error *add_trace(struct request *request, const char *path,
 		if (trace->is_converted && analysis == request->tables.items[0])
 			KL_TRY(kl_notes_print_losses(request->trace));
 	}
-	KL_TRY(kl_analysis_run(analysis, request->trace, sink));
+	struct counter counter = { { add_counted }, sink };
+	KL_TRY(kl_analysis_run(analysis, request->trace, &counter.sink));
 	bool has_input = false;
 	KL_TRY(kl_analysis_has_input(analysis, request->trace, &has_input));
-	if (!has_input && analysis->need->noun && !analysis->need->option)
+	const struct kl_reading *reading = &request->reading;
+	if (has_input && !counter.rows && analysis->if_empty && !reading->tuning.name &&
+	    request->printer.kind == KL_FORMAT_TEXT)
+		kl_print_error(kl_error_new(KL_ERR_FORMAT, "%s", analysis->if_empty));
+	else if (!has_input && analysis->need == &kl_need_power &&
+		 (reading->choice.region || reading->choice.pids))
+		kl_print_error(kl_error_new(KL_ERR_FORMAT, "a sensor cannot be divided by --region "
+							   "or --pid; see --table region_energy"));
+	else if (!has_input && analysis->need->noun && !analysis->need->option)
 		kl_print_error(kl_error_new(KL_ERR_FORMAT,
 					    "%s has no %s; `--table energy` tells why", path,
 					    analysis->need->noun));
@@ -143,7 +165,7 @@ static struct kl_error *print_summaries(struct request *request)
 {
 	struct kl_printer *printer = &request->printer;
 	if (printer->kind != KL_FORMAT_TEXT || printer->limit != SIZE_MAX)
-		return kl_error_new(KL_ERR_USAGE, "--format and --limit apply to one table; "
+		return kl_error_new(KL_ERR_USAGE, "--format and --limit apply to tables; "
 						  "add --table NAME, such as --table functions");
 	if (request->trace)
 		return kl_summary_print_open(request->trace, printer->screen.out);

@@ -49,8 +49,12 @@ static void mention_ranks(const struct kl_arguments *arguments, struct kl_rank r
 	KL_SCOPED(kl_buffer) struct kl_buffer all = { 0 };
 	kl_error_destroy(kl_name_trace(kl_arguments_value(arguments, "output", "trace.rpd"), rank,
 				       true, true, &all));
-	fprintf(stderr, "This was rank 0 of %d. For the whole job: kernlight report --ranks %s\n",
-		rank.size, kl_buffer_text(&all));
+	// A pattern that is all of a folder's traces.
+	const char *pattern = kl_buffer_text(&all), *name = strrchr(pattern, '/');
+	bool is_folder = name && name > pattern && !strcmp(name, "/*.rpd");
+	fprintf(stderr, "This was rank 0 of %d. For the whole job: kernlight report %s%.*s\n",
+		rank.size, is_folder ? "" : "--ranks ",
+		(int)(is_folder ? (size_t)(name - pattern) : all.count), pattern);
 }
 
 static struct kl_error *record(const struct kl_arguments *arguments, struct kl_sequel *sequel,

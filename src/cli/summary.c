@@ -25,13 +25,14 @@ static const struct section {
 	const struct kl_need *need; // Beyond that of the table.
 } sections[] = {
 	{ "Ranks", &kl_analysis_ranks,
-	  "rank compute_ns communication_ns wait_ns idle_ns late_ns host", 8, 4, 0, true },
+	  "rank work_ns communication_ns wait_ns message_ns late_ns kernel_ns host", 8, 4, 0,
+	  true },
 	{ "Communication", &kl_analysis_communication,
 	  "name total_ns wait_ns transfer_ns calls bytes", 5, 2, 0, true },
 	{ "Steps", &kl_analysis_loop, "name steps median_ns deviation_ns gpu_ns outliers", 1, 1, 3,
 	  true },
 	{ "Samples", &kl_analysis_samples, "name self_ns percent total_ns file", 12, 3 },
-	{ "Functions", &kl_analysis_functions, "name self_ns total_ns calls file", 12, 2 },
+	{ "Functions", &kl_analysis_foreground, "name self_ns total_ns calls file", 12, 2 },
 	{ "Regions", &kl_analysis_regions, "name total_ns self_ns gpu_ns calls", 8, 2 },
 	{ "Events", &kl_analysis_events, "region event count count_per_call status", 6, 1 },
 	{ "Runtime calls", &kl_analysis_calls, "name total_ns mean_ns calls", 4, 1, 3 },
@@ -43,6 +44,8 @@ static const struct section {
 	{ "Devices", &kl_analysis_gpu, "device busy_ns idle_ns percent name", 8, 1 },
 	{ "Energy", &kl_analysis_energy, "device joules error_j mean_w peak_w method scope", 8, 1,
 	  .need = &kl_need_power },
+	{ "Energy of a step", &kl_analysis_loop_energy, "device median_j mean_j steps method", 4, 1,
+	  1, true, &kl_need_power },
 };
 
 struct summary {
@@ -67,6 +70,8 @@ static struct kl_error *fill_sections(struct summary *summary, const char **ret_
 {
 	for (size_t i = KL_COUNT(sections); i--;) {
 		const struct kl_analysis *analysis = sections[i].analysis;
+		if (analysis == &kl_analysis_foreground && summary->trace->is_hollow)
+			analysis = &kl_analysis_functions;
 		struct kl_grid *grid = &summary->grids[i];
 		KL_TRY(kl_grid_init(grid, analysis->columns, sections[i].layout,
 				    sections[i].max_rows));
@@ -90,14 +95,16 @@ static struct kl_error *add_advice(struct summary *summary, const char **ret_nex
 	struct kl_store *store = summary->trace->store;
 	int64_t op_count = 0, call_count = 0;
 	KL_TRY(kl_store_integers(store, "SELECT max(id) FROM rocpd_op", 1, &op_count));
-	bool has_ranks = false;
+	bool has_ranks = false, has_power = false;
 	KL_TRY(kl_trace_has_rows(summary->trace, KL_SEVERAL_RANKS, &has_ranks));
-	if (!op_count && !has_ranks && !summary->trace->is_hollow)
-		return NULL;
-	KL_TRY(kl_store_integers(store, "SELECT max(id) FROM rocpd_api", 1, &call_count));
-	summary->is_studied = kl_sum_ns(op_count, call_count) <= KL_FRUGAL_ROWS;
-	summary->shows_ranks = has_ranks && kl_sum_ns(op_count, call_count) <= KL_FRUGAL_JOB_ROWS;
-	bool advises = summary->is_studied || (summary->shows_ranks && !op_count);
+	KL_TRY(kl_trace_has_rows(summary->trace, kl_need_power.rows, &has_power));
+	if (op_count || has_ranks || has_power)
+		KL_TRY(kl_store_integers(store, "SELECT max(id) FROM rocpd_api", 1, &call_count));
+	int64_t count = kl_sum_ns(op_count, call_count);
+	summary->is_studied = (op_count || has_ranks || has_power || summary->trace->is_hollow) &&
+			      count <= KL_FRUGAL_ROWS;
+	summary->shows_ranks = has_ranks && count <= KL_FRUGAL_JOB_ROWS;
+	bool advises = summary->is_studied || (!op_count && (summary->shows_ranks || !has_ranks));
 	KL_SCOPED(kl_screen)
 	struct kl_screen advice = { .width = summary->screen.width,
 				    .has_colour = summary->screen.has_colour };
@@ -180,6 +187,7 @@ struct kl_error *kl_summary_print_open(struct kl_trace *trace, FILE *out)
 	const char *first_table = NULL, *next_table = NULL;
 	KL_TRY(add_advice(&summary, &next_table));
 	KL_TRY(fill_sections(&summary, &first_table));
+	KL_TRY(kl_notes_add_failure(&summary.closing, trace));
 	KL_TRY(kl_notes_add_headline(&summary.screen, summary.trace));
 	KL_TRY(kl_notes_add_closing(&summary.closing, summary.trace, next_table ?: first_table));
 

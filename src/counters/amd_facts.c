@@ -28,11 +28,8 @@ static double property(const char *properties, const char *name)
 // Returns the node's open directory, or -1.
 static int find_gpu(int64_t number, char properties[static PROPERTIES_BYTES])
 {
-	KL_SCOPED(kl_sysfs_list) glob_t first = { 0 };
-	kl_sysfs_list("class/kfd/kfd/topology/nodes", &first);
 	KL_SCOPED(kl_paths) struct kl_paths nodes = { 0 };
-	if (first.gl_pathc)
-		kl_error_destroy(kl_paths_find(&nodes, *first.gl_pathv, "[0-9]*"));
+	kl_error_destroy(kl_sysfs_list("class/kfd/kfd/topology/nodes/[0-9]*", &nodes));
 	kl_vec_each (path, &nodes) {
 		int node = open(*path, O_PATH | O_CLOEXEC);
 		read_properties(node, "properties", properties);
@@ -54,10 +51,10 @@ static struct kl_error *add_partitions(struct kl_facts *facts, double render_min
 {
 	char pattern[64], compute[16] = "", memory[16] = "";
 	snprintf(pattern, sizeof(pattern), "class/drm/renderD%.0f/device", render_minor);
-	KL_SCOPED(kl_sysfs_list) glob_t found = { 0 };
-	kl_sysfs_list(pattern, &found);
+	KL_SCOPED(kl_paths) struct kl_paths found = { 0 };
+	KL_TRY(kl_sysfs_list(pattern, &found));
 	KL_SCOPED(close)
-	int device = found.gl_pathc ? open(*found.gl_pathv, O_PATH | O_CLOEXEC) : -1;
+	int device = found.count ? open(*found.items, O_PATH | O_CLOEXEC) : -1;
 	kl_sysfs_text(device, "current_compute_partition", compute, sizeof(compute));
 	kl_sysfs_text(device, "current_memory_partition", memory, sizeof(memory));
 	KL_TRY(kl_facts_set(facts, "compute_partition", "%s", compute));

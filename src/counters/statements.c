@@ -142,13 +142,10 @@ static struct kl_error *add_loop(struct kl_statements *statements, struct cursor
 static struct kl_error *add_file(struct kl_statements *statements, const char *path, size_t depth)
 {
 	KL_SCOPED(kl_buffer) struct kl_buffer text = { 0 };
-	KL_TRY(kl_file_read(path, MAX_FILE_BYTES, &text));
+	KL_TRY(kl_file_read_text(path, MAX_FILE_BYTES, &text));
 	uint32_t name = kl_strings_intern(&statements->files, path, strlen(path));
 	KL_TRY(kl_error_unless(name));
 	const char *start = kl_buffer_text(&text);
-	if (strlen(start) < text.count)
-		return kl_error_new(KL_ERR_FORMAT, "%s is not text in UTF-8", path);
-	start += strncmp(start, "\xef\xbb\xbf", 3) ? 0 : 3;
 	return add_text(statements, (struct cursor){ kl_strings_get(&statements->files, name)->text,
 						     start, 0, depth });
 }

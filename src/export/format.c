@@ -133,6 +133,8 @@ struct kl_error *kl_format_find(const char *name, const char *path, const struct
 	if (name)
 		return kl_error_new(KL_ERR_USAGE, "unknown format %s; choose from %s, parquet",
 				    name, kl_buffer_text(&choices));
-	return kl_error_new(KL_ERR_USAGE, "the name '%s' tells no format; give --format, one of %s",
+	return kl_error_new(KL_ERR_USAGE,
+			    "the name '%s' tells no format; give --format, one of %s, parquet; for "
+			    "HTML, use `kernlight report`",
 			    path, kl_buffer_text(&choices));
 }

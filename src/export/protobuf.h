@@ -1,4 +1,5 @@
-// Appends fields in the wire format of Protocol Buffers.
+// Appends fields in the wire format of Protocol Buffers. protobuf-c would need a tree of objects
+// for each packet, and code made from Perfetto's schema.
 #ifndef KL_EXPORT_PROTOBUF_H
 #define KL_EXPORT_PROTOBUF_H
 

@@ -3,9 +3,10 @@
 #include "store/schema.h"
 
 // The first name of an owner is the one used, so the last image of a process comes first.
-const char kl_query_owners[] =
-	"SELECT 0, pid, name, id FROM kl_process UNION ALL SELECT 1, gpuId, name, 0 FROM kl_device"
-	" ORDER BY 1, 2, 4 DESC";
+const char kl_query_owners[] = "SELECT 0, pid, ifnull('Rank ' || rank || ': ', '') || name, p.id "
+			       "FROM kl_process p LEFT JOIN kl_rank USING (pid)"
+			       " UNION ALL SELECT 1, gpuId, name, 0 FROM kl_device"
+			       " ORDER BY 1, 2, 4 DESC";
 
 const char kl_query_threads[] = "SELECT pid, tid, name FROM kl_thread ORDER BY pid, tid, id DESC";
 

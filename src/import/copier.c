@@ -113,7 +113,7 @@ void kl_copier_remark(struct kl_copier *copier, const char *source, int64_t even
 							      kl_copier_text(copier, detail) });
 }
 
-int64_t kl_copier_id(const struct kl_copier *copier, enum kl_table table, int64_t old_id)
+static int64_t find_new_id(const struct kl_copier *copier, enum kl_table table, int64_t old_id)
 {
 	const struct kl_id_run *runs = copier->runs[table].items;
 	size_t low = kl_vec_count_while(run, &copier->runs[table], run->old_first <= old_id);
@@ -173,7 +173,7 @@ KL_INLINE int64_t copy_integer(struct kl_copier *copier, char role, int64_t valu
 		return device ? (int64_t)device - 1 : id;
 	}
 	default:
-		return references[(int)role] ? kl_copier_id(copier, references[(int)role], value)
+		return references[(int)role] ? find_new_id(copier, references[(int)role], value)
 					     : value;
 	}
 }
@@ -367,7 +367,7 @@ static void forget_input(struct kl_copier *copier)
 static struct kl_error *note_launch(void *state, const struct kl_cursor *row)
 {
 	struct kl_copier *copier = state;
-	bool is_kept = kl_copier_id(copier, KL_TABLE_API, kl_cursor_integer(row, 0));
+	bool is_kept = find_new_id(copier, KL_TABLE_API, kl_cursor_integer(row, 0));
 	return !is_kept || kl_map_set(&copier->launched_ops, (uint64_t)kl_cursor_integer(row, 1),
 				      true)
 		       ? NULL

@@ -45,9 +45,6 @@ KL_PRINTF(5, 6)
 void kl_copier_remark(struct kl_copier *copier, const char *source, int64_t events,
 		      const char *status, const char *format, ...);
 
-// The new id of a row of the latest input, or 0 if it had no such row.
-int64_t kl_copier_id(const struct kl_copier *copier, enum kl_table table, int64_t old_id);
-
 // Adds a row to a table that is summed, and returns its id. Its text columns take numbers from
 // kl_copier_text. A failure fails the writer, and gives 0.
 uint32_t kl_copier_sum(struct kl_copier *copier, enum kl_table table, const int64_t *row);

@@ -1,6 +1,5 @@
 #include "import/gather.h"
 
-#include <fcntl.h>
 #include <sched.h>
 
 #include "base/cleanup.h"
@@ -18,37 +17,24 @@ bool kl_is_folder(const char *path)
 	return kl_is_directory(path) && !kl_is_workload(path);
 }
 
-struct kl_error *kl_gather_paths(struct kl_paths *paths, const char *path)
+static struct kl_error *add_paths(struct kl_paths *paths, const char *path, const char *ignored)
 {
+	if (access(path, F_OK))
+		return kl_error_errno("cannot read %s", path);
 	if (!kl_is_folder(path))
 		return kl_paths_add(paths, "%s", path);
 	KL_SCOPED(kl_paths) struct kl_paths files = { 0 };
 	KL_TRY(kl_paths_find(&files, path, "*"));
 	size_t before = paths->count;
 	kl_vec_each (file, &files)
-		if (kl_patterns_match("*.rpd *.rpd.gz *.json *.json.gz *.db", *file))
+		if (kl_patterns_match("*.rpd *.rpd.gz *.json *.json.gz *.db *.db.gz", *file) &&
+		    !(ignored && kl_is_same_file(*file, ignored)))
 			KL_TRY(kl_paths_add(paths, "%s", *file));
 	return paths->count > before ? NULL
 				     : kl_error_new(KL_ERR_IO,
 						    "cannot read %s: it is a folder with no .rpd, "
 						    ".json or .db file; name a trace",
 						    path);
-}
-
-// It has no name, and the caller closes *ret.
-static struct kl_error *open_scratch(FILE **ret)
-{
-	KL_SCOPED(free)
-	char *path = kl_path_join(kl_temporary_directory(), "kernlight-digest-XXXXXX");
-	int fd = path ? mkostemp(path, O_CLOEXEC) : -1;
-	if (fd >= 0)
-		unlink(path);
-	*ret = fd < 0 ? NULL : fdopen(fd, "w+");
-	struct kl_error *err =
-		*ret ? NULL : kl_error_errno("cannot write in %s", kl_temporary_directory());
-	if (err)
-		close_cleanup(&fd);
-	return err;
 }
 
 static struct kl_error *try_digest(const char *path, const struct kl_gathering *gathering,
@@ -84,7 +70,7 @@ static struct kl_error *make_digest(const char *path, const struct kl_gathering 
 struct kl_error *kl_gather_digest(const char *path, const struct kl_gathering *gathering, FILE *out)
 {
 	KL_SCOPED(fclose) FILE *file = NULL;
-	KL_TRY(open_scratch(&file));
+	KL_TRY(kl_scratch_stream(&file));
 	KL_TRY(make_digest(path, gathering, file));
 	struct kl_digest_writer writer = kl_digest_begin(out);
 	KL_TRY(kl_digest_read(file, &writer.sink));
@@ -104,7 +90,7 @@ static void *work(void *state)
 {
 	struct pool *pool = state;
 	KL_SCOPED(fclose) FILE *file = NULL;
-	struct kl_error *err = open_scratch(&file);
+	struct kl_error *err = kl_scratch_stream(&file);
 	for (size_t place; !err && (place = pool->next++) < pool->paths->count;) {
 		const char *path = pool->paths->items[place];
 		err = make_digest(path, pool->gathering, file);
@@ -120,8 +106,8 @@ static void *work(void *state)
 	return NULL;
 }
 
-struct kl_error *kl_gather(struct kl_job *job, const struct kl_paths *paths,
-			   const struct kl_gathering *gathering)
+static struct kl_error *gather_here(struct kl_job *job, const struct kl_paths *paths,
+				    const struct kl_gathering *gathering)
 {
 	struct pool pool = { job, paths, gathering, .lock = PTHREAD_MUTEX_INITIALIZER };
 	cpu_set_t cores;
@@ -138,4 +124,47 @@ struct kl_error *kl_gather(struct kl_job *job, const struct kl_paths *paths,
 	while (count)
 		pthread_join(threads[--count], NULL);
 	return pool.error;
+}
+
+static struct kl_error *fill(const struct kl_paths *paths, const struct kl_gathering *gathering,
+			     struct kl_job **ret)
+{
+	kl_job_destroy(*ret);
+	*ret = kl_job_create();
+	if (!*ret)
+		return kl_error_nomem();
+	(*ret)->tuning = gathering->tuning ?: (*ret)->tuning;
+	return (gathering->gather ?: gather_here)(*ret, paths, gathering);
+}
+
+struct kl_error *kl_gather(const char *const *inputs, size_t count,
+			   const struct kl_gathering *gathering, struct kl_job **ret)
+{
+	KL_SCOPED(kl_paths) struct kl_paths paths = { 0 }, kept = { 0 }, losses = { 0 };
+	KL_SCOPED(kl_job_destroy) struct kl_job *job = NULL;
+	bool are_found = true;
+	size_t stray_count = 0;
+	for (size_t i = 0; i < count; i++) {
+		KL_TRY(add_paths(&paths, inputs[i], gathering->ignored));
+		are_found &= kl_is_folder(inputs[i]);
+	}
+	KL_TRY(fill(&paths, gathering, &job));
+	KL_TRY(kl_job_find_strays(job, &stray_count));
+	KL_TRY(kl_job_tell_strays(
+		job, are_found ? "is left out" : "counts in the totals all the same", &losses));
+	// Totals cannot be taken apart again.
+	if (stray_count && are_found) {
+		kl_vec_each (source, &job->sources)
+			if (source->oddity)
+				*paths.items[source->place] = 0;
+		kl_vec_each (path, &paths)
+			if (**path)
+				KL_TRY(kl_paths_add(&kept, "%s", *path));
+		KL_TRY(fill(&kept, gathering, &job));
+	}
+	kl_vec_each (loss, &losses)
+		KL_TRY(kl_paths_add(&job->losses, "%s", *loss));
+	KL_TRY(kl_job_finish(job));
+	*ret = kl_take(job);
+	return NULL;
 }

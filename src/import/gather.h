@@ -8,22 +8,25 @@
 // A directory that is no workload.
 bool kl_is_folder(const char *path);
 
-// Adds the path or, for a folder, the traces in it.
-struct kl_error *kl_gather_paths(struct kl_paths *paths, const char *path);
-
 struct kl_gathering {
 	unsigned tables; // As for kl_digest_make.
 	bool is_frugal;
 	const struct kl_tuning *tuning;
 	int64_t thread_count; // 0 for one on each core.
+	const char *ignored;  // A file that is no input, or NULL.
+	// Adds the digests of all to the job, in place of this machine's threads; or NULL.
+	struct kl_error *(*gather)(struct kl_job *job, const struct kl_paths *paths,
+				   const struct kl_gathering *gathering);
+	const void *state;
 };
 
 // Writes the digest of an input, which is one of failure if that cannot be read.
 struct kl_error *kl_gather_digest(const char *path, const struct kl_gathering *gathering,
 				  FILE *out);
 
-// Adds the digests of all to the job.
-struct kl_error *kl_gather(struct kl_job *job, const struct kl_paths *paths,
-			   const struct kl_gathering *gathering);
+// Makes the finished job of these traces and folders. What a folder has of other runs is left out.
+// The caller destroys *ret.
+struct kl_error *kl_gather(const char *const *inputs, size_t count,
+			   const struct kl_gathering *gathering, struct kl_job **ret);
 
 #endif

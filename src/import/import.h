@@ -32,7 +32,7 @@ struct kl_error *kl_import_open(const char *path, enum kl_need_of_reader need,
 struct kl_error *kl_import_open_together(const struct kl_paths *paths,
 					 const struct kl_choice *choice, struct kl_trace **ret);
 
-// Finishes and consumes a job, and makes the hollow trace that stands for it.
+// Consumes a finished job, and makes the hollow trace that stands for it.
 struct kl_error *kl_import_open_hollow(const char *name, struct kl_job *job, struct kl_trace **ret);
 
 // Opens it `count` times, for as many threads, with a current outline. `ret` starts zeroed, and the

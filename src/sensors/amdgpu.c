@@ -137,11 +137,11 @@ static bool read_address(int directory, const struct kl_meters *meters, char *re
 
 struct kl_error *kl_amdgpu_find(struct kl_meters *meters)
 {
-	KL_SCOPED(kl_sysfs_list) glob_t cards;
-	kl_sysfs_list("class/drm/card[0-9]*/device", &cards);
-	for (size_t i = 0; i < cards.gl_pathc; i++) {
+	KL_SCOPED(kl_paths) struct kl_paths cards = { 0 };
+	KL_TRY(kl_sysfs_list("class/drm/card[0-9]*/device", &cards));
+	for (size_t i = 0; i < cards.count; i++) {
 		KL_SCOPED(close)
-		int directory = open(cards.gl_pathv[i], O_PATH | O_DIRECTORY | O_CLOEXEC);
+		int directory = open(cards.items[i], O_PATH | O_DIRECTORY | O_CLOEXEC);
 		struct kl_meter_facts *facts;
 		char address[sizeof(facts->address)];
 		if (directory < 0 || !read_address(directory, meters, address, sizeof(address)))

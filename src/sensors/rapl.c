@@ -77,10 +77,10 @@ struct kl_error *kl_rapl_find(struct kl_meters *meters)
 						"class/powercap/intel-rapl-mmio:*" };
 	size_t first = meters->count;
 	for (size_t kind = 0; kind < KL_COUNT(patterns); kind++) {
-		KL_SCOPED(kl_sysfs_list) glob_t zones;
-		kl_sysfs_list(patterns[kind], &zones);
-		for (size_t i = 0; i < zones.gl_pathc; i++)
-			KL_TRY(add_zone(meters, zones.gl_pathv[i]));
+		KL_SCOPED(kl_paths) struct kl_paths zones = { 0 };
+		KL_TRY(kl_sysfs_list(patterns[kind], &zones));
+		for (size_t i = 0; i < zones.count; i++)
+			KL_TRY(add_zone(meters, zones.items[i]));
 	}
 	// The platform's domain includes the packages.
 	bool has_package = false;

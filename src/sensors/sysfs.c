@@ -5,19 +5,12 @@
 #include <math.h>
 #include <sys/stat.h>
 
-#include "base/buffer.h"
 #include "base/cleanup.h"
 
-void kl_sysfs_list(const char *pattern, glob_t *ret)
+struct kl_error *kl_sysfs_list(const char *pattern, struct kl_paths *ret)
 {
 	const char *root = getenv("KERNLIGHT_SYSFS_ROOT");
-	KL_SCOPED(kl_buffer) struct kl_buffer whole = { 0 };
-	for (root = root && *root ? root : "/sys"; *root; root++)
-		kl_buffer_printf(&whole, "%s%c", strchr("\\*?[", *root) ? "\\" : "", *root);
-	kl_buffer_printf(&whole, "/%s", pattern);
-	*ret = (glob_t){ 0 };
-	if (!whole.failed)
-		glob(kl_buffer_text(&whole), 0, NULL, ret);
+	return kl_paths_find(ret, root && *root ? root : "/sys", pattern);
 }
 
 // sysfs makes the text anew for each read from the start. Opening costs as much as all the rest.

@@ -3,18 +3,12 @@
 #ifndef KL_SENSORS_SYSFS_H
 #define KL_SENSORS_SYSFS_H
 
-#include <glob.h>
 #include <sys/types.h>
 
-#include "base/compiler.h"
+#include "base/paths.h"
 
 // The paths below the root that match a shell pattern, in order. The caller cleans up.
-void kl_sysfs_list(const char *pattern, glob_t *ret);
-
-static inline void kl_sysfs_list_cleanup(glob_t *list)
-{
-	globfree(list);
-}
+struct kl_error *kl_sysfs_list(const char *pattern, struct kl_paths *ret);
 
 // These take a path relative to an open directory. The first gives the length, or -1 with errno
 // set.

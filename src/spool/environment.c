@@ -29,15 +29,10 @@ static const struct list *const preload_list = &lists[0];
 
 static const char spool_prefix[] = KL_SPOOL_VARIABLE "=";
 
-static bool starts_with(const char *text, const char *prefix)
-{
-	return !strncmp(text, prefix, strlen(prefix));
-}
-
 static const char *find_value(char *const *variables, const char *prefix)
 {
 	for (; variables && *variables; variables++)
-		if (starts_with(*variables, prefix))
+		if (kl_starts_with(*variables, prefix))
 			return *variables + strlen(prefix);
 	return NULL;
 }
@@ -58,7 +53,8 @@ static size_t match_entry(const struct kl_control *control, const struct list *l
 			  const char *text)
 {
 	const char *directory = directory_of(control, list);
-	if (!starts_with(text, directory) || !starts_with(text + strlen(directory), list->entry))
+	if (!kl_starts_with(text, directory) ||
+	    !kl_starts_with(text + strlen(directory), list->entry))
 		return 0;
 	size_t length = strlen(directory) + strlen(list->entry);
 	return !text[length] || text[length] == ':' || text[length] == ' ' ? length : 0;
@@ -148,7 +144,7 @@ static size_t remove_variable(char **variables, size_t count, const char *prefix
 {
 	size_t kept = 0;
 	for (size_t i = 0; i < count; i++)
-		if (!starts_with(variables[i], prefix))
+		if (!kl_starts_with(variables[i], prefix))
 			variables[kept++] = variables[i];
 	return kept;
 }

@@ -19,7 +19,8 @@
 
 #include "spool/rank.h"
 
-#define KL_SPOOL_VERSION 3
+// `kernlight recover` must go on reading each version that was released; see tests/traces.
+#define KL_SPOOL_VERSION 1
 #define KL_PROCESS_MAGIC (UINT64_C(0x636f72706c6b00) | (uint64_t)KL_SPOOL_VERSION << 56)
 #define KL_CHUNK_MAGIC UINT32_C(0x6b6e6863)
 

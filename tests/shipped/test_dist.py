@@ -71,7 +71,13 @@ def test_the_wheel_on_glibc_2_28(unpacked):
         pytest.skip("user namespaces are not allowed here")
     tools = ROOT / "build/manylinux"
     [libraries] = tools.glob("*/sysroot/lib64")
-    mounts = {"lib64": libraries, "python": tools, "wheel": unpacked, "proc": "/proc", "dev": "/dev"}
+    mounts = {
+        "lib64": libraries,
+        "python": tools,
+        "wheel": unpacked,
+        "proc": "/proc",
+        "dev": "/dev",
+    }
     for name in (*mounts, "tmp"):
         Path(name).mkdir()
     script = "".join(f"mount --rbind '{source}' {name} && " for name, source in mounts.items())

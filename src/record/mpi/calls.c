@@ -92,8 +92,11 @@ static void conclude(struct kl_mpi_function *function, unsigned form, const uint
 	enum kl_mpi_role role = function->role;
 	if (role == KL_MPI_INIT)
 		kl_communicator_find(kl_mpi.world);
-	if (function->made)
+	// The last one with this handle may have been used while it was freed, or freed unseen.
+	if (function->made) {
+		kl_communicator_forget(kl_mpi_read_handle(words[function->made]));
 		kl_communicator_find(kl_mpi_read_handle(words[function->made]));
+	}
 	struct kl_communicator *communicator =
 		function->comm		? kl_communicator_find(kl_mpi_handle(words[function->comm]))
 		: role == KL_MPI_REMOTE ? &window

@@ -1,0 +1,94 @@
+// Writes the traces of a job as one, or the hollow trace that stands for them.
+#include "base/cleanup.h"
+#include "import/gather.h"
+#include "import/intake.h"
+#include "import/plan.h"
+
+static struct kl_error *add_placed(struct kl_feed *feed, const struct kl_placing *placing,
+				   bool *has_tables)
+{
+	const struct kl_source_trace *own = placing->source;
+	KL_SCOPED(kl_intake) struct kl_intake source = { own->path };
+	if (own->failure)
+		return NULL;
+	// Ranks run side by side, so there is no break between them.
+	if (!placing->node && !own->leader->warp.knots.count) {
+		KL_TRY(kl_intake_init(&source, own->path));
+		return kl_intake_add(feed, &source, own->first_rank < 0 ? (int64_t)own->place : 0,
+				     has_tables);
+	}
+	KL_TRY(kl_intake_settle(feed, has_tables));
+	KL_TRY(kl_import_open(own->path, KL_NEEDS_TOTALS, NULL, &source.trace));
+	KL_TRY(kl_metadata_add_moved(&feed->metadata, source.trace));
+	feed->copier.node = placing->node;
+	feed->copier.warp = &own->leader->warp;
+	struct kl_error *err = kl_copier_add(&feed->copier, source.trace, NULL);
+	feed->copier.node = 0;
+	feed->copier.warp = NULL;
+	return err;
+}
+
+// An input that was named must be readable. Of a folder, one is enough.
+static struct kl_error *check_failures(const struct kl_job *job, const char *const *inputs,
+				       size_t count)
+{
+	const struct kl_source_trace *first = *job->ordered.items;
+	kl_vec_each (source, &job->ordered)
+		for (size_t i = 0; (*source)->failure && i < count; i++)
+			if (!strcmp((*source)->path, inputs[i]))
+				return kl_error_new(KL_ERR_FORMAT, "%s", (*source)->failure);
+	return job->members.count ? NULL : kl_error_new(KL_ERR_FORMAT, "%s", first->failure);
+}
+
+struct kl_error *kl_import_merge(const char *const *inputs, size_t count, const char *output)
+{
+	KL_SCOPED(kl_feed) struct kl_feed feed = { 0 };
+	KL_SCOPED(kl_job_destroy) struct kl_job *job = NULL;
+	KL_SCOPED(free) struct kl_placing *placings = NULL;
+	KL_TRY(kl_writer_open(output, &feed.copier.writer));
+	KL_TRY(kl_gather(inputs, count, &(struct kl_gathering){ .ignored = output }, &job));
+	KL_TRY(check_failures(job, inputs, count));
+	KL_TRY(kl_plan_make(job, &placings));
+	bool has_tables = false;
+	for (const struct kl_placing *placing = placings; placing->source; placing++)
+		KL_TRY(add_placed(&feed, placing, &has_tables));
+	KL_TRY(kl_intake_settle(&feed, &has_tables));
+	KL_TRY(kl_plan_write(job, placings, &feed));
+	return kl_intake_finish(&feed);
+}
+
+struct health_copier {
+	struct kl_sink sink;
+	struct kl_copier *copier;
+};
+
+static struct kl_error *copy_health(struct kl_sink *sink, const struct kl_value *row)
+{
+	struct kl_copier *copier = ((struct health_copier *)sink)->copier;
+	kl_copier_sum(copier, KL_TABLE_HEALTH,
+		      (int64_t[KL_SUMS_MAX_COLUMNS]){ kl_copier_text(copier, row[0].bytes),
+						      row[1].integer, row[2].integer,
+						      kl_copier_text(copier, row[3].bytes),
+						      kl_copier_text(copier, row[4].bytes) });
+	return NULL;
+}
+
+struct kl_error *kl_intake_write_hollow(const struct kl_job *job, const char *output)
+{
+	KL_SCOPED(kl_feed) struct kl_feed feed = { 0 };
+	KL_SCOPED(free) struct kl_placing *placings = NULL;
+	KL_TRY(check_failures(job, NULL, 0));
+	KL_TRY(kl_writer_open(output, &feed.copier.writer));
+	KL_TRY(kl_plan_make(job, &placings));
+	KL_TRY(kl_plan_write(job, placings, &feed));
+	KL_TRY(kl_metadata_set(&feed.metadata, "command",
+			       job->sources.items[job->members.items->source].command));
+	kl_vec_each (member, &job->members)
+		KL_WRITE_ROW(feed.copier.writer, KL_TABLE_RANK, 0, kl_integer(member->pid),
+			     kl_integer(member->rank), kl_integer(job->size), kl_text(member->host),
+			     kl_integer(0));
+	int place = kl_joinable_find(&kl_analysis_health);
+	KL_TRY(kl_joined_list(&job->tables[place], place,
+			      &(struct health_copier){ { copy_health }, &feed.copier }.sink));
+	return kl_intake_finish(&feed);
+}
