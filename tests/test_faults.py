@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from jobs import write_uneven
 from support import Trace, kernlight
 
 THREADS, STEPS = 2, 400
@@ -209,3 +210,17 @@ def test_in_a_reader(faults, build, record, arguments, kind, caller, stride):
             assert (result.stdout, out.read_bytes()) == right
         assert sorted(os.listdir()) == sorted([out.name, trace.name])
     assert trace.read_bytes() == before
+
+
+@pytest.mark.parametrize(("kind", "caller", "stride"), [("memory", "!lib", 7), ("file", "", 3)])
+def test_in_the_report_of_a_job(faults, kind, caller, stride):
+    write_uneven("job", 2, 3, lambda rank: {"offset": rank * 10**9})
+    command = "report", "job", "--jobs=1", "--table=ranks,stragglers,imbalance,functions"
+    right = kernlight(*command).stdout
+    for env in faults(kind, "kernlight", caller, stride):
+        result = kernlight(*command, env=env, status=None)
+        if result.returncode:
+            assert result.returncode == 1, result.stderr
+            assert result.stderr.splitlines()[-1].startswith("kernlight: ")
+        else:
+            assert result.stdout == right or re.search(r"job/\d.rpd", result.stderr)
