@@ -20,6 +20,10 @@ enum {
 	// Threads are read side by side, this much at a time, so that little work waits for its
 	// launch.
 	STEP_MS = 10,
+	// Busy threads write in 10 ms what takes 60 to read, and the collector can yield only
+	// between steps. But each step visits every thread.
+	SHORT_STEP_MS = 1,
+	MAX_SHORT_STEP_THREADS = 64,
 };
 
 struct kl_follower *kl_follower_create(struct kl_draft *draft, const struct kl_spool *spool,
@@ -282,7 +286,9 @@ static uint64_t read_step(struct kl_follower *process, uint64_t horizon)
 
 void kl_follower_read(struct kl_follower *process, uint64_t horizon)
 {
-	uint64_t step = STEP_MS * process->draft->ticks_per_ms;
+	bool is_short = process->draft->courtesy.is_on && !process->gone_ticks &&
+			process->threads.count <= MAX_SHORT_STEP_THREADS;
+	uint64_t step = (is_short ? SHORT_STEP_MS : STEP_MS) * process->draft->ticks_per_ms;
 	uint64_t reached = KL_MIN(process->read_ticks, horizon), next = reached;
 	process->outside.is_exhausted = false;
 	do {
