@@ -24,7 +24,12 @@ def launches() -> None:
     program = compile_c("launches", "-lOpenCL")
     for name, count, batch in (("each finished", 20_000, 1), ("batches of 100", 200_000, 100)):
         loop = [program, count, batch]
-        ns = compare(printed, {"untraced": loop, "kernlight": [*RUN, *loop]}, 15)
+        commands = {
+            "untraced": loop,
+            "timed by the program": [*loop, "timed"],
+            "kernlight": [*RUN, *loop],
+        }
+        ns = compare(printed, commands, 15 if batch == 1 else 41)
         require_rows("SELECT count(*) FROM rocpd_op", count + 1000)
         for who, value in ns.items():
             show(f"{name}, {who}", value / 1e3, "us")
