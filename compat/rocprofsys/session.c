@@ -163,21 +163,14 @@ struct kl_error *kl_tool_rocprofsys_collect(const char *name, char **words,
 		      NULL);
 }
 
-// The interpreter is PYTHON_EXECUTABLE, or that of the environment in which this is installed.
 struct kl_error *kl_tool_rocprofsys_python(const char *name KL_UNUSED, char **words,
 					   int *exit_status)
 {
 	struct kl_install install;
 	KL_TRY(kl_install_find(&install));
-	KL_SCOPED(free) char *self = realpath("/proc/self/exe", NULL);
-	KL_SCOPED(kl_buffer) struct kl_buffer beside = { 0 };
-	kl_buffer_printf(&beside, "%s/python3", self ? dirname(self) : "");
-	const char *python = getenv("PYTHON_EXECUTABLE");
-	if (!python || !*python)
-		python =
-			access(kl_buffer_text(&beside), X_OK) ? "python3" : kl_buffer_text(&beside);
 	KL_SCOPED(kl_flags) struct kl_flags command = { 0 };
-	kl_flags_add(&command, "%s", python);
+	KL_TRY(kl_install_add_python(&command.words, "PYTHON_EXECUTABLE"));
+	const char *python = *command.words.items;
 	kl_flags_add(&command, "%s/rocprofsys/__main__.py", dirname(install.package));
 	for (; *words; words++)
 		kl_flags_add(&command, "%s", *words);

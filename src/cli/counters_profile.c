@@ -1,10 +1,10 @@
 // kernlight counters profile
-#include <libgen.h>
 
 #include "base/cleanup.h"
 #include "base/paths.h"
 #include "base/text.h"
 #include "cli/counters.h"
+#include "cli/install.h"
 #include "cli/quantity.h"
 #include "cli/recording.h"
 #include "counters/profile.h"
@@ -47,12 +47,10 @@ static struct kl_error *profile(const struct kl_arguments *arguments, int *exit_
 	kl_fill_closed_descriptors();
 	KL_SCOPED(kl_counters_request) struct kl_counters_request request = { 0 };
 	KL_TRY(kl_counters_request_init(&request, arguments));
-	// kernlight-compat runs this too, and lies beside the command.
-	KL_SCOPED(free) char *self = realpath("/proc/self/exe", NULL);
-	bool is_compat = self && strcmp(strrchr(self, '/'), "/kernlight-compat") == 0;
-	KL_SCOPED(free) char *beside = is_compat ? kl_path_join(dirname(self), "kernlight") : NULL;
+	char self[PATH_MAX];
+	KL_TRY(kl_install_command(self));
 	struct kl_profile_plan plan = { .command = arguments->operands.items,
-					.own_program = beside ?: self ?: "kernlight",
+					.own_program = self,
 					.corrections = kl_counters_corrections(&request),
 					.choices = request.blocks.items,
 					.catalog = request.catalog,

@@ -51,9 +51,8 @@ static struct kl_error *add_error(struct kl_doctor *doctor, struct kl_error *err
 
 static struct kl_error *check_install(struct kl_doctor *doctor)
 {
-	struct kl_error *err = kl_install_find(&doctor->install);
-	if (!err && !realpath("/proc/self/exe", doctor->prober.command))
-		err = kl_error_errno("cannot find this command's own file in /proc");
+	struct kl_error *err =
+		kl_install_find(&doctor->install) ?: kl_install_command(doctor->prober.command);
 	if (err)
 		return add_error(doctor, err,
 				 REINSTALL ", and link to the command rather than copy it");

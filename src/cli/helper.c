@@ -12,26 +12,13 @@
 #include "base/paths.h"
 #include "cli/install.h"
 
-// pip puts the command beside its environment's interpreter.
-static struct kl_error *add_python(struct kl_paths *words)
-{
-	const char *given = getenv("KERNLIGHT_PYTHON_EXECUTABLE");
-	KL_SCOPED(free)
-	char *command = realpath("/proc/self/exe", NULL),
-	     *beside = command ? kl_path_join(dirname(command), "python3") : NULL;
-	return kl_paths_add(words, "%s",
-			    given && *given		      ? given
-			    : beside && !access(beside, X_OK) ? beside
-							      : "python3");
-}
-
 struct kl_error *kl_helper_start(struct kl_helper *helper, const char *module,
 				 const char *const *words, FILE *input)
 {
 	struct kl_install install;
 	KL_SCOPED(kl_paths) struct kl_paths command = { 0 };
 	KL_TRY(kl_install_find(&install));
-	KL_TRY(add_python(&command));
+	KL_TRY(kl_install_add_python(&command, "KERNLIGHT_PYTHON_EXECUTABLE"));
 	KL_TRY(kl_paths_add(&command, "%s/_helpers/%s.py", install.package, module));
 	KL_TRY(kl_paths_add_all(&command, words));
 	int ends[2];

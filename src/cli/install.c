@@ -4,9 +4,9 @@
 
 #include <libgen.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "base/cleanup.h"
-#include "base/paths.h"
 #include "spool/environment.h"
 
 // From the command's directory.
@@ -24,11 +24,33 @@ static bool find_package(const char *directory, const char *pattern, char *ret)
 	return found.count && realpath(dirname(*found.items), ret);
 }
 
+struct kl_error *kl_install_command(char ret[PATH_MAX])
+{
+	if (!realpath("/proc/self/exe", ret))
+		return kl_error_errno("cannot find this command's own file in /proc");
+	char *name = strrchr(ret, '/');
+	if (!strcmp(name, "/kernlight-compat"))
+		name[strlen("/kernlight")] = 0;
+	return NULL;
+}
+
+// pip puts the command beside its environment's interpreter.
+struct kl_error *kl_install_add_python(struct kl_paths *words, const char *variable)
+{
+	const char *given = getenv(variable);
+	if (given && *given)
+		return kl_paths_add(words, "%s", given);
+	char command[PATH_MAX];
+	KL_TRY(kl_install_command(command));
+	KL_SCOPED(free) char *beside = kl_path_join(dirname(command), "python3");
+	KL_TRY(kl_error_unless(beside));
+	return kl_paths_add(words, "%s", access(beside, X_OK) ? "python3" : beside);
+}
+
 struct kl_error *kl_install_find(struct kl_install *ret)
 {
-	KL_SCOPED(free) char *command = realpath("/proc/self/exe", NULL);
-	if (!command)
-		return kl_error_errno("cannot find this command's own file in /proc");
+	char command[PATH_MAX];
+	KL_TRY(kl_install_command(command));
 	const char *directory = dirname(command);
 	for (size_t i = 0; i < KL_COUNT(patterns); i++) {
 		if (!find_package(directory, patterns[i], ret->package))

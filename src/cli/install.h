@@ -4,7 +4,7 @@
 
 #include <limits.h>
 
-#include "base/error.h"
+#include "base/paths.h"
 
 struct kl_install {
 	char package[PATH_MAX]; // The Python package, with the libraries that programs load.
@@ -12,5 +12,11 @@ struct kl_install {
 };
 
 struct kl_error *kl_install_find(struct kl_install *ret);
+
+// The path of kernlight itself, also from kernlight-compat, which lies beside it.
+struct kl_error *kl_install_command(char ret[PATH_MAX]);
+
+// Adds the interpreter that the variable names, or else that of this install's environment.
+struct kl_error *kl_install_add_python(struct kl_paths *words, const char *variable);
 
 #endif

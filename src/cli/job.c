@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "cli/helper.h"
+#include "cli/install.h"
 #include "cli/quantity.h"
 #include "import/gather.h"
 
@@ -18,10 +19,11 @@ static struct kl_error *add_digest_words(struct kl_paths *words,
 					 const struct kl_arguments *arguments,
 					 const struct kl_gathering *gathering)
 {
-	KL_SCOPED(free) char *command = realpath("/proc/self/exe", NULL);
+	char command[PATH_MAX];
+	KL_TRY(kl_install_command(command));
 	const char *file = kl_arguments_value(arguments, "categories", NULL);
 	KL_SCOPED(free) char *categories = file ? realpath(file, NULL) : NULL;
-	KL_TRY(kl_paths_add_all(words, (const char *[]){ command ?: "kernlight", "digest",
+	KL_TRY(kl_paths_add_all(words, (const char *[]){ command, "digest",
 							 gathering->is_frugal ? "--frugal" : NULL,
 							 NULL }));
 	KL_TRY(kl_paths_add(words, "--tables=%u", gathering->tables));

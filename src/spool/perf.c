@@ -63,28 +63,27 @@ int kl_perf_open_signal(int32_t tid, int64_t period_ns, bool is_once)
 	return -1;
 }
 
+static struct perf_event_attr describe_counter(const struct kl_event_setting *event)
+{
+	return (struct perf_event_attr){ .type = event->type,
+					 .config = event->config,
+					 .read_format = PERF_FORMAT_GROUP |
+							PERF_FORMAT_TOTAL_TIME_ENABLED |
+							PERF_FORMAT_TOTAL_TIME_RUNNING,
+					 .exclude_kernel = event->is_user_only != 0 };
+}
+
 int kl_perf_open_counter(const struct kl_event_setting *event, int leader)
 {
-	return open_event(&(struct perf_event_attr){ .type = event->type,
-						     .config = event->config,
-						     .read_format = PERF_FORMAT_GROUP |
-								    PERF_FORMAT_TOTAL_TIME_ENABLED |
-								    PERF_FORMAT_TOTAL_TIME_RUNNING,
-						     .disabled = leader < 0,
-						     .exclude_kernel = event->is_user_only != 0 },
-			  0, leader);
+	struct perf_event_attr wish = describe_counter(event);
+	wish.disabled = leader < 0;
+	return open_event(&wish, 0, leader);
 }
 
 int kl_perf_open_process_counter(const struct kl_event_setting *event)
 {
-	struct perf_event_attr wish = { .type = event->type,
-					.config = event->config,
-					.read_format = PERF_FORMAT_GROUP |
-						       PERF_FORMAT_TOTAL_TIME_ENABLED |
-						       PERF_FORMAT_TOTAL_TIME_RUNNING,
-					.inherit = true,
-					.inherit_thread = true,
-					.exclude_kernel = event->is_user_only != 0 };
+	struct perf_event_attr wish = describe_counter(event);
+	wish.inherit = wish.inherit_thread = true;
 	int fd = open_event(&wish, 0, -1);
 	// Before Linux 5.13, child processes count too.
 	wish.inherit_thread = false;
