@@ -119,6 +119,15 @@ def test_a_wrapper_is_judged_by_what_it_does(programs, wrapper, detail, remedy):
     check_unusable(doctor()["python"], detail, remedy)
 
 
+def test_a_shim_with_no_interpreter_behind_it_is_not_listed(programs):
+    shims = programs / "shims"
+    shims.mkdir()
+    add_program(shims / "python2", "echo 'pyenv: python2: command not found' >&2; exit 127")
+    check_unusable(doctor(PATH=str(shims))["python"], "there is no interpreter", "PATH")
+    (shims / "python3").symlink_to(sys.executable)
+    assert [row["status"] for row in doctor(PATH=str(shims))["python"]] == ["usable"]
+
+
 def test_a_broken_module_or_layer_spoils_only_its_source(programs, install):
     (programs / "python").symlink_to(sys.executable)
     for name in ("_native.abi3.so", "libkernlight-opencl.so"):

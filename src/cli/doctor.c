@@ -31,6 +31,7 @@ struct kl_error *kl_doctor_add(struct kl_doctor *doctor, struct kl_finding findi
 	va_start(arguments, format);
 	vsnprintf(detail, sizeof(detail), format, arguments);
 	va_end(arguments);
+	doctor->row_count++;
 	doctor->has_unusable |= !finding.is_usable;
 	return KL_ADD_ROW(doctor->sink, kl_text(doctor->source),
 			  kl_text(finding.is_usable ? "usable" : "unusable"),

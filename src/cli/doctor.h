@@ -12,6 +12,7 @@ struct kl_doctor {
 	struct kl_sink *sink;
 	const char *source; // Of the check under way.
 	bool has_unusable;  // In that check.
+	size_t row_count;
 };
 
 struct kl_finding {

@@ -142,6 +142,7 @@ static struct kl_error *try_in(const struct kl_prober *prober, const char *direc
 			 prober->timeout_s);
 	else if (status)
 		describe_failure(directory, status, ret->failure);
+	ret->is_missing = WIFEXITED(status) && WEXITSTATUS(status) == 127;
 	read_text(directory, "output", ret->output);
 	return NULL;
 }

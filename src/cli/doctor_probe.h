@@ -21,6 +21,7 @@ struct kl_prober {
 struct kl_probe {
 	char output[KL_PROBE_TEXT_BYTES];
 	char failure[KL_PROBE_TEXT_BYTES]; // Why the command did not succeed, or empty.
+	bool is_missing;		   // It ended as a shell does that finds no command.
 	char answer[KL_PROBE_TEXT_BYTES];  // The text that the SQL gave on the trace, or empty.
 };
 

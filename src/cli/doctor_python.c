@@ -81,6 +81,9 @@ static struct kl_error *check_one(struct kl_doctor *doctor, const char *path,
 	struct kl_probe probe;
 	const char *command[] = { path, "-c", script, doctor->install.package, NULL };
 	KL_TRY(kl_probe_run(&doctor->prober, command, question, &probe));
+	// pyenv and asdf keep a shim for every version, whether or not it is chosen.
+	if (probe.is_missing && strstr(path, "/shims/"))
+		return NULL;
 	if (*probe.failure)
 		return kl_doctor_add(doctor,
 				     (struct kl_finding){ false, path, "see if it runs by itself" },
@@ -117,11 +120,12 @@ struct kl_error *kl_doctor_check_python(struct kl_doctor *doctor)
 	if (!list)
 		return kl_error_nomem();
 	KL_SCOPED(kl_strings) struct kl_strings seen = { 0 };
+	size_t earlier_count = doctor->row_count;
 	// Whatever lies in the working directory is not run merely for its name.
 	for (char *rest = list, *directory; (directory = strsep(&rest, ":"));)
 		if (*directory == '/')
 			KL_TRY(check_directory(doctor, directory, &seen));
-	if (seen.all.count)
+	if (doctor->row_count > earlier_count)
 		return NULL;
 	return kl_doctor_add(doctor,
 			     (struct kl_finding){ .remedy = "add the directory of one to PATH" },
