@@ -1,4 +1,6 @@
-"""A part of a trace, in kernlight report and kernlight trim."""
+"""A part of a trace, in kernlight report, trim and export."""
+
+import json
 
 import pytest
 
@@ -36,6 +38,21 @@ def test_ways_to_choose(trace, flags, kernels):
     kernlight("trim", trace.path, "-o", "part.rpd", *flags)
     assert Trace("part.rpd").table("calltree") == trace.table("calltree", *flags)
     assert "this is a part of a trace" in kernlight("report", trace.path, *flags).stdout
+
+
+@pytest.mark.parametrize(
+    ("flags", "kernels"),
+    [
+        (["--region=step [ac]"], ["a", "c"]),
+        (["--device=1"], ["b"]),
+        (["--device=0", "--pid=20"], ["c"]),
+        (["--region=step [ac]", "--start=@step b"], ["c"]),
+    ],
+)
+def test_an_export_chooses_as_a_report_does(trace, flags, kernels):
+    exported = kernlight("export", trace.path, "--format=chrome", "-o", "-", *flags).stdout
+    names = [event.get("name") for event in json.loads(exported)["traceEvents"]]
+    assert sorted(name for name in names if name in ("a", "b", "c")) == kernels
 
 
 def test_calls_are_cut_to_the_window(trace):

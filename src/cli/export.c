@@ -139,13 +139,19 @@ static struct kl_error *export_trace(const struct kl_arguments *arguments,
 					  kl_arguments_value(arguments, "source", NULL) };
 	struct kl_choice choice;
 	KL_TRY(kl_choice_read(arguments, &choice));
+	// These two choose by the launch of each op, which only a trimmed trace can do.
+	struct kl_choice part = { 0 };
+	if (choice.region || choice.devices) {
+		part = choice;
+		choice = (struct kl_choice){ 0 };
+	}
 	bool is_plain = is_since_start(choice.start) && is_since_start(choice.end);
 
 	// Reaching the file size limit is then an error with a message.
 	signal(SIGXFSZ, SIG_IGN);
 	KL_TRY(kl_import_open(input,
 			      request.format->draw || !is_plain ? KL_NEEDS_TOTALS : KL_NEEDS_ROWS,
-			      NULL, &request.trace));
+			      &part, &request.trace));
 	if (request.trace->is_converted)
 		KL_TRY(kl_notes_print_losses(request.trace));
 	selection.start_ns = choice.start.unit ? choice.start.ns : -1;
@@ -174,11 +180,6 @@ static const struct kl_option options[] = {
 	  "time     the default otherwise\n"
 	  "gpu      the GPU time launched from it",
 	  .choices = "samples time gpu" },
-	{ "start", 0, "TIME",
-	  "Leave out what ends before TIME: 1.5s or 25% into\nthe trace, -2s before its end, or "
-	  "@NAME of a mark" },
-	{ "end", 0, "TIME", "Leave out what begins after it" },
-	{ "pid", 0, "PIDS", "Only these processes, with their GPU work" },
 	{ "source", 0, "SOURCES",
 	  "Only these on a timeline: python, native, regions,\n"
 	  "runtime, gpu, counters, samples",
@@ -200,7 +201,7 @@ const struct kl_command kl_command_export = {
 		    "  kernlight export trace.rpd -o part.json --start 30s --end 31s --source "
 		    "regions,gpu\n"
 		    "  kernlight export trace.rpd -o - --format chrome | gzip > trace.json.gz\n",
-	.options = { options },
+	.options = { options, kl_choice_options },
 	.min_operands = 1,
 	.max_operands = 1,
 	.run = export_trace,
