@@ -12,13 +12,13 @@ COLLECTIVE, BARRIER = 4, 5
 class Rank(Crafted):
     """Takes true times, and stores them by its own clock."""
 
-    def __init__(self, folder, rank, size, offset=0, drift=0.0, wall_error=0):
+    def __init__(self, folder, rank, size, offset=0, drift=0.0, wall_error=0, boot=None):
         Path(folder).mkdir(exist_ok=True)
         super().__init__(f"{folder}/{rank}.rpd")
         self.size, self.offset, self.drift = size, offset, drift
         self.counts, self.last = {}, START
         self.add("kl_rank", 10, rank, size, f"node{rank}", 0)
-        self.metadata(host=f"node{rank}", clock=f"boot {rank}", command="solve")
+        self.metadata(host=f"node{rank}", clock=boot or f"boot {rank}", command="solve")
         self.metadata(realtime_offset_ns=17 * 10**17 - offset + wall_error)
 
     def own(self, time):

@@ -86,6 +86,14 @@ def test_a_folder_gives_what_its_merged_trace_does(job):
     assert trace.metadata("pid_stride") == "10000000"
 
 
+def test_ranks_with_one_clock_and_one_pid_stay_apart():
+    trace = merge(write_uneven("job", clock=lambda rank: {"boot": "shared"}))
+    assert trace.column("SELECT DISTINCT pid FROM api ORDER BY 1") == [10, 10000010, 20000010]
+    assert [row["method"] for row in trace.table("clocks")] == ["reference", *["same clock"] * 2]
+    for name in JOB_TABLES:
+        assert table("job", name) == trace.table(name), name
+
+
 def test_the_order_and_the_threads_make_no_difference():
     write_uneven("job", 6, clock=lambda rank: {"offset": rank * 7 * MS, "drift": rank * 1e-5})
     paths = sorted(Path("job").iterdir())

@@ -47,7 +47,7 @@ static struct kl_error *merge(const struct kl_arguments *arguments, int *exit_st
 	const char *output = NULL;
 	KL_TRY(choose_output(arguments, &output));
 	KL_TRY(kl_import_merge((const char *const *)arguments->operands.items,
-			       arguments->operands.count, output));
+			       arguments->operands.count, 0, output));
 	return conclude(output);
 }
 

@@ -90,7 +90,7 @@ struct kl_error *kl_job_open(const struct kl_arguments *arguments, const struct 
 	if (needs_merging) {
 		KL_TRY(kl_import_open_together(
 			&(struct kl_paths){ arguments->operands.items, arguments->operands.count },
-			&reading->choice, ret));
+			gathering.thread_count, &reading->choice, ret));
 	} else {
 		struct kl_job *job = NULL;
 		KL_TRY(kl_gather(inputs, arguments->operands.count, &gathering, &job));

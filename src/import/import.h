@@ -10,8 +10,9 @@
 struct kl_error *kl_import(const char *const *inputs, size_t count, const char *output);
 
 // The same for the traces of a job, and folders of them. Each clock becomes a node, and is aligned
-// with that of the lowest rank.
-struct kl_error *kl_import_merge(const char *const *inputs, size_t count, const char *output);
+// with that of the lowest rank. `thread_count` is 0 for one on each core.
+struct kl_error *kl_import_merge(const char *const *inputs, size_t count, int64_t thread_count,
+				 const char *output);
 
 // Writes the chosen part of an input.
 struct kl_error *kl_import_part(const char *input, const struct kl_choice *choice,
@@ -29,7 +30,7 @@ struct kl_error *kl_import_open(const char *path, enum kl_need_of_reader need,
 				const struct kl_choice *choice, struct kl_trace **ret);
 
 // The same for several traces, as if they were a folder.
-struct kl_error *kl_import_open_together(const struct kl_paths *paths,
+struct kl_error *kl_import_open_together(const struct kl_paths *paths, int64_t thread_count,
 					 const struct kl_choice *choice, struct kl_trace **ret);
 
 // Consumes a finished job, and makes the hollow trace that stands for it.

@@ -15,6 +15,7 @@ struct kl_intake {
 	// Or it stands for these traces, or for this job.
 	const struct kl_paths *paths;
 	const struct kl_job *job;
+	int64_t thread_count; // For reading the traces.
 };
 
 struct kl_error *kl_intake_init(struct kl_intake *source, const char *path);

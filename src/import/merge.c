@@ -40,13 +40,16 @@ static struct kl_error *check_failures(const struct kl_job *job, const char *con
 	return job->members.count ? NULL : kl_error_new(KL_ERR_FORMAT, "%s", first->failure);
 }
 
-struct kl_error *kl_import_merge(const char *const *inputs, size_t count, const char *output)
+struct kl_error *kl_import_merge(const char *const *inputs, size_t count, int64_t thread_count,
+				 const char *output)
 {
 	KL_SCOPED(kl_feed) struct kl_feed feed = { 0 };
 	KL_SCOPED(kl_job_destroy) struct kl_job *job = NULL;
 	KL_SCOPED(free) struct kl_placing *placings = NULL;
 	KL_TRY(kl_writer_open(output, &feed.copier.writer));
-	KL_TRY(kl_gather(inputs, count, &(struct kl_gathering){ .ignored = output }, &job));
+	KL_TRY(kl_gather(inputs, count,
+			 &(struct kl_gathering){ .thread_count = thread_count, .ignored = output },
+			 &job));
 	KL_TRY(check_failures(job, inputs, count));
 	KL_TRY(kl_plan_make(job, &placings));
 	bool has_tables = false;

@@ -13,9 +13,9 @@ static struct kl_error *convert(struct kl_intake *source, const struct kl_choice
 		return kl_intake_write_hollow(source->job, output);
 	if (!choice && source->paths)
 		return kl_import_merge((const char *const *)source->paths->items,
-				       source->paths->count, output);
+				       source->paths->count, source->thread_count, output);
 	if (!choice && kl_is_folder(source->path))
-		return kl_import_merge(&source->path, 1, output);
+		return kl_import_merge(&source->path, 1, 0, output);
 	KL_SCOPED(kl_feed) struct kl_feed feed = { 0 };
 	KL_TRY(kl_writer_open(output, &feed.copier.writer));
 	if (choice)
@@ -85,10 +85,11 @@ struct kl_error *kl_import_open(const char *path, enum kl_need_of_reader need,
 	return NULL;
 }
 
-struct kl_error *kl_import_open_together(const struct kl_paths *paths,
+struct kl_error *kl_import_open_together(const struct kl_paths *paths, int64_t thread_count,
 					 const struct kl_choice *choice, struct kl_trace **ret)
 {
-	KL_SCOPED(kl_intake) struct kl_intake source = { *paths->items, .paths = paths };
+	KL_SCOPED(kl_intake)
+	struct kl_intake source = { *paths->items, .paths = paths, .thread_count = thread_count };
 	KL_TRY(convert_in_passing(&source, NULL, (struct twins){ 0 }));
 	KL_TRY(choose_part(&source, choice, (struct twins){ 0 }));
 	*ret = kl_take(source.trace);

@@ -2,6 +2,23 @@
 
 #include "base/cleanup.h"
 
+// Ranks can have one clock and one pid: containers may share a host name, and pids are reused.
+static struct kl_error *find_namesakes(const struct kl_job *job, struct kl_placing *placings)
+{
+	KL_SCOPED(kl_map) struct kl_map owners = { 0 };
+	kl_vec_each (member, &job->members) {
+		const struct kl_source_trace *source = &job->sources.items[member->source];
+		if (source->first_rank < 0)
+			continue;
+		uint64_t key = kl_map_key((uint32_t)source->leader->place, (uint32_t)member->pid);
+		uint64_t owner = kl_map_get(&owners, key);
+		if (!owner)
+			KL_TRY(kl_error_unless(kl_map_set(&owners, key, source->place + 1)));
+		placings[source->place].is_apart |= owner && owner != source->place + 1;
+	}
+	return NULL;
+}
+
 // Each clock is a node, in the order of the inputs. A trace that has several nodes keeps them
 // apart.
 struct kl_error *kl_plan_make(const struct kl_job *job, struct kl_placing **ret)
@@ -12,16 +29,19 @@ struct kl_error *kl_plan_make(const struct kl_job *job, struct kl_placing **ret)
 	KL_TRY(kl_error_unless(placings));
 	kl_vec_each (source, &job->sources)
 		placings[source->place].source = source;
+	KL_TRY(find_namesakes(job, placings));
 	int64_t next_node = 0;
 	for (struct kl_placing *placing = placings; placing->source; placing++) {
 		const struct kl_source_trace *source = placing->source;
-		uint64_t known =
-			source->node_count > 1 ? 0 : kl_map_get(&nodes, (uintptr_t)source->leader);
+		uint64_t known = source->node_count > 1 || placing->is_apart
+					 ? 0
+					 : kl_map_get(&nodes, (uintptr_t)source->leader);
 		placing->node = known ? (int64_t)known - 1 : next_node;
 		if (known || source->failure)
 			continue;
 		next_node = kl_sum_ns(next_node, KL_MAX(source->node_count, 1));
-		KL_TRY(kl_error_unless(kl_map_set(&nodes, (uintptr_t)source->leader,
+		KL_TRY(kl_error_unless(placing->is_apart ||
+				       kl_map_set(&nodes, (uintptr_t)source->leader,
 						  (uint64_t)placing->node + 1)));
 	}
 	*ret = kl_take(placings);

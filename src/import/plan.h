@@ -8,6 +8,7 @@
 struct kl_placing {
 	const struct kl_source_trace *source;
 	int64_t node;
+	bool is_apart; // It needs a node of its own, though it shares a clock.
 };
 
 // Gives one for each input, in their order. The caller frees *ret.
