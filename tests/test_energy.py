@@ -27,6 +27,7 @@ from simulated_power import (
 )
 from support import Trace, kernlight
 from vendors import write_topology
+from viewing import own_weights, serve
 
 SECOND = 1000 * MS
 EXACT = Sensor(MS, MS, MS, noise=0, has_counter=True)
@@ -163,6 +164,15 @@ def test_a_region_has_the_energy_of_what_it_launched(training):
     ]
     assert [row["joules"] / 10 for row in rows] == pytest.approx([GEMM_J, COPY_J, 0, IDLE_J], 0.01)
     assert rows[1]["total_j"] / 10 == pytest.approx(GEMM_J + COPY_J, rel=0.01)
+
+
+def test_the_flame_graph_has_the_joules_of_each_kernel(training):
+    trace = training.save()
+    with serve(trace.path) as viewer:
+        weights = own_weights(viewer.ask("flame", weight="energy"))
+    joules = {row["name"]: row["joules"] for row in trace.table("kernel_energy")}
+    found = {name: microjoules / 1e6 for name, microjoules in weights.items() if microjoules > 1e4}
+    assert found == pytest.approx({name: joules[name] for name in ("gemm", "copy", IDLE)}, rel=1e-4)
 
 
 def test_steps(training):

@@ -362,6 +362,10 @@ def test_rocprofv3_json(sort_keys):
         ("CopyDeviceToHost",),
         ("Card",),
     ]
+    text = json.dumps({"rocprofiler-sdk-tool": [process]})
+    cut = convert(write(text[: text.rindex("end_timestamp")]))
+    assert cut.column("SELECT description FROM op") == ["gemm"]
+    assert "the file is cut off" in cut.remarks()
 
 
 def test_rocprofv3_database():
@@ -440,6 +444,13 @@ def test_rocprofv3_database():
             "line 2 has '3.42331E+14' in column 5",
         ),
         (as_csv()[:-9], "may be cut off"),
+        (as_csv().replace("342331487561256", "1"), "line 2 ends before it starts"),
+        (gzip.compress(as_csv().encode())[:-9], "gzip data is truncated"),
+        ('{"rocprofiler-sdk-tool": [{"metadata": {"pid": 7', "cut off before its first record"),
+        (
+            '{"rocprofiler-sdk-tool": [{"buffer_records": {"hip_api": [{"kind": 1}]}}]}',
+            "no number for start_timestamp",
+        ),
         (as_csv() + '"open', "never ends"),
         (as_csv() + "x" * 2**25, "longer than 16 MiB"),
         (as_csv().encode("utf-16"), "UTF-16"),
@@ -451,7 +462,7 @@ def test_rocprofv3_database():
         ('{"a": ' + "[" * 300, "nests more than 256 deep"),
         ('{"a": "' + "x" * 2**25, "more than 16 MiB"),
     ],
-    ids=range(12),
+    ids=range(16),
 )
 def test_bad_input_is_named(content, cause):
     assert cause in refusal("import", write(content), "-o", "out.rpd")

@@ -204,6 +204,8 @@ def test_quartiles(count):
         ("- bad | = 9.9", "no metric with a formula of its own is 9.9:bad"),
         ("verdict v | 1 | {SQ_A | do", "no } after"),
         ("limit X | many | X_*", "a number above 0"),
+        (f"- bad | u | {'A' * 96} | means", "a name has over 95 bytes"),
+        ("let", "write: let"),
         ("frobnicate", "no statement begins with frobnicate"),
     ],
 )

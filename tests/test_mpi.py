@@ -80,6 +80,32 @@ def test_calls_from_c(mpi, build, linking):
     check_messages(merged())
 
 
+@pytest.mark.parametrize("form", ["BLOCKING", "STARTED"])
+def test_the_bytes_of_each_collective(mpi, build, form):
+    flags = f"-D{form}", "-Wno-error"
+    launch(mpi, 2, build("collectives.c", *flags, compiler=f"mpicc.{mpi}", api=False))
+    trace = merged()
+    for rank, own in enumerate((2, 5)):
+        counts = {"Bcast": 3, "Reduce": 4, "Gather": 6, "Scatter": 7, "Gatherv": own}
+        counts |= {"Scatterv": own, "Scan": 8, "Exscan": 9, "Allreduce": 10, "Allgather": 11}
+        counts |= {"Alltoall": 12, "Reduce_scatter_block": 14, "Allgatherv": own}
+        counts |= {"Alltoallv": 2 * own, "Reduce_scatter": 7}
+        assert [(row[0], row[2]) for row in trace.sql(MESSAGES, rank)] == [
+            (f"MPI_I{name.lower()}" if form == "STARTED" else f"MPI_{name}", 4 * count)
+            for name, count in counts.items()
+        ]
+
+
+def test_calls_through_ctypes(mpi, script):
+    program = script(f"""
+        import ctypes
+        library = ctypes.CDLL("{LIBRARIES[mpi]}", ctypes.RTLD_GLOBAL)
+        assert library.MPI_Init(None, None) == library.MPI_Finalize() == 0
+    """)
+    launch(mpi, 2, sys.executable, program)
+    assert [merged().calls(name) for name in ("MPI_Init", "MPI_Finalize")] == [2, 2]
+
+
 def test_around_the_launcher(mpi, build, record):
     program = build("messages.c", "-fno-plt", "-Wno-error", compiler=f"mpicc.{mpi}", api=False)
     trace = record(f"mpirun.{mpi}", "-n", 2, program, flags=())

@@ -59,6 +59,41 @@ def test_kernels_and_copies(record, program):
     assert trace.remarks() == ""
 
 
+def test_copies_of_images(record, program):
+    trace = record(program, "images")
+    check_ops(trace)
+    assert trace.sql("SELECT apiName, size, kind, sync FROM copyop ORDER BY start") == [
+        ("clEnqueueWriteImage", 1024, 1, 0),
+        ("clEnqueueCopyImage", 256, 3, 0),
+        ("clEnqueueCopyImageToBuffer", 64, 3, 0),
+        ("clEnqueueCopyBufferToImage", 32, 3, 0),
+        ("clEnqueueReadImage", 16, 2, 1),
+    ]
+    assert trace.column("SELECT opType FROM op ORDER BY start")[5:] == [
+        "FillBuffer",
+        "Map",
+        "Unmap",
+    ]
+    assert trace.remarks() == ""
+
+
+def test_tasks_boxes_and_shared_memory(record, program):
+    trace = record(program, "rare")
+    check_ops(trace)
+    assert trace.sql("SELECT apiName, size, sync FROM copyop ORDER BY start") == [
+        ("clEnqueueWriteBufferRect", 128, 1),
+        ("clEnqueueCopyBufferRect", 32, 0),
+        ("clEnqueueSVMMemcpy", 48, 1),
+    ]
+    assert trace.sql("SELECT kernelName, gridX, workgroupX FROM kernel ORDER BY start") == [
+        ("add", 1, 1),
+        ("(native kernel)", 1, 1),
+    ]
+    others = "SELECT opType FROM op WHERE opType NOT LIKE 'Copy%' AND description = ''"
+    assert trace.column(others) == ["Migrate", "FillBuffer", "Map", "Unmap"]
+    assert trace.remarks() == ""
+
+
 def test_the_program_sees_the_queues_it_asked_for(record, program):
     trace = record(program, "queues")
     assert trace.result.stdout == execute(program, "queues").stdout

@@ -60,6 +60,20 @@ def test_the_straggler_and_its_function(job):
     assert "in load (app.py:5)" in summary
 
 
+def test_without_traced_calls_the_samples_name_the_function():
+    for number in range(3):
+        rank = Rank("job", number, 3)
+        rank.meet(START, START + MS // 100)
+        for start in range(START + MS, START + 101 * MS, 10 * MS):
+            extra = 5 if number == 1 else 0
+            for stack, ms in (("solve", 4), ("refine", extra), ("PMPI_Allreduce", 6 - extra)):
+                if ms:
+                    rank.sample(rank.stack("main", stack), 1000 * ms, start + MS)
+            rank.meet(start + (4 + extra) * MS, start + 10 * MS)
+        rank.save()
+    assert pick(table("job", "stragglers"), "rank excess_ns function") == [(1, 50 * MS, "refine")]
+
+
 def test_ranks_that_take_turns_are_no_stragglers():
     for number in range(2):
         rank = Rank("job", number, 2)
@@ -113,6 +127,49 @@ def test_offset_and_drift():
     assert clock["drift_ppm"] == pytest.approx(-50, abs=0.01)
     true = [START, *range(START + 10 * MS, START + 10_001 * MS, 10 * MS)]
     assert trace.column(STARTS, 1) == pytest.approx(true, abs=100, rel=0)
+
+
+def test_several_ranks_on_each_clock():
+    write_uneven(
+        "job", 4, clock=lambda rank: {"offset": rank // 2 * 900 * MS, "boot": f"boot {rank // 2}"}
+    )
+    trace = merge("job")
+    assert pick(trace.table("clocks"), "method offset_ns") == [
+        ("reference", 0),
+        ("same clock", 0),
+        ("collectives", -900 * MS),
+        ("same clock", -900 * MS),
+    ]
+    assert pick(trace.table("ranks"), "wait_ns") == [(50 * MS,), (0,), (50 * MS,), (50 * MS,)]
+
+
+def test_a_clock_that_is_stepped_during_the_job():
+    ranks = [Rank("job", number, 2) for number in range(2)]
+    true = range(START, START + 640 * MS, 10 * MS)
+    for start in true:
+        ranks[1].offset = 3 * MS * (start >= START + 320 * MS)
+        for rank in ranks:
+            rank.meet(start, start + 20_000)
+    for rank in ranks:
+        rank.save()
+    assert merge("job").column(STARTS, 1) == pytest.approx(list(true), abs=20_000, rel=0)
+
+
+def test_clocks_with_nothing_in_common_are_said_to_be_unaligned():
+    for number in range(2):
+        rank = Rank("job", number, 2, offset=number * 9000 * MS)
+        rank.db.execute("DELETE FROM rocpd_metadata WHERE tag = 'realtime_offset_ns'")
+        rank.work("load", START, START + MS)
+        rank.save()
+    trace = merge("job")
+    assert [start for start, _ in trace.rows("load")] == [START, START + 9000 * MS]
+    assert "their times are not aligned" in trace.remarks()
+
+
+def test_a_part_of_a_job(job):
+    rows = table(job, "ranks", "--start=51ms", "--jobs=1")
+    assert pick(rows, "rank collectives") == [(0, 6), (1, 6), (2, 6)]
+    assert pick(table(job, "ranks", "--pid=10,20000010"), "rank") == [(0,), (2,)]
 
 
 @settings(max_examples=12, derandomize=True, deadline=None, database=None)

@@ -129,11 +129,12 @@ def test_a_damaged_file_yields_what_is_readable(spool, spools, kind):
     [
         ("control", "control file is damaged", COUNT),
         ("journal", "journal is missing", COUNT),
+        ("journal", "an entry of the spool's journal is damaged", COUNT),
         ("1.spool", "1.spool is damaged at its start", 0),
     ],
 )
 def test_a_spool_with_a_ruined_file(spool, name, remark, count):
-    if name == "journal":
+    if "missing" in remark:
         (spool / name).unlink()
     else:
         overwrite(spool / name, 0, bytes(100))
@@ -141,6 +142,21 @@ def test_a_spool_with_a_ruined_file(spool, name, remark, count):
     trace = Trace("out.rpd")
     assert (remark in trace.remarks(), trace.calls("work")) == (True, count)
     assert "true" in trace.column("SELECT name FROM kl_process")
+
+
+def test_a_spool_of_another_version_is_left_as_it_is(spool):
+    overwrite(spool / "control", 7, b"\x7f")
+    assert "another version of kernlight" in kernlight("recover", spool, status=1).stderr
+    assert (spool.exists(), os.listdir()) == (True, [])
+
+
+@pytest.mark.parametrize(("output", "mark"), [("job.rpd", "last"), ("other.rpd", "newer")])
+def test_of_two_spools_one_file_takes_its_own_or_the_newest(spool, spools, output, mark):
+    with serving("-o", "second.rpd") as server:
+        server.do("kernlight.mark('newer')")
+        server.kill_all()
+    assert "1 more" in kernlight("recover", "-o", output).stderr
+    assert (len(Trace(output).rows(mark)), len(spools())) == (1, 1)
 
 
 @pytest.mark.parametrize("is_later", [False, True])

@@ -16,9 +16,9 @@ import pytest
 
 import simulated_power
 import workloads
-from crafted import Crafted, pick, refusal
+from crafted import BLOCKED, Crafted, pick, refusal
 from support import KERNLIGHT, ROOT, Trace, kernlight, table
-from viewing import records, serve
+from viewing import own_weights, records, serve
 
 START = 10**12
 ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT {} FROM n"
@@ -187,6 +187,18 @@ def test_a_kernel_leads_to_its_launch_and_back(small):
         assert (launch["track"], launch["start"]) == (viewer.track("thread"), 1_000_100)
 
 
+def test_a_sample_has_its_state_and_its_stack():
+    crafted = Crafted("crafted.rpd")
+    crafted.metadata(start_ns=START, end_ns=START + 10**6)
+    crafted.sample(crafted.stack("main", ("read", 7)), 3, START + 5000, BLOCKED)
+    kernlight("import", crafted.save().path, "-o", "trace.rpd")
+    with serve("trace.rpd") as viewer:
+        answer = viewer.ask("event", track=viewer.track("samples"), id=1)
+    facts = pick(records(answer["facts"]), "name start_ns duration_ns state samples")
+    assert facts == [("read", 2000, 3000, "blocked", 3)]
+    assert pick(records(answer["stack"]), "name line") == [("read", 7), ("main", 1)]
+
+
 def test_a_gap_has_its_cause_and_advice_points_at_it(small):
     with serve(small) as viewer:
         [gap] = viewer.rows("gap", device=0, time=500_000)
@@ -229,14 +241,6 @@ def test_a_search_visits_each_match_in_order():
                 seen.append(found["start"])
                 spot = {"time": found["start"], "track": found["track"], "id": found["id"]}
             assert seen == sorted([*starts, 7], reverse=bool(backwards))
-
-
-def own_weights(answer):
-    weights = {}
-    for at in range(0, len(answer["nodes"]), 4):
-        name = answer["functions"][answer["nodes"][at + 1]]["name"]
-        weights[name] = weights.get(name, 0) + answer["nodes"][at + 3]
-    return weights
 
 
 def test_flames_by_samples_go_both_ways():

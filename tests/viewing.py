@@ -49,6 +49,14 @@ def records(sheet):
     return [dict(zip(names, row, strict=True)) for row in whole]
 
 
+def own_weights(answer):
+    weights = {}
+    for at in range(0, len(answer["nodes"]), 4):
+        name = answer["functions"][answer["nodes"][at + 1]]["name"]
+        weights[name] = weights.get(name, 0) + answer["nodes"][at + 3]
+    return weights
+
+
 @contextlib.contextmanager
 def serve(*arguments, command=(KERNLIGHT, "view", "--no-browser")):
     words = [str(word) for word in (*command, *arguments)]

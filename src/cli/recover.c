@@ -126,8 +126,8 @@ static struct kl_error *find(const char *path, const char *output, struct kl_sta
 	if (others) {
 		keep_those_for(ret, output);
 		ret->count = 1;
-		fprintf(stderr, "kernlight: %zu more are left for another `kernlight recover`\n",
-			others);
+		fprintf(stderr, "kernlight: %zu more %s left for another `kernlight recover`\n",
+			others, others == 1 ? "is" : "are");
 	}
 	return NULL;
 }

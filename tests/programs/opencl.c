@@ -60,6 +60,52 @@ static void basics(void)
 	OK(clEnqueueReadBuffer(queue, buffer, CL_TRUE, 0, 1024, host, 0, NULL, NULL));
 }
 
+static void images(void)
+{
+	const cl_image_format format = { CL_RGBA, CL_UNSIGNED_INT8 };
+	const cl_image_desc shape = { .image_type = CL_MEM_OBJECT_IMAGE2D, 16, 16 };
+	cl_mem one = clCreateImage(context, 0, &format, &shape, NULL, NULL),
+	       other = clCreateImage(context, 0, &format, &shape, NULL, NULL);
+	const size_t origin[3] = { 0 }, boxes[][3] = {
+		{ 16, 16, 1 }, { 8, 8, 1 }, { 4, 4, 1 }, { 2, 4, 1 }, { 2, 2, 1 },
+	};
+	OK(clEnqueueWriteImage(queue, one, CL_FALSE, origin, boxes[0], 0, 0, host, 0, NULL, NULL));
+	OK(clEnqueueCopyImage(queue, one, other, origin, origin, boxes[1], 0, NULL, NULL));
+	OK(clEnqueueCopyImageToBuffer(queue, one, buffer, origin, boxes[2], 0, 0, NULL, NULL));
+	OK(clEnqueueCopyBufferToImage(queue, buffer, other, 0, origin, boxes[3], 0, NULL, NULL));
+	OK(clEnqueueReadImage(queue, other, CL_TRUE, origin, boxes[4], 0, 0, host, 0, NULL, NULL));
+	OK(clEnqueueFillImage(queue, one, (cl_uint[4]){ 0 }, origin, boxes[0], 0, NULL, NULL));
+	size_t pitch;
+	void *mapped = clEnqueueMapImage(queue, one, CL_TRUE, CL_MAP_READ, origin, boxes[0], &pitch,
+					 NULL, 0, NULL, NULL, NULL);
+	OK(clEnqueueUnmapMemObject(queue, one, mapped, 0, NULL, NULL));
+	OK(clFinish(queue));
+}
+
+static void do_nothing(void *unused)
+{
+	(void)unused;
+}
+
+static void rare(void)
+{
+	const size_t origin[3] = { 0 }, box[] = { 16, 4, 2 }, smaller[] = { 8, 2, 2 };
+	cl_mem other = clCreateBuffer(context, 0, sizeof(host), NULL, NULL);
+	OK(clEnqueueWriteBufferRect(queue, other, CL_TRUE, origin, origin, box, 0, 0, 0, 0, host, 0,
+				    NULL, NULL));
+	OK(clEnqueueCopyBufferRect(queue, other, buffer, origin, origin, smaller, 0, 0, 0, 0, 0,
+				   NULL, NULL));
+	OK(clEnqueueMigrateMemObjects(queue, 1, &other, 0, 0, NULL, NULL));
+	OK(clEnqueueTask(queue, make_kernel("add"), 0, NULL, NULL));
+	OK(clEnqueueNativeKernel(queue, do_nothing, NULL, 0, 0, NULL, NULL, 0, NULL, NULL));
+	void *shared = clSVMAlloc(context, CL_MEM_READ_WRITE, sizeof(host), 0);
+	OK(clEnqueueSVMMemFill(queue, shared, host, sizeof(float), 64, 0, NULL, NULL));
+	OK(clEnqueueSVMMemcpy(queue, CL_TRUE, shared, host, 48, 0, NULL, NULL));
+	OK(clEnqueueSVMMap(queue, CL_TRUE, CL_MAP_READ, shared, 48, 0, NULL, NULL));
+	OK(clEnqueueSVMUnmap(queue, shared, 0, NULL, NULL));
+	OK(clFinish(queue));
+}
+
 static void show_queue(cl_command_queue shown)
 {
 	cl_ulong properties = 0, list[8] = { 0 }, start = 0, end = 0;
@@ -176,7 +222,8 @@ int main(int argc, char **argv)
 	} modes[] = {
 		{ "basics", basics },	  { "queues", queues }, { "deferred", deferred },
 		{ "threads", threads },	  { "stuck", stuck },	{ "stopped", stopped },
-		{ "unwaited", unwaited }, { "blas", blas },
+		{ "unwaited", unwaited }, { "blas", blas },	{ "images", images },
+		{ "rare", rare },
 	};
 	const char *source = "kernel void add(global float *a) { a[get_global_id(1) * 64 + "
 			     "get_global_id(0)]++; }"
