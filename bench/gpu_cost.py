@@ -5,7 +5,7 @@ import statistics
 from pathlib import Path
 
 import vendors
-from measure import compare, judge, printed, show, wall_seconds
+from measure import Command, compare, judge, printed, show, wall_seconds
 from project import RUN, compile_c, require_rows
 
 
@@ -48,7 +48,7 @@ def hip() -> None:
     count = 1_000_000
     for function in ("hipGetDevice", "hipMalloc", "hipLaunchKernel"):
         loop = [program, function, count]
-        commands = {
+        commands: dict[str, Command] = {
             "untraced": loop,
             "paused": [*RUN, "--paused", *loop],
             "kernlight": [*RUN, *loop],

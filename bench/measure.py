@@ -4,7 +4,7 @@ import re
 import statistics
 import subprocess
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -43,7 +43,7 @@ def wall_seconds(command: Command) -> float:
 
 def compare(
     measure: Callable[[Command], float],
-    commands: dict[str, Command],
+    commands: Mapping[str, Command],
     rounds: int,
     summarise: Callable[[list[float]], Any] = statistics.median,
 ) -> dict[str, Any]:
