@@ -16,8 +16,12 @@ pytestmark = [pytest.mark.usefixtures("perf"), pytest.mark.flaky(reruns=2)]
 
 
 def function_starts(module):
-    text = execute("readelf", "--debug-dump=frames", module).stdout
-    return sorted(int(start, 16) for start in re.findall(r" pc=(\w+)\.\.", text))
+    """Each by its place in the file, which perf gives, with its address, which kernlight gives."""
+    text = execute("readelf", "--wide", "--segments", "--debug-dump=frames", module).stdout
+    offset, address = re.search(r"LOAD +(\w+) (\w+) .* R E ", text).groups()
+    shift = int(address, 16) - int(offset, 16)
+    starts = (int(start, 16) for start in re.findall(r" pc=(\w+)\.\.", text))
+    return sorted((start - shift, start) for start in starts)
 
 
 def perf_shares(program):
@@ -29,7 +33,8 @@ def perf_shares(program):
         name = symbol
         if symbol == "[unknown]":
             known = starts[module] = starts.get(module) or function_starts(module)
-            name = f"{Path(module).name}+{known[bisect.bisect(known, int(address, 16)) - 1]:#x}"
+            _, start = known[bisect.bisect(known, (int(address, 16) + 1,)) - 1]
+            name = f"{Path(module).name}+{start:#x}"
         counts[re.sub(r"(\.(cold|isra|part|constprop)|@+GLIBC).*", "", name)] += 1
     names = execute("c++filt", input="\n".join(counts)).stdout.splitlines()
     return {
