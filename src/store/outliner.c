@@ -13,7 +13,7 @@ enum {
 	GRAINS = 32,
 	MAX_EXACT_EVENTS = 48, // A leaf with no more is its own summary.
 	MAX_ROWS_PER_EVENT = 3,
-	// Beyond this, as after many threads, all trees are finished.
+	// Beyond this, as with many threads at once, all trees are finished.
 	MAX_HELD_BYTES = 24 << 20,
 };
 
@@ -151,15 +151,22 @@ static void write_leaf(struct kl_outliner *outliner, struct kl_sapling *sapling)
 		write_parent(outliner, sapling, height++);
 }
 
+static void empty(struct kl_outliner *outliner, struct kl_sapling *sapling)
+{
+	kl_vec_each (level, &sapling->levels) {
+		outliner->held_bytes -= level->summaries.capacity;
+		kl_buffer_cleanup(&level->ids);
+		kl_buffer_cleanup(&level->summaries);
+	}
+	outliner->held_bytes -= sapling->leaf.capacity * sizeof(*sapling->leaf.items);
+	kl_vec_deinit(&sapling->levels);
+	kl_vec_deinit(&sapling->leaf);
+}
+
 static void forget_all(struct kl_outliner *outliner)
 {
 	kl_vec_each (sapling, &outliner->saplings) {
-		kl_vec_each (level, &(*sapling)->levels) {
-			kl_buffer_cleanup(&level->ids);
-			kl_buffer_cleanup(&level->summaries);
-		}
-		kl_vec_deinit(&(*sapling)->levels);
-		kl_vec_deinit(&(*sapling)->leaf);
+		empty(outliner, *sapling);
 		free(*sapling);
 	}
 	kl_vec_deinit(&outliner->saplings);
@@ -190,6 +197,16 @@ void kl_outliner_finish(struct kl_outliner *outliner)
 	kl_vec_each (sapling, &outliner->saplings)
 		write_root(outliner, *sapling);
 	forget_all(outliner);
+}
+
+// A track of a thread has no name, so its key is all of its text.
+static void finish_one(struct kl_outliner *outliner, struct key key)
+{
+	uint32_t number = kl_strings_find(&outliner->keys, (const char *)&key, sizeof(key));
+	if (!number || number > outliner->saplings.count)
+		return;
+	write_root(outliner, outliner->saplings.items[number - 1]);
+	empty(outliner, outliner->saplings.items[number - 1]);
 }
 
 // NULL when out of memory.
@@ -284,6 +301,9 @@ void kl_outliner_add_row(struct kl_outliner *outliner, enum kl_table table, int6
 		add(outliner, (struct key){ KL_STRAND_SAMPLES, AT(0), AT(1) }, none,
 		    kl_piece_of_slice(id, KL_MIN(start_ns, AT(2)), AT(2),
 				      kl_slice_name(AT(4), AT(3))));
+	} else if (table == KL_TABLE_THREAD) {
+		finish_one(outliner, (struct key){ KL_STRAND_THREAD, AT(0), AT(1) });
+		finish_one(outliner, (struct key){ KL_STRAND_SAMPLES, AT(0), AT(1) });
 	} else if (table == KL_TABLE_COUNTER) {
 		add_reading(outliner, (struct key){ KL_STRAND_COUNTER, AT(0), AT(3) }, none, AT(2),
 			    AT(2), real_of(row[4]));

@@ -43,10 +43,11 @@ KL_INLINE void kl_outliner_add_call(struct kl_outliner *outliner, int64_t pid, i
 static inline bool kl_outliner_wants(enum kl_table table)
 {
 	return table == KL_TABLE_OP || table == KL_TABLE_SAMPLE || table == KL_TABLE_COUNTER ||
-	       table == KL_TABLE_USAGE || table == KL_TABLE_MEMORY || table == KL_TABLE_MONITOR;
+	       table == KL_TABLE_USAGE || table == KL_TABLE_MEMORY || table == KL_TABLE_MONITOR ||
+	       table == KL_TABLE_THREAD;
 }
 
-// Takes the columns after the key, of a table that it wants.
+// Takes the columns after the key, of a table that it wants. A thread's row finishes its trees.
 void kl_outliner_add_row(struct kl_outliner *outliner, enum kl_table table, int64_t id,
 			 const struct kl_value *row);
 

@@ -173,6 +173,30 @@ static void a_track_is_whole_after_a_crowd_of_threads(KL_UNUSED void **state)
 	check_stretches(&fixture, 0);
 }
 
+// Were the ended threads held, their memory would have the first track finished many times.
+static void a_thread_that_has_ended_is_let_go(KL_UNUSED void **state)
+{
+	KL_SCOPED(fixture) struct fixture fixture = { 4 };
+	begin(&fixture);
+	for (int64_t tid = 100; tid < 2100; tid++) {
+		for (int64_t ns = 0; ns < 300; ns++)
+			kl_writer_api(fixture.writer, 1, tid, ns, ns + 1, fixture.names);
+		KL_WRITE_ROW(fixture.writer, KL_TABLE_THREAD, 0, kl_integer(1), kl_integer(tid),
+			     kl_text(""));
+		add_call(&fixture, 0, tid, fixture.now_ns[0] = tid + 5);
+		// An id may come back, after its row.
+		add_call(&fixture, 1, tid, fixture.now_ns[1] = tid + 5);
+		if (tid % 500 == 0)
+			KL_WRITE_ROW(fixture.writer, KL_TABLE_THREAD, 0, kl_integer(1),
+				     kl_integer(1), kl_text(""));
+	}
+	read_back(&fixture);
+	assert_int_equal(kl_outline_find(&fixture.outline, KL_STRAND_THREAD, 1, 0)->roots.count, 1);
+	assert_int_equal(kl_outline_find(&fixture.outline, KL_STRAND_THREAD, 1, 700)->events, 300);
+	check_stretches(&fixture, 0);
+	check_stretches(&fixture, 1);
+}
+
 static void readings_keep_their_extremes_and_the_value_before(KL_UNUSED void **state)
 {
 	KL_SCOPED(fixture) struct fixture fixture = { 4 };
@@ -220,6 +244,7 @@ int main(void)
 		scratch_test(nested_calls_are_found_at_any_scale),
 		scratch_test(calls_in_no_order_are_found),
 		scratch_test(a_track_is_whole_after_a_crowd_of_threads),
+		scratch_test(a_thread_that_has_ended_is_let_go),
 		scratch_test(readings_keep_their_extremes_and_the_value_before),
 		cmocka_unit_test(any_bytes_decode_to_valid_pieces),
 	};
