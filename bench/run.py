@@ -137,10 +137,10 @@ def main() -> None:
     lines = Path("/proc/cpuinfo").read_text().splitlines()
     model = next((line.split(": ")[1] for line in lines if "model name" in line), "")
     print(f"{model}, {os.cpu_count()} cores, Linux {platform.release()}.")
-    with tempfile.TemporaryDirectory(dir=ROOT / "build") as directory:
-        os.chdir(directory)
-        for name in names:
-            print(f"\n{name}: {by_name[name].__doc__}")
+    for name in names:
+        print(f"\n{name}: {by_name[name].__doc__}")
+        with tempfile.TemporaryDirectory(dir=ROOT / "build") as directory:
+            os.chdir(directory)
             by_name[name]()
     print(f"\nMissed: {', '.join(misses)}" if misses else "\nAll targets were met.")
 
