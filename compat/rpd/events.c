@@ -113,6 +113,8 @@ static struct kl_error *add_call(void *state, const struct kl_cursor *row)
 {
 	struct kl_tracing *tracing = state;
 	int64_t start_ns = kl_cursor_integer(row, 2), end_ns = kl_cursor_integer(row, 3);
+	if (start_ns < tracing->first_ns || start_ns > tracing->last_ns)
+		return NULL;
 	uint32_t name = kl_trace_string(tracing->trace, kl_cursor_integer(row, 4)),
 		 args = kl_trace_ustring(tracing->trace, kl_cursor_integer(row, 5));
 	bool is_mark = name == tracing->marker && start_ns == end_ns;
@@ -167,10 +169,9 @@ struct kl_error *kl_tracing_add_slices(struct kl_tracing *tracing)
 			"count(*)" KL_LINKED_OPS
 			" AND a.id IN (SELECT api_ptr_id FROM rocpd_graphLaunchapi) GROUP BY a.id",
 			add_graph, tracing));
-	KL_TRY(kl_tracing_each(tracing,
-			       "SELECT pid, tid, start, \"end\", apiName_id, args_id FROM "
-			       "rocpd_api WHERE start %s",
-			       add_call, tracing));
+	KL_TRY(kl_trace_scan(tracing->trace, KL_TABLE_API,
+			     "SELECT pid, tid, start, \"end\", apiName_id, args_id FROM rocpd_api",
+			     add_call, tracing));
 	return kl_tracing_each(
 		tracing,
 		"SELECT pid, tid, a.\"end\", gpuId, queueId, o.start, a.start, l.id" KL_LINKED_OPS,
