@@ -1,5 +1,4 @@
 // kernlight counters profile
-
 #include "base/cleanup.h"
 #include "base/paths.h"
 #include "base/text.h"

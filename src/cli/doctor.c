@@ -31,7 +31,7 @@ struct kl_error *kl_doctor_add(struct kl_doctor *doctor, struct kl_finding findi
 	va_start(arguments, format);
 	vsnprintf(detail, sizeof(detail), format, arguments);
 	va_end(arguments);
-	doctor->row_count++;
+	doctor->has_rows = true;
 	doctor->has_unusable |= !finding.is_usable;
 	return KL_ADD_ROW(doctor->sink, kl_text(doctor->source),
 			  kl_text(finding.is_usable ? "usable" : "unusable"),
@@ -142,7 +142,7 @@ static struct kl_error *run_checks(struct kl_doctor *doctor, int *exit_status)
 	const char *missing = NULL;
 	for (const struct check *check = checks; check < checks + KL_COUNT(checks); check++) {
 		doctor->source = check->source;
-		doctor->has_unusable = false;
+		doctor->has_rows = doctor->has_unusable = false;
 		if (missing) {
 			KL_TRY(kl_doctor_add(doctor, (struct kl_finding){ 0 },
 					     "not tried, as it needs the %s", missing));

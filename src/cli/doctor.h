@@ -10,9 +10,8 @@ struct kl_doctor {
 	struct kl_install install;
 	struct kl_prober prober;
 	struct kl_sink *sink;
-	const char *source; // Of the check under way.
-	bool has_unusable;  // In that check.
-	size_t row_count;
+	const char *source;	     // Of the check under way.
+	bool has_rows, has_unusable; // In that check.
 };
 
 struct kl_finding {

@@ -120,12 +120,11 @@ struct kl_error *kl_doctor_check_python(struct kl_doctor *doctor)
 	if (!list)
 		return kl_error_nomem();
 	KL_SCOPED(kl_strings) struct kl_strings seen = { 0 };
-	size_t earlier_count = doctor->row_count;
 	// Whatever lies in the working directory is not run merely for its name.
 	for (char *rest = list, *directory; (directory = strsep(&rest, ":"));)
 		if (*directory == '/')
 			KL_TRY(check_directory(doctor, directory, &seen));
-	if (doctor->row_count > earlier_count)
+	if (doctor->has_rows)
 		return NULL;
 	return kl_doctor_add(doctor,
 			     (struct kl_finding){ .remedy = "add the directory of one to PATH" },
