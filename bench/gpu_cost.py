@@ -64,17 +64,18 @@ def hip() -> None:
         judge(f"{function}, added", ns["kernlight"] - ns["untraced"], 100, "ns")
 
 
+def prepare_flood() -> tuple[Command, str]:
+    """`kernlight run` for the stand-in for HIP, and a program that has it report N kernels."""
+    standin = vendors.Standin("hip", Path("standin").resolve())
+    run = ["env", f"KERNLIGHT_SYSFS_ROOT={standin.variables['KERNLIGHT_SYSFS_ROOT']}", *RUN]
+    return run, compile_c("hip_records", *vendors.linking(standin.library))
+
+
 def records() -> None:
     """Ten million records of kernels, from the stand-in for HIP"""
-    standin = vendors.Standin("hip", Path("standin").resolve())
+    run, flood = prepare_flood()
     count = 10_000_000
-    flood = [compile_c("hip_records", *vendors.linking(standin.library)), count]
-    traced = [
-        "env",
-        f"KERNLIGHT_SYSFS_ROOT={standin.variables['KERNLIGHT_SYSFS_ROOT']}",
-        *RUN,
-        *flood,
-    ]
+    traced = [*run, flood, count]
     taken_ns = compare(printed, {"kernlight": traced}, 5)["kernlight"]
     stored_ns = compare(wall_seconds, {"kernlight": traced}, 5)["kernlight"] / count * 1e9
     require_rows("SELECT count(*) FROM rocpd_api_ops", count)

@@ -5,6 +5,7 @@ import platform
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import interpreters
@@ -37,6 +38,13 @@ def with_viztracer(tag: str) -> Path | None:
     return python
 
 
+def each_hook() -> Iterator[tuple[str, Path]]:
+    """Such an interpreter for each of the two ways to hook one, with its version."""
+    for tag in ("3.11", "3.13"):
+        if python := with_viztracer(tag):
+            yield tag, python
+
+
 def compare_added_ns(
     tag: str, commands: dict[str, Command], rounds: int, count: int
 ) -> dict[str, float]:
@@ -53,10 +61,7 @@ def compare_added_ns(
 
 def calls() -> None:
     """Time added to each call of fib(32)"""
-    for tag in ("3.11", "3.13"):
-        python = with_viztracer(tag)
-        if not python:
-            continue
+    for tag, python in each_hook():
         fib = [python, FIB, 32]
         commands: dict[str, Command] = {
             "untraced": fib,
@@ -73,10 +78,7 @@ def calls() -> None:
 
 def whole() -> None:
     """fib(33) with --all-calls, from the start of the command to a finished trace"""
-    for tag in ("3.11", "3.13"):
-        python = with_viztracer(tag)
-        if not python:
-            continue
+    for tag, python in each_hook():
         ours = [*RUN, "--all-calls", python, FIB, 33]
         commands: dict[str, Command] = {
             "untraced": [python, FIB, 33],
@@ -148,10 +150,7 @@ def compat() -> None:
     settings += [
         f"ROCPROFSYS_{name}=off" for name in ("TRACE", "PROFILE", "TIME_OUTPUT", "USE_PID")
     ]
-    for tag in ("3.11", "3.13"):
-        python = with_viztracer(tag)
-        if not python:
-            continue
+    for tag, python in each_hook():
         fib = [python, FIB, 31]
         commands: dict[str, Command] = {
             "untraced": fib,
@@ -181,10 +180,7 @@ def start() -> None:
 
 def aiming() -> None:
     """A paused recording, a stop, and the trace's estimate of its own cost"""
-    for tag in ("3.11", "3.13"):
-        python = with_viztracer(tag)
-        if not python:
-            continue
+    for tag, python in each_hook():
         fib = [python, FIB, 30]
         commands: dict[str, Command] = {"untraced": fib, "paused": [*RUN, "--paused", *fib]}
         seconds = compare(printed, commands, 31, min)

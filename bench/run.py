@@ -10,10 +10,9 @@ from pathlib import Path
 # The benchmarks share the tests' helpers.
 sys.path.append(str(Path(__file__).resolve().parent.parent / "tests"))
 
-import vendors
 import viewing
 from counters import measure_analysis, measure_ceilings
-from gpu_cost import hip, launches, records, stacks
+from gpu_cost import hip, launches, prepare_flood, records, stacks
 from measure import Command, compare, judge, misses, output, printed
 from native_cost import functions, regions, samples
 from polling import measure_polling
@@ -80,12 +79,10 @@ def scale() -> None:
 
 def viewer() -> None:
     """The viewer, on 10 and 100 million Python calls, kernels, or regions of 32 threads"""
-    standin = vendors.Standin("hip", Path("standin").resolve())
-    flood = compile_c("hip_records", *vendors.linking(standin.library))
+    run, flood = prepare_flood()
     crowd = compile_c("crowd", "-pthread", "-DAT_A_TIME=32")
     fib = "def fib(n): return n if n < 2 else fib(n - 1) + fib(n - 2)\nfor _ in range({}): fib(28)"
-    record = ["env", f"KERNLIGHT_SYSFS_ROOT={standin.variables['KERNLIGHT_SYSFS_ROOT']}", *RUN]
-    record += ["--all-calls", "--max-size=20G", "-o", "viewed.rpd"]
+    record = [*run, "--all-calls", "--max-size=20G", "-o", "viewed.rpd"]
     with viewing.chromium() as browser:
         for millions in (10, 100):
             programs: dict[str, Command] = {
