@@ -103,7 +103,8 @@ def test_calls_through_ctypes(mpi, script):
         assert library.MPI_Init(None, None) == library.MPI_Finalize() == 0
     """)
     launch(mpi, 2, sys.executable, program)
-    assert [merged().calls(name) for name in ("MPI_Init", "MPI_Finalize")] == [2, 2]
+    trace = merged()
+    assert [trace.calls(name) for name in ("MPI_Init", "MPI_Finalize")] == [2, 2]
 
 
 def test_around_the_launcher(mpi, build, record):
