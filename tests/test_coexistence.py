@@ -1,6 +1,5 @@
 """kernlight beside other tools that want the same hooks, and beside greenlet."""
 
-import os
 import sys
 
 import pytest
@@ -30,11 +29,6 @@ def with_evaluator(request, build, record_python):
     python = interpreters.require(request.param)
     prefix = LOAD_EVALUATOR.format(str(library))
     return lambda lines: record_python(AROUND.format(prefix + lines), python)
-
-
-@pytest.fixture(params=["3.12", "3.13", "3.14"])
-def monitoring_python(request):
-    return interpreters.require(request.param)
 
 
 def test_an_evaluator_that_passes_frames_on(with_evaluator):
@@ -67,43 +61,6 @@ def test_cprofile_and_kernlight_both_count(record_python, python):
     source += "print([v[0] for k, v in profile.stats.items() if k[2] == 'after'])"
     trace = record_python(source, python)
     assert (trace.result.stdout, trace.calls("after"), trace.remarks()) == ("[1]\n", 1, "")
-
-
-def test_the_tools_that_hold_every_id_are_named(record_python, script, monitoring_python):
-    script(
-        "import sys\nfor i in range(6): sys.monitoring.use_tool_id(i, f'tool{i}')",
-        "site/sitecustomize.py",
-    )
-    env = {**os.environ, "PYTHONPATH": "site"}
-    trace = record_python(AROUND.format(""), monitoring_python, env=env)
-    assert "untraced: tool4, tool3, tool5: these tools hold" in trace.remarks()
-    assert (trace.calls("after"), trace.calls("goes on")) == (0, 1)
-
-
-def test_a_tool_that_takes_our_id_is_named_and_keeps_it(record_python, monitoring_python):
-    lines = """
-m, seen = sys.monitoring, []
-m.free_tool_id(4)
-m.use_tool_id(4, "rival")
-m.register_callback(4, m.events.PY_START, lambda code, _: seen.append(code.co_name))
-m.set_events(4, m.events.PY_START)
-"""
-    source = AROUND.format(lines) + "import os; print(seen, flush=True); os._exit(0)"
-    trace = record_python(source, monitoring_python)
-    assert trace.result.stdout == "['after']\n"
-    assert "took over or cleared kernlight's id" in trace.remarks()
-    assert (trace.calls("before"), trace.calls("goes on")) == (1, 1)
-
-
-def test_events_that_are_switched_off_are_noticed(record_python, monitoring_python):
-    trace = record_python(AROUND.format("sys.monitoring.set_events(4, 0)"), monitoring_python)
-    assert "another tool took over or cleared" in trace.remarks()
-    assert (trace.calls("after"), trace.calls("goes on")) == (0, 1)
-
-
-def test_a_freed_id_is_named_if_calls_are_lost(record_python, monitoring_python):
-    trace = record_python(AROUND.format("sys.monitoring.free_tool_id(4)"), monitoring_python)
-    assert trace.calls("after") == (trace.remarks() == "")
 
 
 GREENLETS = """

@@ -5,7 +5,7 @@
 #include "record/capture.h"
 #include "record/dispatch_events.h"
 #include "record/lock.h"
-#include "record/names.h"
+#include "record/merging.h"
 #include "record/tree.h"
 
 enum {
@@ -52,7 +52,18 @@ static bool grow_stack(struct kl_thread *thread)
 	return true;
 }
 
-static KL_NOINLINE void push_slowly(struct kl_thread *thread, uint32_t name)
+// Gives the region that has just begun the label that its merged name has lost. An operator has
+// shapes in that place.
+static void keep_label(struct kl_thread *thread, const struct kl_node *node, const char *text,
+		       size_t length)
+{
+	if (!kl_is_operator_label(text, length))
+		kl_thread_write_text(thread, KL_RECORD_ARGUMENTS, node->index, thread->last_ticks,
+				     text, length);
+}
+
+// `lost_label` is NULL unless the name is a merged one.
+static KL_NOINLINE void push_slowly(struct kl_thread *thread, uint32_t name, const char *lost_label)
 {
 	struct kl_node *node = NULL;
 	kl_events_write(thread);
@@ -63,16 +74,13 @@ static KL_NOINLINE void push_slowly(struct kl_thread *thread, uint32_t name)
 	} else if ((node = kl_tree_child(thread, name)) &&
 		   kl_thread_reserve(thread, SHORT_RECORD_WORDS)) {
 		push(thread, node, kl_thread_ticks(thread));
+		if (lost_label)
+			keep_label(thread, node, lost_label, strlen(lost_label));
 	} else {
 		thread->pushed[thread->pushed_count++] = (struct kl_pushed){ 0 };
 		kl_session_drop(KL_SOURCE_REGIONS);
 	}
 	kl_thread_release(thread);
-}
-
-static uint32_t region_name(const char *name)
-{
-	return kl_name_of(KL_NAME_REGION, or_null(name), strlen(or_null(name)));
 }
 
 // The way of a first push, a push by name, and any push while paused or capturing.
@@ -85,11 +93,15 @@ static KL_NOINLINE void push_carefully(const char *text, unsigned *cache)
 	if (!thread)
 		return;
 	uint32_t name = cache ? __atomic_load_n(cache, __ATOMIC_ACQUIRE) : 0;
-	if (!name)
-		name = region_name(text);
-	if (cache)
-		__atomic_store_n(cache, name, __ATOMIC_RELEASE);
-	push_slowly(thread, name);
+	bool is_merged = false;
+	text = or_null(text);
+	// A literal's name is never merged: a program has only so many.
+	if (!cache)
+		name = kl_name_of_or_merge(KL_NAME_REGION, text, strlen(text), &is_merged);
+	else if (!name)
+		__atomic_store_n(cache, name = kl_name_of(KL_NAME_REGION, text, strlen(text)),
+				 __ATOMIC_RELEASE);
+	push_slowly(thread, name, is_merged ? text : NULL);
 }
 
 void kl_region_push(const char *name)
@@ -110,7 +122,7 @@ void kl_region_push_cached(const char *name, unsigned *cache)
 	struct kl_node *node = kl_tree_guess(&thread->tree, id);
 	if (kl_unlikely(!node || thread->pushed_count == thread->pushed_capacity ||
 			!kl_stream_has_room(&thread->stream, SHORT_RECORD_WORDS))) {
-		push_slowly(thread, id);
+		push_slowly(thread, id, NULL);
 		return;
 	}
 	push(thread, node, kl_read_counter());
@@ -225,7 +237,8 @@ void kl_region_pop(void)
 	kl_thread_release(thread);
 }
 
-static struct kl_range begin_range(uint32_t name, uint64_t task, bool is_apart)
+static struct kl_range begin_range(uint32_t name, uint64_t task, bool is_apart,
+				   const char *lost_label, size_t length)
 {
 	struct kl_range range = { 0 };
 	kl_dispatch_events_write();
@@ -239,6 +252,8 @@ static struct kl_range begin_range(uint32_t name, uint64_t task, bool is_apart)
 		range.record = (struct kl_range_record){ ++thread->range_count, task };
 		kl_thread_write(thread, KL_RECORD_RANGE_BEGIN, node->index, ticks, &range.record,
 				sizeof(range.record));
+		if (lost_label)
+			keep_label(thread, node, lost_label, length);
 		if (!is_apart) {
 			kl_tree_enter(&thread->tree, node, ticks);
 			node->task_hash = kl_tree_task_hash(task);
@@ -256,12 +271,22 @@ static struct kl_range begin_range(uint32_t name, uint64_t task, bool is_apart)
 
 struct kl_range kl_range_begin(uint32_t name, uint64_t task)
 {
-	return begin_range(name, task, false);
+	return begin_range(name, task, false, NULL, 0);
 }
 
 struct kl_range kl_range_begin_apart(uint32_t name)
 {
-	return begin_range(name, 0, true);
+	return begin_range(name, 0, true, NULL, 0);
+}
+
+struct kl_range kl_range_begin_labelled(const char *text, size_t length, uint64_t task,
+					bool is_apart, uint32_t *ret_name)
+{
+	bool is_merged;
+	uint32_t name = kl_name_of_or_merge(KL_NAME_REGION, text, length, &is_merged);
+	if (ret_name && !is_merged)
+		*ret_name = name;
+	return begin_range(name, task, is_apart, is_merged ? text : NULL, length);
 }
 
 void kl_range_describe(const struct kl_range *range, const char *text, size_t length)
@@ -366,7 +391,8 @@ void kl_counter_named(uint32_t name, double value)
 void kl_counter(const char *name, double value)
 {
 	if (kl_session_is_recording())
-		kl_counter_named(kl_name_of(KL_NAME_COUNTER, or_null(name), strlen(or_null(name))),
+		kl_counter_named(kl_name_of_or_merge(KL_NAME_COUNTER, or_null(name),
+						     strlen(or_null(name)), NULL),
 				 value);
 }
 

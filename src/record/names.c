@@ -17,6 +17,7 @@ struct name {
 	uint32_t id;
 	_Atomic uint32_t generation; // Of the last file that was given this name.
 	uint32_t length, file_length, line;
+	_Atomic bool is_serial;
 	char text[];
 };
 
@@ -133,7 +134,7 @@ size_t kl_name_limit(size_t length)
 	return KL_MAX_TEXT_BYTES;
 }
 
-uint32_t kl_name_intern(enum kl_name_kind kind, const struct kl_name_text *text)
+KL_INLINE uint32_t look_up(enum kl_name_kind kind, const struct kl_name_text *text, bool may_add)
 {
 	struct kl_name_text kept = { text->text, text->file, kl_name_limit(text->length),
 				     kl_name_limit(text->file_length), text->line };
@@ -141,7 +142,17 @@ uint32_t kl_name_intern(enum kl_name_kind kind, const struct kl_name_text *text)
 	if (kept.file_length)
 		hash = kl_hash_bytes(kept.file, kept.file_length, hash);
 	uint32_t id = find(hash, kind, &kept);
-	return id ? id : add(hash, kind, &kept);
+	return id || !may_add ? id : add(hash, kind, &kept);
+}
+
+uint32_t kl_name_intern(enum kl_name_kind kind, const struct kl_name_text *text)
+{
+	return look_up(kind, text, true);
+}
+
+uint32_t kl_name_find(enum kl_name_kind kind, const struct kl_name_text *text)
+{
+	return look_up(kind, text, false);
 }
 
 static KL_NOINLINE bool write_name(struct name *name)
@@ -172,6 +183,16 @@ struct kl_name_text kl_name_read(uint32_t name)
 	const struct name *entry = entry_of(name);
 	return (struct kl_name_text){ entry->text, entry->text + entry->length, entry->length,
 				      entry->file_length, entry->line };
+}
+
+void kl_name_set_serial(uint32_t name)
+{
+	entry_of(name)->is_serial = true;
+}
+
+bool kl_name_is_serial(uint32_t name)
+{
+	return entry_of(name)->is_serial;
 }
 
 bool kl_name_publish(uint32_t name)

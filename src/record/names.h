@@ -15,6 +15,13 @@ static inline uint32_t kl_name_of(enum kl_name_kind kind, const char *text, size
 	return kl_name_intern(kind, &(struct kl_name_text){ text, "", length });
 }
 
+// Returns 0 for a name that has not been interned.
+KL_EXPORT uint32_t kl_name_find(enum kl_name_kind kind, const struct kl_name_text *text);
+
+// A serial name is one of many that differ only in their numbers; see merging.h.
+void kl_name_set_serial(uint32_t name);
+bool kl_name_is_serial(uint32_t name);
+
 // Makes sure that the spool has the name, as it must before any use. False without space.
 bool kl_name_publish(uint32_t name);
 

@@ -1,7 +1,7 @@
 #include "record/tree.h"
 
 #include "record/lock.h"
-#include "record/names.h"
+#include "record/merging.h"
 
 enum {
 	FIRST_SLOT_COUNT = 512,
@@ -98,6 +98,9 @@ struct kl_node *kl_tree_child(struct kl_thread *thread, uint32_t name)
 	node->index = tree->node_count++;
 	node->up = parent;
 	node->depth = parent->depth + kl_name_kind_is_function(kl_name_kind(name));
+	node->is_serial = parent->is_serial || kl_name_is_serial(name);
+	if (node->is_serial)
+		kl_merging_count_path();
 	__atomic_store_n(&node->name, name, __ATOMIC_RELEASE);
 	*find_slot(tree, parent, name) = node;
 	return node;

@@ -104,7 +104,8 @@ struct kl_node {
 	// The rest is the recorder's own.
 	uint32_t index;
 	struct kl_node *up;
-	uint32_t depth;		    // Function calls on the path.
+	uint32_t depth : 31;	    // Function calls on the path.
+	uint32_t is_serial : 1;	    // A name on the path is.
 	uint8_t has_ended;	    // A region that was ended under a call which is still open.
 	uint8_t was_moved;	    // A region that began in a call which has returned.
 	uint16_t task_hash;	    // Of a region's task.

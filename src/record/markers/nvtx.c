@@ -10,7 +10,7 @@
 #include "record/annotations.h"
 #include "record/markers/nvtx_payloads.h"
 #include "record/markers/ranges.h"
-#include "record/names.h"
+#include "record/merging.h"
 #include "record/session.h"
 
 KL_EXPORT int InitializeInjectionNvtx2(const void *(*get_table)(uint32_t id));
@@ -228,8 +228,12 @@ static struct text *create_text(const struct text *domain, const attributes *eve
 static struct text *register_string(const struct text *domain, const attributes *event)
 {
 	struct text *string = create_text(domain, event);
-	if (string)
-		string->name = kl_name_of(KL_NAME_REGION, string->bytes, string->length);
+	if (!string)
+		return NULL;
+	bool is_merged;
+	uint32_t name =
+		kl_name_of_or_merge(KL_NAME_REGION, string->bytes, string->length, &is_merged);
+	string->name = is_merged ? 0 : name;
 	return string;
 }
 

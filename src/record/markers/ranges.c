@@ -6,7 +6,6 @@
 #include "base/vec.h"
 #include "record/annotations.h"
 #include "record/capture.h"
-#include "record/names.h"
 
 struct entry {
 	struct kl_range range;
@@ -31,9 +30,12 @@ static struct entry begin(struct kl_label label, bool is_pushed)
 		entry.hold = kl_capture_begin(label.text, label.length);
 	if (!kl_session_is_recording())
 		return entry;
-	uint32_t name =
-		label.name ? label.name : kl_name_of(KL_NAME_REGION, label.text, label.length);
-	entry.range = is_pushed ? kl_range_begin(name, 0) : kl_range_begin_apart(name);
+	if (!label.name)
+		entry.range =
+			kl_range_begin_labelled(label.text, label.length, 0, !is_pushed, NULL);
+	else
+		entry.range = is_pushed ? kl_range_begin(label.name, 0)
+					: kl_range_begin_apart(label.name);
 	return entry;
 }
 

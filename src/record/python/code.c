@@ -3,21 +3,25 @@
 #include <dlfcn.h>
 
 #include "base/buffer.h"
+#include "base/cleanup.h"
 #include "base/hash.h"
 #include "base/map.h"
 #include "record/filters/filters.h"
-#include "record/names.h"
+#include "record/merging.h"
 #include "record/session.h"
 
 enum {
 	RESUMABLE_FLAGS = 0x20 | 0x80 | 0x200, // CO_GENERATOR, CO_COROUTINE and CO_ASYNC_GENERATOR.
-	// m_ml and m_self of PyCFunctionObject; d_type and d_method of PyMethodDescrObject.
-	FUNCTION_DEFINITION_OFFSET = 16,
+	// m_self of PyCFunctionObject; d_type and d_method of PyMethodDescrObject.
 	FUNCTION_SELF_OFFSET = 24,
 	DESCRIPTOR_TYPE_OFFSET = 16,
 	DESCRIPTOR_DEFINITION_OFFSET = 40,
 	HIDDEN_BUILTIN = 1,
 	MAX_OWN_PATHS = 32,
+	// The code of a module's body and of its classes is freed after the import, so a large
+	// program has some tens of thousands.
+	MAX_FREED_NAMES = 50000,
+	MAX_KNOWN_BUILTINS = 1 << 16, // Each class that is made may add some.
 };
 
 uint32_t kl_code_plain_tag = 1 << KL_CODE_FLAG_BITS;
@@ -30,7 +34,10 @@ static struct kl_map builtins;
 union kl_code_facts kl_code_recall_slowly(PyObject *code)
 {
 	union kl_code_facts facts = { 0 };
-	kl_cpython.get_code_extra(code, kl_cpython.extra_index, &facts.word);
+	if (Py_TYPE(code) == kl_cpython.code_type)
+		kl_cpython.get_code_extra(code, kl_cpython.extra_index, &facts.word);
+	else
+		facts.tag = kl_code_plain_tag | KL_CODE_EXTENSION | KL_CODE_HIDDEN;
 	return facts;
 }
 
@@ -56,20 +63,46 @@ static enum kl_verdict judge(const char *name, const char *module, const char *f
 		       : KL_VERDICT_RECORD;
 }
 
-union kl_code_facts kl_code_study(PyObject *code, PyObject *globals)
+// The functions of imported modules keep their names, however many there are. Code that only looks
+// imported gives itself away by being freed.
+static uint32_t name_code(const struct kl_name_text *text, PyObject *globals)
 {
-	KL_KEEP_EXCEPTION();
+	static size_t imported_count;
+	if (kl_is_generated_file(text->file, text->file_length) ||
+	    (globals && !PyDict_GetItemString(globals, "__spec__")) ||
+	    imported_count >= kl_cpython.marked_code_count + MAX_FREED_NAMES)
+		return kl_name_intern_or_merge(KL_NAME_PYTHON, text, NULL);
+	uint32_t name = kl_name_find(KL_NAME_PYTHON, text);
+	imported_count += !name;
+	return name ? name : kl_name_intern(KL_NAME_PYTHON, text);
+}
+
+// An extension's code has no globals. Cython gives it a file such as package/module.pyx.
+static PyObject *name_module(const struct kl_utf8 *file)
+{
+	const char *dot = strrchr(file->text, '.');
+	KL_SCOPED(free)
+	char *name = strndup(file->text, dot ? (size_t)(dot - file->text) : file->length);
+	for (char *slash = name; slash && (slash = strchr(slash, '/'));)
+		*slash = '.';
+	return name ? PyUnicode_DecodeFSDefault(name) : NULL;
+}
+
+static union kl_code_facts study(PyObject *code, PyObject *globals, bool is_extension)
+{
 	KL_SCOPED(kl_utf8)
 	struct kl_utf8 name =
 		kl_utf8_attribute(code, kl_cpython.minor_version > 10 ? "co_qualname" : "co_name");
 	KL_SCOPED(kl_utf8) struct kl_utf8 file = kl_utf8_attribute(code, "co_filename");
+	KL_OWNED *made_name = is_extension ? name_module(&file) : NULL;
 	KL_SCOPED(kl_utf8)
 	struct kl_utf8 module =
-		kl_utf8_of(globals ? PyDict_GetItemString(globals, "__name__") : NULL);
+		kl_utf8_of(globals ? PyDict_GetItemString(globals, "__name__") : made_name);
 
 	union kl_code_facts facts = { .tag = kl_code_plain_tag };
+	facts.tag |= is_extension ? KL_CODE_EXTENSION : 0;
 	facts.is_resumable = (kl_integer_attribute(code, "co_flags") & RESUMABLE_FLAGS) != 0;
-	if (!strcmp(module.text, "threading") && strstr(name.text, "_bootstrap_inner"))
+	if (globals && !strcmp(module.text, "threading") && strstr(name.text, "_bootstrap_inner"))
 		facts.tag |= KL_CODE_STARTS_THREAD;
 	enum kl_verdict verdict = judge(name.text, module.text, file.text, false);
 	if (is_own_file(file.text)) {
@@ -81,24 +114,30 @@ union kl_code_facts kl_code_study(PyObject *code, PyObject *globals)
 		struct kl_name_text text = { name.text, file.text, name.length, file.length,
 					     (uint32_t)kl_integer_attribute(code,
 									    "co_firstlineno") };
-		facts.name = kl_name_intern(KL_NAME_PYTHON, &text);
+		facts.name = name_code(&text, globals);
 	}
 	// Facts that cannot be found again at the call's end must not begin one.
-	if (kl_cpython.set_code_extra(code, kl_cpython.extra_index, facts.word) ||
+	if (!kl_cpython_mark_code(code, facts.word) ||
 	    (!facts.name && !(facts.tag & KL_CODE_HIDDEN))) {
 		kl_session_drop(KL_SOURCE_PYTHON);
 		facts.tag |= KL_CODE_HIDDEN;
-		kl_cpython.set_code_extra(code, kl_cpython.extra_index, NULL);
+		kl_cpython_mark_code(code, NULL);
 	}
 	return facts;
 }
 
-bool kl_code_hides_builtins(PyObject *code)
+union kl_code_facts kl_code_study(PyObject *code, PyObject *globals)
 {
-	union kl_code_facts facts = kl_code_recall(code);
-	if (!kl_code_is_current(facts))
-		facts = kl_code_study(code, PyEval_GetGlobals());
-	return facts.tag & (kl_code_rules.judge ? KL_CODE_HIDDEN : KL_CODE_OWN);
+	KL_KEEP_EXCEPTION();
+	return study(code, globals, false);
+}
+
+union kl_code_facts kl_code_study_reported(PyObject *code)
+{
+	KL_KEEP_EXCEPTION();
+	PyFrameObject *frame = PyEval_GetFrame();
+	KL_OWNED *running = frame ? (PyObject *)PyFrame_GetCode(frame) : NULL;
+	return study(code, code == running ? PyEval_GetGlobals() : NULL, code != running);
 }
 
 static bool is_own_function(const void *definition)
@@ -122,7 +161,7 @@ static uint32_t study_builtin(PyObject *callable, const void *definition)
 		kl_buffer_printf(&full, "%s.", module.text);
 	kl_buffer_add_text(&full, name.text);
 	struct kl_name_text text = { kl_buffer_text(&full), file, full.count, sizeof(file) - 1 };
-	return full.failed ? 0 : kl_name_intern(KL_NAME_BUILTIN, &text);
+	return full.failed ? 0 : kl_name_intern_or_merge(KL_NAME_BUILTIN, &text, NULL);
 }
 
 uint32_t kl_code_builtin_name(PyObject *callable)
@@ -133,7 +172,7 @@ uint32_t kl_code_builtin_name(PyObject *callable)
 		definition = kl_field(callable, DESCRIPTOR_DEFINITION_OFFSET);
 		type = kl_field(callable, DESCRIPTOR_TYPE_OFFSET);
 	} else if (PyCFunction_Check(callable)) {
-		definition = kl_field(callable, FUNCTION_DEFINITION_OFFSET);
+		definition = kl_field(callable, KL_FUNCTION_DEFINITION_OFFSET);
 		PyObject *self = kl_field(callable, FUNCTION_SELF_OFFSET);
 		type = !self || PyType_Check(self) ? (void *)self : Py_TYPE(self);
 	} else {
@@ -143,6 +182,8 @@ uint32_t kl_code_builtin_name(PyObject *callable)
 	uint32_t name = (uint32_t)kl_map_get(&builtins, key);
 	if (!name) {
 		name = study_builtin(callable, definition);
+		if (builtins.count == MAX_KNOWN_BUILTINS)
+			kl_map_deinit(&builtins);
 		kl_map_set(&builtins, key, name);
 	}
 	return name == HIDDEN_BUILTIN ? 0 : name;

@@ -9,8 +9,9 @@ enum {
 	KL_CODE_HIDDEN = 1, // Filtered out, or kernlight's own.
 	KL_CODE_STARTS_THREAD = 2,
 	KL_CODE_OWN = 4,
-	KL_CODE_BARRED = 8, // It is left out with all that it calls.
-	KL_CODE_FLAG_BITS = 4,
+	KL_CODE_BARRED = 8,	// It is left out with all that it calls.
+	KL_CODE_EXTENSION = 16, // An extension module reports its calls, and not the interpreter.
+	KL_CODE_FLAG_BITS = 5,
 };
 
 // One word, kept in the code object's spare pointer. All zero means not yet seen.
@@ -30,10 +31,9 @@ extern struct kl_rules kl_code_rules;
 
 union kl_code_facts kl_code_recall_slowly(PyObject *code);
 
+// For a version whose extra_offset is known.
 KL_INLINE union kl_code_facts kl_code_recall(PyObject *code)
 {
-	if (kl_unlikely(!kl_cpython.extra_offset))
-		return kl_code_recall_slowly(code);
 	const struct {
 		Py_ssize_t count;
 		void *words[];
@@ -43,6 +43,14 @@ KL_INLINE union kl_code_facts kl_code_recall(PyObject *code)
 						     : NULL };
 }
 
+// For any version, and for any object: an extension may give sys.monitoring one that is only like a
+// code object. That is hidden.
+KL_INLINE union kl_code_facts kl_code_recall_any(PyObject *code)
+{
+	return kl_likely(Py_TYPE(code) == kl_cpython.known_code_type) ? kl_code_recall(code)
+								      : kl_code_recall_slowly(code);
+}
+
 static inline bool kl_code_is_current(union kl_code_facts facts)
 {
 	return (facts.tag ^ kl_code_plain_tag) >> KL_CODE_FLAG_BITS == 0;
@@ -50,10 +58,16 @@ static inline bool kl_code_is_current(union kl_code_facts facts)
 
 // Whether the running code's calls into C are left out: it is kernlight's own, or the rules hide
 // it.
-bool kl_code_hides_builtins(PyObject *code);
+static inline bool kl_code_hides_builtins(union kl_code_facts facts)
+{
+	return facts.tag & (kl_code_rules.judge ? KL_CODE_HIDDEN : KL_CODE_OWN);
+}
 
 // Works out the facts and stores them. `globals` names the module.
 union kl_code_facts kl_code_study(PyObject *code, PyObject *globals);
+
+// The same for the subject of an event of sys.monitoring, which may come from an extension.
+union kl_code_facts kl_code_study_reported(PyObject *code);
 
 // The name id of a function or method written in C; 0 for one that is hidden, or anything else.
 uint32_t kl_code_builtin_name(PyObject *callable);

@@ -42,6 +42,20 @@ static void find_context_offset(void)
 	leave(context);
 }
 
+// The interpreter calls this when a word is replaced, and when its code is freed.
+static void unmark_code(void *word)
+{
+	kl_cpython.marked_code_count -= word != NULL;
+}
+
+bool kl_cpython_mark_code(PyObject *code, void *word)
+{
+	if (kl_cpython.set_code_extra(code, kl_cpython.extra_index, word))
+		return false;
+	kl_cpython.marked_code_count += word != NULL;
+	return true;
+}
+
 bool kl_cpython_init(void)
 {
 	struct kl_cpython *python = &kl_cpython;
@@ -51,21 +65,22 @@ bool kl_cpython_init(void)
 
 	if ((size_t)python->minor_version < KL_COUNT(extra_offsets))
 		python->extra_offset = extra_offsets[python->minor_version];
+	python->code_type = find("PyCode_Type", NULL);
+	python->known_code_type = python->extra_offset ? python->code_type : NULL;
 
-	Py_ssize_t (*request_index)(void *) =
+	Py_ssize_t (*request_index)(void (*free_extra)(void *word)) =
 		find("PyUnstable_Eval_RequestCodeExtraIndex", "_PyEval_RequestCodeExtraIndex");
 	python->get_code_extra = find("PyUnstable_Code_GetExtra", "_PyCode_GetExtra");
 	python->set_code_extra = find("PyUnstable_Code_SetExtra", "_PyCode_SetExtra");
 	python->default_evaluator = find("_PyEval_EvalFrameDefault", NULL);
 	python->get_evaluator = find("_PyInterpreterState_GetEvalFrameFunc", NULL);
 	python->set_evaluator = find("_PyInterpreterState_SetEvalFrameFunc", NULL);
-	python->set_profiler = find("PyEval_SetProfile", NULL);
 	python->get_variable = find("PyFrame_GetVar", NULL);
 	bool has_hooks = python->frame.code ? python->default_evaluator && python->get_evaluator &&
-						      python->set_evaluator && python->set_profiler
+						      python->set_evaluator
 					    : python->get_variable != NULL;
 	if (!request_index || !python->get_code_extra || !python->set_code_extra || !has_hooks ||
-	    (python->extra_index = request_index(NULL)) < 0) {
+	    (python->extra_index = request_index(unmark_code)) < 0) {
 		PyErr_SetString(PyExc_ImportError,
 				"this interpreter lacks CPython's tracing hooks");
 		return false;

@@ -9,6 +9,10 @@
 
 #include "base/compiler.h"
 
+enum {
+	KL_FUNCTION_DEFINITION_OFFSET = 16 // m_ml of PyCFunctionObject.
+};
+
 typedef PyObject *kl_evaluator(PyThreadState *state, void *frame, int is_throw);
 typedef int kl_profiler(PyObject *data, void *frame, int event, PyObject *argument);
 
@@ -22,15 +26,17 @@ struct kl_cpython {
 	int minor_version;
 	struct kl_frame_layout frame;
 	Py_ssize_t extra_index;
-	size_t extra_offset;   // Of co_extra in a code object; 0 if unknown.
-	size_t context_offset; // In a thread's state; 0 if unknown.
+	size_t marked_code_count; // The code objects that are alive, and have a word at that index.
+	PyTypeObject *code_type;
+	PyTypeObject *known_code_type; // The same if extra_offset is known, and otherwise NULL.
+	size_t extra_offset;	       // Of co_extra in a code object; 0 if unknown.
+	size_t context_offset;	       // In a thread's state; 0 if unknown.
 
 	int (*get_code_extra)(PyObject *code, Py_ssize_t index, void **ret);
 	int (*set_code_extra)(PyObject *code, Py_ssize_t index, void *extra);
 	kl_evaluator *default_evaluator;
 	kl_evaluator *(*get_evaluator)(PyInterpreterState *interpreter);
 	void (*set_evaluator)(PyInterpreterState *interpreter, kl_evaluator *evaluator);
-	void (*set_profiler)(kl_profiler *profiler, PyObject *data);
 	PyObject *(*get_variable)(void *frame, PyObject *name);
 };
 
@@ -38,6 +44,9 @@ extern struct kl_cpython kl_cpython;
 
 // False with an exception set.
 bool kl_cpython_init(void);
+
+// Stores a word in the code object's spare pointer. False with an exception set.
+bool kl_cpython_mark_code(PyObject *code, void *word);
 
 // The entered contextvars.Context, which is how asyncio tells tasks apart; or 0. Needs no GIL.
 uint64_t kl_cpython_task(void);

@@ -2,6 +2,7 @@
 // interpreter's loop at full speed, but it turns Python recursion into C recursion.
 #include <dlfcn.h>
 
+#include "record/python/getitem.h"
 #include "record/python/greenlets.h"
 #include "record/python/stack.h"
 #include "record/python/tracer.h"
@@ -14,9 +15,17 @@ enum {
 	LAST_INSTRUCTION_OFFSET = 96,
 	PREVIOUS_INSTRUCTION_OFFSET = 56,
 	RETURN_GENERATOR = 75,
-	// c_profilefunc, in the thread state.
-	PROFILER_OFFSET_3_10 = 56,
-	PROFILER_OFFSET_3_11 = 64,
+	// In the thread state: tracing, and cframe.
+	TRACING_OFFSET = 44,
+	NATIVE_FRAME_OFFSET_3_10 = 48,
+	NATIVE_FRAME_OFFSET_3_11 = 56,
+	USES_TRACING = 255,
+};
+
+// The part of the thread state that begins with cframe.
+struct tracing_state {
+	uint8_t *use_tracing; // The first field of cframe. It is an int in 3.10.
+	kl_profiler *profiler, *tracer;
 };
 
 struct evaluation {
@@ -28,14 +37,18 @@ struct evaluation {
 static kl_evaluator *previous, evaluate;
 static bool is_in_chain;	      // Another tool may have put its evaluator in front of ours.
 static size_t unhooked_count;	      // Calls for which ours has stepped aside.
-static _Thread_local PyObject *probe; // Code that is being run to see whether it gets here.
+static PyObject *probe_code;	      // It is run to see whether it gets here.
+static _Thread_local PyObject *probe; // The same, until it has.
 
 static int profile_builtins(PyObject *data KL_UNUSED, void *frame, int event, PyObject *callable)
 {
 	if (event < EVENT_C_CALL || event > EVENT_C_RETURN || !kl_tracer_wants_builtins())
 		return 0;
 	KL_OWNED *code = (PyObject *)PyFrame_GetCode(frame);
-	if (!kl_code_hides_builtins(code))
+	union kl_code_facts facts = kl_code_recall(code);
+	if (!kl_code_is_current(facts))
+		facts = kl_code_study(code, PyEval_GetGlobals());
+	if (!kl_code_hides_builtins(facts))
 		(event == EVENT_C_CALL ? kl_tracer_enter_builtin
 				       : kl_tracer_exit_builtin)(callable);
 	return 0;
@@ -52,17 +65,24 @@ static void note_other_profiler(void)
 }
 
 // Calls into C are seen only by a profile function, which each thread must set. One that the
-// program has set is left alone.
+// program has set is left alone. PyEval_SetProfile would call the program's audit hooks, whose
+// frames come back here.
 static void update_profiler(PyThreadState *state, bool is_wanted)
 {
-	void *profiler = kl_field(state, kl_cpython.minor_version == 10 ? PROFILER_OFFSET_3_10
-									: PROFILER_OFFSET_3_11);
+	bool is_3_10 = kl_cpython.minor_version == 10;
+	struct tracing_state *tracing =
+		(void *)((char *)state +
+			 (is_3_10 ? NATIVE_FRAME_OFFSET_3_10 : NATIVE_FRAME_OFFSET_3_11));
+	kl_profiler *profiler = tracing->profiler;
 	if (is_wanted && profiler && profiler != profile_builtins)
 		note_other_profiler();
 	if (is_wanted ? profiler != NULL : profiler != profile_builtins)
 		return;
-	KL_KEEP_EXCEPTION();
-	kl_cpython.set_profiler(is_wanted ? profile_builtins : NULL, NULL);
+	tracing->profiler = is_wanted ? profile_builtins : NULL;
+	// Within a trace function or an audit hook, the interpreter does this on the way out.
+	if (!*(const int *)((const char *)state + TRACING_OFFSET))
+		*tracing->use_tracing =
+			is_wanted || tracing->tracer ? (is_3_10 ? 1 : USES_TRACING) : 0;
 }
 
 // 3.11 runs a generator function's frame once just to make the generator.
@@ -84,11 +104,10 @@ static bool is_resumed(union kl_code_facts facts, const char *frame)
 static bool frames_get_here(void)
 {
 	KL_KEEP_EXCEPTION();
-	KL_OWNED *code = Py_CompileString("None", "<kernlight>", Py_eval_input);
-	KL_OWNED *globals = code ? PyDict_New() : NULL;
-	probe = globals ? code : NULL;
+	KL_OWNED *globals = probe_code ? PyDict_New() : NULL;
+	probe = globals ? probe_code : NULL;
 	if (probe)
-		Py_DecRef(PyEval_EvalCode(code, globals, globals));
+		Py_DecRef(PyEval_EvalCode(probe_code, globals, globals));
 	return !kl_take(probe);
 }
 
@@ -195,20 +214,20 @@ static PyObject *evaluate(PyThreadState *state, void *frame, int is_throw)
 	return result;
 }
 
-// Importing the module does the work, once.
-static void expose_getitem(void)
+static void prepare(void)
 {
-	KL_OWNED *module = PyImport_ImportModule("kernlight._getitem");
-	if (!module)
-		kl_session_note(KL_SOURCE_PYTHON, KL_STATUS_INCOMPLETE, "",
-				"calls of __getitem__ that Python 3.11 runs inline are missing");
-	PyErr_Clear();
+	if (!probe_code)
+		probe_code = Py_CompileString("None", "<kernlight>", Py_eval_input);
+	if (probe_code && kl_cpython.minor_version == 11)
+		kl_getitem_prepare();
 }
 
 static bool install(void)
 {
-	if (kl_cpython.minor_version == 11 && !previous)
-		expose_getitem();
+	if (kl_cpython.minor_version == 11 && !previous && !kl_getitem_expose())
+		kl_session_note(KL_SOURCE_PYTHON, KL_STATUS_INCOMPLETE, "",
+				"calls of __getitem__ that Python 3.11 runs inline are missing");
+	PyErr_Clear();
 	PyInterpreterState *interpreter = PyInterpreterState_Get();
 	kl_evaluator *first = kl_cpython.get_evaluator(interpreter);
 	if (first != evaluate && (!is_in_chain || first == kl_cpython.default_evaluator)) {
@@ -231,4 +250,4 @@ static void uninstall(void)
 	is_in_chain = false;
 }
 
-const struct kl_python_hooks kl_frame_hooks = { install, uninstall };
+const struct kl_python_hooks kl_frame_hooks = { prepare, install, uninstall };

@@ -54,7 +54,7 @@ void kl_frames_offer(void)
 	if (!settings->sample_hz && !settings->launch_stacks)
 		return;
 	KL_KEEP_EXCEPTION();
-	char *type = dlsym(RTLD_DEFAULT, "PyCode_Type");
+	char *type = (char *)kl_cpython.code_type;
 	if (!type)
 		return;
 	if (!deallocate_code) {

@@ -1,15 +1,22 @@
 #include "record/python/greenlets.h"
 
 #include "base/map.h"
+#include "record/python/extension.h"
 #include "record/python/tracer.h"
 
 struct suspension {
 	struct kl_node *node; // The innermost open call, or the root.
 	uint32_t generation, thread, ghosts, installation;
+	struct kl_extension_call *extension_calls;
 };
 
 static struct kl_map suspensions; // By greenlet.
 static _Thread_local bool is_watched;
+
+static void suspension_cleanup(const struct suspension *suspension)
+{
+	kl_extension_calls_destroy(suspension->extension_calls);
+}
 
 static bool is_region(const struct kl_node *node)
 {
@@ -24,6 +31,7 @@ static void remember(PyObject *greenlet, struct suspension suspension)
 		return;
 	}
 	free(copy);
+	kl_extension_calls_destroy(suspension.extension_calls);
 	kl_session_drop(KL_SOURCE_PYTHON);
 }
 
@@ -76,15 +84,17 @@ static void resume(struct kl_thread *thread, struct kl_node *innermost)
 
 static void switch_calls(PyObject *origin, PyObject *target)
 {
-	struct kl_python_thread *self = &kl_python_thread;
-	recall(origin); // One that died with its thread may have had the same address.
-	struct suspension next = recall(target);
+	struct kl_python_thread *self = kl_tracer_thread();
+	// One that died with its thread may have had the same address.
+	kl_extension_calls_destroy(recall(origin).extension_calls);
+	KL_SCOPED(suspension) struct suspension next = recall(target);
 	struct kl_thread *thread = kl_thread_claim(KL_SOURCE_NONE);
 	if (!thread)
 		return;
-	struct suspension last = { suspend(thread), thread->generation, thread->number,
-				   self->ghosts, self->installation };
-	if (last.node != thread->tree.root || last.ghosts) {
+	struct suspension last = { suspend(thread),    thread->generation,
+				   thread->number,     self->ghosts,
+				   self->installation, kl_take(self->extension_calls) };
+	if (last.node != thread->tree.root || last.ghosts || last.extension_calls) {
 		thread->tie_count++;
 		remember(origin, last);
 	}
@@ -93,6 +103,7 @@ static void switch_calls(PyObject *origin, PyObject *target)
 	if (is_valid) {
 		thread->tie_count--;
 		resume(thread, next.node);
+		self->extension_calls = kl_take(next.extension_calls);
 	}
 	self->ghosts = is_valid ? next.ghosts : 0;
 	self->fast_tag = 0;

@@ -7,7 +7,7 @@
 #include "record/vendors.h"
 
 #include "record/annotations.h"
-#include "record/names.h"
+#include "record/merging.h"
 
 #define FUNCTION(name) (PyCFunction)(void (*)(void))(name)
 
@@ -34,7 +34,8 @@ static PyObject *counter(PyObject *module KL_UNUSED, PyObject *arguments, PyObje
 		return NULL;
 	if (kl_session_is_recording()) {
 		KL_SCOPED(kl_utf8) struct kl_utf8 text = kl_utf8_of(name);
-		kl_counter_named(kl_name_of(KL_NAME_COUNTER, text.text, text.length), value);
+		kl_counter_named(kl_name_of_or_merge(KL_NAME_COUNTER, text.text, text.length, NULL),
+				 value);
 	}
 	return kl_none();
 }

@@ -1,13 +1,12 @@
 // The hooks of 3.12 and later: sys.monitoring, with callbacks that are bare vectorcall functions.
+#include "record/python/extension.h"
 #include "record/python/greenlets.h"
+#include "record/python/tool_id.h"
 #include "record/python/tracer.h"
 
 #include <structmember.h>
 
-#include "base/buffer.h"
-
 #define HAS_VECTORCALL (1UL << 11)
-#define TOOL_NAME "kernlight"
 
 typedef PyObject *callback(PyObject *self, PyObject *const *arguments, size_t count,
 			   PyObject *keywords);
@@ -15,28 +14,58 @@ typedef PyObject *callback(PyObject *self, PyObject *const *arguments, size_t co
 struct callable {
 	PyObject_HEAD
 	callback *function;
-	int tool;
 };
 
-// The ids that are not set aside for debuggers, coverage, cProfile and optimizers come first.
-static const int tool_ids[] = { 4, 3, 5 };
+// A callback's result, which raises an exception again when the interpreter lets go of it.
+struct carrier {
+	PyObject_HEAD
+	struct kl_exception exception;
+};
 
 static struct {
-	int tool; // 0 until one is claimed. It is kept to the end, unless another tool takes it.
-	PyObject *module, *disable;
-	long bits; // The events that are asked for.
-	bool has_disabled;
+	PyObject *module, *disable, *carrier_type;
+	struct kl_tool tools[2]; // The second also has the calls into C.
+	bool is_usable;
+	uint32_t disabled_tag;	 // Under which code was last switched off; or 0.
+	bool has_disabled_other; // Some of that code was not kernlight's own.
 } monitoring;
 
 // Hidden code is switched off where it is, and then runs at full speed. None is immortal in these
 // versions, so it is returned without a new reference.
 static PyObject *finish(union kl_code_facts facts, bool can_disable)
 {
-	if (!can_disable || (facts.tag & ~KL_CODE_OWN) != (kl_code_plain_tag | KL_CODE_HIDDEN))
+	uint32_t tag = facts.tag & ~KL_CODE_OWN;
+	if (!can_disable || tag != (kl_code_plain_tag | KL_CODE_HIDDEN))
 		return Py_None;
-	monitoring.has_disabled = true;
+	monitoring.disabled_tag = kl_code_plain_tag;
+	monitoring.has_disabled_other |= tag == facts.tag;
 	Py_IncRef(monitoring.disable);
 	return monitoring.disable;
+}
+
+// An extension may fire an event with an exception pending, as Cython does when a generator is
+// closed. The interpreter makes a SystemError of a result that comes with one, and a failure would
+// have Cython skip the code that restores the generator's state. So the exception is kept out of
+// sight until the result has been checked.
+static PyObject *finish_for_extension(void)
+{
+	if (!PyErr_Occurred())
+		return Py_None;
+	struct kl_exception exception;
+	PyErr_Fetch(&exception.type, &exception.value, &exception.traceback);
+	PyObject *carrier = PyType_GenericAlloc((PyTypeObject *)monitoring.carrier_type, 0);
+	if (carrier)
+		((struct carrier *)carrier)->exception = exception;
+	else
+		kl_exception_cleanup(&exception);
+	return carrier;
+}
+
+static void destroy_carrier(struct carrier *carrier)
+{
+	kl_exception_cleanup(&carrier->exception);
+	PyObject_Free(carrier);
+	Py_DecRef(monitoring.carrier_type);
 }
 
 static KL_NOINLINE PyObject *enter_slowly(PyObject *code, union kl_code_facts facts,
@@ -44,16 +73,24 @@ static KL_NOINLINE PyObject *enter_slowly(PyObject *code, union kl_code_facts fa
 {
 	bool is_new = !kl_code_is_current(facts);
 	if (is_new)
-		facts = kl_code_study(code, PyEval_GetGlobals());
+		facts = kl_code_study_reported(code);
 	if (is_new || (facts.tag & KL_CODE_STARTS_THREAD))
 		kl_greenlets_watch();
+	uintptr_t stack = (uintptr_t)__builtin_frame_address(0);
+	if (facts.tag & KL_CODE_EXTENSION) {
+		if (!(facts.tag & KL_CODE_HIDDEN))
+			kl_extension_enter(facts, stack);
+		return finish_for_extension();
+	}
+	if (kl_python_thread.extension_calls && !(facts.tag & KL_CODE_HIDDEN))
+		kl_extension_before_enter(stack);
 	kl_tracer_enter(&(struct kl_python_call){ code, NULL, is_resumed }, facts);
 	return finish(facts, can_disable);
 }
 
 KL_INLINE PyObject *enter(PyObject *code, bool is_resumed, bool can_disable)
 {
-	union kl_code_facts facts = kl_code_recall(code);
+	union kl_code_facts facts = kl_code_recall_any(code);
 	if (kl_tracer_try_enter(facts))
 		return Py_None;
 	return enter_slowly(code, facts, is_resumed, can_disable);
@@ -62,14 +99,22 @@ KL_INLINE PyObject *enter(PyObject *code, bool is_resumed, bool can_disable)
 static KL_NOINLINE PyObject *leave_slowly(union kl_code_facts facts, bool can_disable)
 {
 	// Facts that are out of date are still those under which the call began.
-	if (facts.name && !(facts.tag & KL_CODE_HIDDEN))
+	bool is_shown = facts.name && !(facts.tag & KL_CODE_HIDDEN);
+	if (!facts.tag || (facts.tag & KL_CODE_EXTENSION)) {
+		if (is_shown)
+			kl_extension_exit(facts);
+		return finish_for_extension();
+	}
+	if (is_shown && kl_python_thread.extension_calls)
+		kl_extension_before_exit();
+	if (is_shown)
 		kl_tracer_exit(facts.name);
 	return finish(facts, can_disable);
 }
 
 KL_INLINE PyObject *leave(PyObject *code, bool can_disable)
 {
-	union kl_code_facts facts = kl_code_recall(code);
+	union kl_code_facts facts = kl_code_recall_any(code);
 	if (!kl_tracer_is_fast(facts))
 		return leave_slowly(facts, can_disable);
 	kl_tracer_exit_name(facts.name);
@@ -83,11 +128,19 @@ KL_INLINE PyObject *leave(PyObject *code, bool can_disable)
 		return result;                                                                     \
 	}
 
-// Calls that kernlight's own Python code makes are not the program's.
-static PyObject *on_builtin(PyObject *const *arguments, void (*handle)(PyObject *callable))
+// An extension's event for the end of a call into C does not say what was called.
+static PyObject *on_builtin(PyObject *const *arguments, bool is_start)
 {
-	if (!kl_code_hides_builtins(arguments[0]))
-		handle(arguments[2]);
+	union kl_code_facts facts = kl_code_recall_any(arguments[0]);
+	if (!kl_code_is_current(facts))
+		facts = kl_code_study_reported(arguments[0]);
+	if (facts.tag & KL_CODE_EXTENSION)
+		return finish_for_extension();
+	// The interpreter is running the caller, so what that called before has ended.
+	if (kl_python_thread.extension_calls && !(facts.tag & KL_CODE_HIDDEN))
+		kl_extension_end_returned();
+	if (!kl_code_hides_builtins(facts))
+		(is_start ? kl_tracer_enter_builtin : kl_tracer_exit_builtin)(arguments[2]);
 	return Py_None;
 }
 
@@ -96,8 +149,8 @@ CALLBACK(on_resume, enter(arguments[0], true, true))
 CALLBACK(on_throw, enter(arguments[0], true, false))
 CALLBACK(on_return, leave(arguments[0], true))
 CALLBACK(on_unwind, leave(arguments[0], false))
-CALLBACK(on_call, on_builtin(arguments, kl_tracer_enter_builtin))
-CALLBACK(on_c_return, on_builtin(arguments, kl_tracer_exit_builtin))
+CALLBACK(on_call, on_builtin(arguments, true))
+CALLBACK(on_c_return, on_builtin(arguments, false))
 
 static const struct {
 	const char *name;
@@ -118,172 +171,93 @@ static PyObject *refuse_call(PyObject *self KL_UNUSED, PyObject *arguments KL_UN
 	return NULL;
 }
 
-// Notes the loss of the id, with the name of the tool that has it now, and leaves it to that tool.
-static void give_up_tool(void)
-{
-	KL_KEEP_EXCEPTION();
-	KL_OWNED *holder = PyObject_CallMethod(monitoring.module, "get_tool", "i", monitoring.tool);
-	KL_SCOPED(kl_utf8) struct kl_utf8 name = kl_utf8_of(holder);
-	bool is_named = name.length && strcmp(name.text, TOOL_NAME) != 0;
-	if (monitoring.bits)
-		kl_session_note(KL_SOURCE_PYTHON, KL_STATUS_INCOMPLETE,
-				is_named ? name.text : "another tool",
-				" took over or cleared kernlight's id in sys.monitoring, so Python "
-				"calls are missing from then on");
-	monitoring.tool = 0;
-	monitoring.bits = 0;
-}
-
-// Only the interpreter refers to a callback, so this is the moment at which one is replaced.
-static void destroy_callback(struct callable *callable)
-{
-	if (monitoring.tool && callable->tool == monitoring.tool && Py_IsInitialized())
-		give_up_tool();
-	PyObject *type = (PyObject *)Py_TYPE((PyObject *)callable);
-	PyObject_Free(callable);
-	Py_DecRef(type);
-}
-
-static PyMemberDef members[] = {
+static PyMemberDef callable_members[] = {
 	{ "__vectorcalloffset__", T_PYSSIZET, offsetof(struct callable, function), READONLY },
 	{ 0 },
 };
-static PyType_Slot slots[] = {
-	{ Py_tp_members, members },
+static PyType_Slot callable_slots[] = {
+	{ Py_tp_members, callable_members },
 	{ Py_tp_call, refuse_call },
-	{ Py_tp_dealloc, destroy_callback },
 	{ 0 },
 };
-static PyType_Spec specification = { "kernlight.callback", sizeof(struct callable), 0,
-				     Py_TPFLAGS_DEFAULT | HAS_VECTORCALL, slots };
+static PyType_Spec callable_specification = { "kernlight.callback", sizeof(struct callable), 0,
+					      Py_TPFLAGS_DEFAULT | HAS_VECTORCALL, callable_slots };
 
-static long event_bit(size_t index)
-{
-	KL_OWNED *names = kl_attribute(monitoring.module, "events");
-	return kl_integer_attribute(names, events[index].name);
-}
+static PyType_Slot carrier_slots[] = { { Py_tp_dealloc, destroy_carrier }, { 0 } };
+static PyType_Spec carrier_specification = { "kernlight.carrier", sizeof(struct carrier), 0,
+					     Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION,
+					     carrier_slots };
 
-static bool succeeds(PyObject *result)
+// This also restarts the events that other tools have switched off, so it is done sparingly.
+static void restart_events(void)
 {
-	Py_DecRef(result);
+	Py_DecRef(PyObject_CallMethod(monitoring.module, "restart_events", NULL));
 	PyErr_Clear();
-	return result;
+	monitoring.disabled_tag = 0;
+	monitoring.has_disabled_other = false;
 }
 
-static bool register_callbacks(int tool)
+// What was switched off for an id would stay so for the id's next user.
+static void on_leave(void)
 {
-	KL_OWNED *type = PyType_FromSpec(&specification);
+	if (monitoring.has_disabled_other)
+		restart_events();
+}
+
+static void on_gap(void)
+{
+	kl_session_note(KL_SOURCE_PYTHON, KL_STATUS_INCOMPLETE, "",
+			"the program's tools followed calls with all six ids of sys.monitoring, so "
+			"kernlight gave way, and Python calls are missing until one was free");
+	kl_tracer_end_open_calls();
+}
+
+static bool create_tools(void)
+{
+	KL_OWNED *type = PyType_FromSpec(&callable_specification);
+	KL_OWNED *bits = type ? kl_attribute(monitoring.module, "events") : NULL;
 	for (size_t i = 0; i < KL_COUNT(events); i++) {
-		KL_OWNED *object = type ? PyType_GenericAlloc((PyTypeObject *)type, 0) : NULL;
+		int bit = (int)kl_integer_attribute(bits, events[i].name);
+		PyObject *object = bit ? PyType_GenericAlloc((PyTypeObject *)type, 0) : NULL;
 		if (!object)
 			return false;
 		((struct callable *)object)->function = events[i].function;
-		((struct callable *)object)->tool = tool;
-		if (!succeeds(PyObject_CallMethod(monitoring.module, "register_callback", "ilO",
-						  tool, event_bit(i), object)))
-			return false;
+		for (size_t tool = events[i].is_for_c_calls; tool < KL_COUNT(monitoring.tools);
+		     tool++) {
+			monitoring.tools[tool].callbacks[__builtin_ctz((unsigned)bit)] = object;
+			monitoring.tools[tool].on_leave = on_leave;
+			monitoring.tools[tool].on_gap = on_gap;
+		}
 	}
 	return true;
 }
 
-// Nothing announces that another tool has changed our events, or has kept our callbacks.
-static void check_tool(void)
+static void prepare(void)
 {
-	if (!monitoring.tool)
+	if (monitoring.module)
 		return;
-	KL_KEEP_EXCEPTION();
-	KL_OWNED *holder = PyObject_CallMethod(monitoring.module, "get_tool", "i", monitoring.tool);
-	KL_SCOPED(kl_utf8) struct kl_utf8 name = kl_utf8_of(holder);
-	KL_OWNED *bits = PyObject_CallMethod(monitoring.module, "get_events", "i", monitoring.tool);
-	// CALL stands for the two events that end a call into C.
-	long wanted = 0;
-	for (size_t i = 0; i < KL_COUNT(events); i++)
-		wanted |= events[i].is_for_c_calls ? 0 : monitoring.bits & event_bit(i);
-	bool has_events = bits && (PyLong_AsLong(bits) & wanted) == wanted;
-	if (!has_events || (name.length && strcmp(name.text, TOOL_NAME) != 0))
-		give_up_tool();
-	else if (!name.length) // Freeing an id leaves its events on, up to 3.13.
-		succeeds(PyObject_CallMethod(monitoring.module, "use_tool_id", "is",
-					     monitoring.tool, TOOL_NAME));
-}
-
-static PyObject *check_at_exit(PyObject *self KL_UNUSED, PyObject *unused KL_UNUSED)
-{
-	check_tool();
-	return kl_none();
-}
-
-static void find_module(void)
-{
-	static PyMethodDef definition = { "check_monitoring", check_at_exit, METH_NOARGS };
 	monitoring.module = PySys_GetObject("monitoring");
 	Py_IncRef(monitoring.module);
 	monitoring.disable = kl_attribute(monitoring.module, "DISABLE");
-	KL_OWNED *atexit = PyImport_ImportModule("atexit");
-	KL_OWNED *function = atexit ? PyCFunction_NewEx(&definition, NULL, NULL) : NULL;
-	succeeds(function ? PyObject_CallMethod(atexit, "register", "O", function) : NULL);
-}
-
-static bool claim_tool(void)
-{
-	if (!monitoring.module)
-		find_module();
-	for (size_t i = 0; monitoring.disable && i < KL_COUNT(tool_ids); i++)
-		if (succeeds(PyObject_CallMethod(monitoring.module, "use_tool_id", "is",
-						 tool_ids[i], TOOL_NAME)) &&
-		    register_callbacks(tool_ids[i])) {
-			monitoring.tool = tool_ids[i];
-			return true;
-		}
-	return false;
-}
-
-static bool set_events(long bits)
-{
-	monitoring.bits = bits;
-	return succeeds(
-		PyObject_CallMethod(monitoring.module, "set_events", "il", monitoring.tool, bits));
-}
-
-static void note_holders(void)
-{
-	KL_SCOPED(kl_buffer) struct kl_buffer holders = { 0 };
-	for (size_t i = 0; monitoring.module && i < KL_COUNT(tool_ids); i++) {
-		KL_OWNED *holder =
-			PyObject_CallMethod(monitoring.module, "get_tool", "i", tool_ids[i]);
-		PyErr_Clear();
-		KL_SCOPED(kl_utf8) struct kl_utf8 name = kl_utf8_of(holder);
-		kl_buffer_printf(&holders, "%s%s", i ? ", " : "", name.text);
-	}
-	kl_session_note(
-		KL_SOURCE_PYTHON, KL_STATUS_UNTRACED, kl_buffer_text(&holders),
-		": these tools hold the ids of sys.monitoring, so no Python call was recorded");
+	monitoring.carrier_type = PyType_FromSpec(&carrier_specification);
+	monitoring.is_usable = monitoring.disable && monitoring.carrier_type && create_tools() &&
+			       kl_tool_id_init(monitoring.module);
 }
 
 static bool install(void)
 {
-	check_tool();
-	if (monitoring.tool || claim_tool()) {
-		long bits = 0;
-		for (size_t i = 0; i < KL_COUNT(events); i++)
-			if (!events[i].is_for_c_calls || kl_tracer_wants_builtins())
-				bits |= event_bit(i);
-		// Code that was hidden before may be wanted now.
-		if (monitoring.has_disabled)
-			succeeds(PyObject_CallMethod(monitoring.module, "restart_events", NULL));
-		monitoring.has_disabled = false;
-		if (set_events(bits))
-			return true;
+	if (!monitoring.is_usable) {
+		kl_session_note(KL_SOURCE_PYTHON, KL_STATUS_UNTRACED, "",
+				"an audit hook refused sys.monitoring, or it is not as in CPython "
+				"3.12 to 3.15, so no Python call was recorded");
+		return false;
 	}
-	note_holders();
-	return false;
+	kl_tool_id_release();
+	// Code that was hidden before may be wanted now.
+	if (monitoring.disabled_tag && monitoring.disabled_tag != kl_code_plain_tag)
+		restart_events();
+	kl_tool_id_acquire(&monitoring.tools[kl_tracer_wants_builtins()]);
+	return true;
 }
 
-static void uninstall(void)
-{
-	check_tool();
-	if (monitoring.tool)
-		set_events(0);
-}
-
-const struct kl_python_hooks kl_monitoring_hooks = { install, uninstall };
+const struct kl_python_hooks kl_monitoring_hooks = { prepare, install, kl_tool_id_release };

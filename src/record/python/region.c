@@ -5,7 +5,6 @@
 #include "base/vec.h"
 #include "record/annotations.h"
 #include "record/capture.h"
-#include "record/names.h"
 #include "record/python/tracer.h"
 
 struct entry {
@@ -18,7 +17,7 @@ struct entry {
 struct region {
 	PyObject_HEAD
 	PyObject *label;     // None if a decorated function is to give it.
-	uint32_t name;	     // 0 until the first time that it is recorded.
+	uint32_t name;	     // 0 until it is recorded, and if its name is a merged one.
 	double flops, bytes; // Declared for each entry.
 	KL_VEC(struct entry) entries;
 };
@@ -95,11 +94,13 @@ static PyObject *enter(struct region *region, PyObject *unused KL_UNUSED)
 			kl_tracer_resume();
 	}
 	if (kl_session_is_recording()) {
-		if (!region->name) {
+		if (region->name) {
+			entry.range = kl_range_begin(region->name, entry.task);
+		} else {
 			KL_SCOPED(kl_utf8) struct kl_utf8 label = kl_utf8_of(region->label);
-			region->name = kl_name_of(KL_NAME_REGION, label.text, label.length);
+			entry.range = kl_range_begin_labelled(label.text, label.length, entry.task,
+							      false, &region->name);
 		}
-		entry.range = kl_range_begin(region->name, entry.task);
 		if (region->flops > 0 || region->bytes > 0)
 			kl_region_work(region->flops, region->bytes);
 	}

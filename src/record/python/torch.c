@@ -8,7 +8,6 @@
 
 #include "base/buffer.h"
 #include "record/annotations.h"
-#include "record/names.h"
 
 enum {
 	SCOPE_COUNT = 10, // at::RecordScope::NUM_SCOPES.
@@ -161,8 +160,9 @@ static struct context *begin_operator(const char *call)
 		return NULL;
 	}
 	const char *text = torch.name_of(call);
-	uint32_t name = kl_name_of(KL_NAME_REGION, text, strlen(text));
-	*context = (struct context){ destructors, kl_range_begin(name, kl_cpython_task()) };
+	*context = (struct context){ destructors,
+				     kl_range_begin_labelled(text, strlen(text), kl_cpython_task(),
+							     false, NULL) };
 	if (context->range.generation && torch.sees_all && torch.inputs_offset)
 		record_shapes(call, context->range.place.node);
 	return context;

@@ -2,6 +2,7 @@
 
 #include "record/muting.h"
 #include "record/python/arguments.h"
+#include "record/python/extension.h"
 #include "record/python/frames.h"
 #include "record/python/torch.h"
 #include "record/python/watcher.h"
@@ -16,7 +17,7 @@ KL_FAST_TLS struct kl_python_thread kl_python_thread;
 uint32_t kl_tracer_fast_tag = NO_TAG;
 
 static struct {
-	uint32_t installation, idle_calls;
+	uint32_t installation, idle_calls, gap_count;
 	size_t open_scopes; // On all threads.
 	pid_t sharing_pid;  // The process for which they are counted in the control file; or 0.
 	_Atomic bool is_installed;
@@ -41,6 +42,13 @@ static void remove_hooks(void)
 	KL_KEEP_EXCEPTION();
 	tracer.is_installed = false;
 	hooks()->remove();
+}
+
+static void prepare_hooks(void)
+{
+	KL_KEEP_EXCEPTION();
+	if (kl_session_is_open() && kl_control->settings.python_mode != KL_PYTHON_OFF)
+		hooks()->prepare();
 }
 
 static void leave_fast_path(void)
@@ -89,15 +97,45 @@ void kl_tracer_resume(void)
 		kl_watcher_start(install_hooks);
 }
 
+static void end_python_calls(void)
+{
+	struct kl_thread *thread = kl_thread_claim(KL_SOURCE_NONE);
+	if (!thread)
+		return;
+	for (const struct kl_node *node = thread->tree.current; node != thread->tree.root;
+	     node = node->up)
+		if (node->name && kl_name_kind(node->name) <= KL_NAME_BUILTIN)
+			kl_call_exit(thread, node->name, KL_SOURCE_PYTHON);
+	kl_thread_release(thread);
+}
+
 // Ends that came while the hooks were out were not seen.
-static struct kl_python_thread *this_thread(void)
+static KL_NOINLINE void catch_up(struct kl_python_thread *self)
+{
+	self->installation = tracer.installation;
+	self->ghosts = 0;
+	kl_extension_calls_destroy(kl_take(self->extension_calls));
+	if (self->gap_count != tracer.gap_count)
+		end_python_calls();
+	self->gap_count = tracer.gap_count;
+}
+
+struct kl_python_thread *kl_tracer_thread(void)
 {
 	struct kl_python_thread *self = &kl_python_thread;
-	if (self->installation != tracer.installation) {
-		self->installation = tracer.installation;
-		self->ghosts = 0;
-	}
+	if (kl_unlikely(self->installation != tracer.installation))
+		catch_up(self);
 	return self;
+}
+
+void kl_tracer_end_open_calls(void)
+{
+	tracer.installation++;
+	tracer.gap_count++;
+	// A new tag takes each thread off the fast path.
+	kl_code_forget();
+	choose_path();
+	kl_tracer_thread();
 }
 
 static bool is_in_scope(const struct kl_python_thread *self)
@@ -139,7 +177,7 @@ static uint32_t record_entry(uint32_t name, const struct kl_python_call *call)
 		kl_thread_write_text(thread, KL_RECORD_ARGUMENTS, node->index, node->start_ticks,
 				     arguments.items, arguments.count);
 	kl_thread_release(thread);
-	kl_python_thread.fast_tag = kl_code_plain_tag;
+	kl_python_thread.fast_tag = kl_python_thread.extension_calls ? 0 : kl_code_plain_tag;
 	return name;
 }
 
@@ -161,7 +199,7 @@ static bool needs_ghost(const struct kl_python_thread *self, uint32_t name)
 
 static uint32_t enter_name(uint32_t name, const struct kl_python_call *call, bool is_barred)
 {
-	struct kl_python_thread *self = this_thread();
+	struct kl_python_thread *self = kl_tracer_thread();
 	uint32_t max_depth = kl_control->settings.max_depth;
 	if (!(wants_calls() && kl_session_is_recording()) && ++tracer.idle_calls >= IDLE_CALLS) {
 		remove_hooks();
@@ -205,7 +243,7 @@ uint32_t kl_tracer_enter(const struct kl_python_call *call, union kl_code_facts 
 
 void kl_tracer_exit(uint32_t name)
 {
-	struct kl_python_thread *self = this_thread();
+	struct kl_python_thread *self = kl_tracer_thread();
 	if (self->ghosts)
 		self->ghosts--;
 	else if (name > KL_ENTERED_GHOST)
@@ -252,6 +290,7 @@ static void be_alone(void)
 void kl_tracer_configure(void)
 {
 	remove_hooks();
+	prepare_hooks();
 	kl_code_forget();
 	kl_torch_configure();
 	kl_frames_offer();

@@ -17,19 +17,27 @@ struct kl_python_thread {
 	// Open calls that are not recorded, above those that are. The calls that they make are
 	// ghosts too, so an end always belongs to the latest.
 	uint32_t ghosts;
-	uint32_t mutes;	       // Open `noprofile` scopes.
-	uint32_t installation; // Of the hooks, when `ghosts` was last valid.
-	uint32_t scopes;       // Open `profile` scopes.
-	bool inherits_scope;   // The thread was started within one.
+	uint32_t mutes;				   // Open `noprofile` scopes.
+	uint32_t installation;			   // Of the hooks, when `ghosts` was last valid.
+	uint32_t scopes;			   // Open `profile` scopes.
+	bool inherits_scope;			   // The thread was started within one.
+	uint32_t gap_count;			   // Of the tracer, when the thread last looked.
+	struct kl_extension_call *extension_calls; // The latest open one, or NULL.
 };
 
 extern KL_FAST_TLS struct kl_python_thread kl_python_thread;
+
+// The same, once it has taken in any change of the hooks.
+struct kl_python_thread *kl_tracer_thread(void);
 
 // kl_code_plain_tag while no option needs the slow path; otherwise a tag that no code has.
 extern uint32_t kl_tracer_fast_tag;
 
 // One of the two ways to hook the interpreter.
 struct kl_python_hooks {
+	// Does whatever an audit hook could see, while the program is yet to add one. It may be
+	// called again.
+	void (*prepare)(void);
 	bool (*install)(void); // Also brings installed hooks up to date with the settings.
 	void (*remove)(void);
 };
@@ -63,7 +71,7 @@ KL_INLINE bool kl_tracer_try_enter(union kl_code_facts facts)
 	return true;
 }
 
-// The facts must be current.
+// The facts must be current. `call` is NULL for one that has no frame.
 uint32_t kl_tracer_enter(const struct kl_python_call *call, union kl_code_facts facts);
 
 KL_INLINE void kl_tracer_exit_name(uint32_t name)
@@ -95,6 +103,9 @@ void kl_tracer_resume(void);
 void kl_tracer_resume_soon(void);
 void kl_tracer_change_scopes(int change);
 void kl_tracer_change_mutes(int change);
+
+// For hooks that are about to miss events: each thread ends its open Python calls at its next one.
+void kl_tracer_end_open_calls(void);
 
 // For a process that has just started.
 void kl_tracer_inherit_scope(void);

@@ -7,7 +7,7 @@
 #include "record/budget.h"
 #include "record/calls.h"
 #include "record/lock.h"
-#include "record/names.h"
+#include "record/merging.h"
 
 enum {
 	// The C library unloads some modules by itself, which nothing reports.
@@ -27,6 +27,8 @@ static _Atomic uint32_t unloading_count;
 static uint32_t intern(void *data KL_UNUSED, enum kl_name_kind kind,
 		       const struct kl_name_text *text)
 {
+	if (kind == KL_NAME_PYTHON && kl_is_generated_file(text->file, text->file_length))
+		return kl_name_intern_or_merge(kind, text, NULL);
 	return kl_name_intern(kind, text);
 }
 
