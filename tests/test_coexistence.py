@@ -117,6 +117,15 @@ def test_a_greenlet_trace_function_still_sees_every_switch(record_python, plain_
     assert trace.calls("step") == 100
 
 
+def test_a_later_greenlet_trace_function_leaves_the_paths_apart(record_python, plain_python):
+    source = GREENLETS + "seen = []\ndef note(*event): seen.append(event[0])\nleaf()\n"
+    source += "print(greenlet.gettrace(), greenlet.settrace(note), greenlet.gettrace() is note)\n"
+    source += "hub(); print(seen, greenlet.settrace(None) is note); hub(); print(len(seen))"
+    trace = record_python(source)
+    assert trace.result.stdout == plain_python(source).stdout
+    assert (trace.paths("task")["task > step > leaf"], trace.remarks()) == (320, "")
+
+
 def test_torch_ops_leaves_a_program_without_torch_alone(record_python, script, either_hook):
     script("raise SystemExit('imported')", "torch.py")
     source = "import importlib.util; print(importlib.util.find_spec('torch').name)"

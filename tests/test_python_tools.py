@@ -81,6 +81,19 @@ def test_an_audit_hook_that_refuses_monitoring_from_the_start(plain_python, moni
     assert "an audit hook refused sys.monitoring" in " ".join(summary.split())
 
 
+def test_another_tools_free_function_sees_only_its_own_code(record_alike, python):
+    source = """
+        import ctypes, os, sys
+        name = "PyUnstable_Eval" if sys.version_info >= (3, 12) else "_PyEval"
+        freed = []
+        free = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(freed.append)
+        getattr(ctypes.pythonapi, name + "_RequestCodeExtraIndex")(free)
+        eval("1")
+        print(freed, flush=True); os._exit(0)
+        """
+    record_alike(source, python)
+
+
 TOOLS = """
 import sys
 m, E = sys.monitoring, sys.monitoring.events
@@ -271,7 +284,8 @@ def test_events_about_something_that_is_not_code(record_alike, monitoring_python
             for name, more in dict(PY_START=(), PY_RESUME=(), PY_RETURN=(1,), PY_YIELD=(1,),
                                    CALL=(abs, 1), PY_THROW=(None,), PY_UNWIND=(None,)).items():
                 subject = api.CodeLike(1)
-                api.monitoring_enter_scope(subject, getattr(sys.monitoring.events, name).bit_length() - 1)
+                bit = getattr(sys.monitoring.events, name)
+                api.monitoring_enter_scope(subject, bit.bit_length() - 1)
                 more = [KeyError() if each is None else each for each in more]
                 try: getattr(api, "fire_event_" + name.lower())(subject, 0, *more)
                 except KeyError: pass

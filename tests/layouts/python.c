@@ -38,6 +38,16 @@ SAME(PY_MINOR_VERSION == 11 ? 16 : 8, offsetof(_PyCFrame, previous))
 #define OF_FRAME FRAME(previous), FRAME(f_executable), FRAME(instr_ptr), FRAME(owner)
 #endif
 
+// What src/record/python/frame_hook.c writes.
+#if PY_MINOR_VERSION < 12
+SAME(44, STATE(tracing))
+SAME(PY_MINOR_VERSION == 10 ? 48 : 56, STATE(cframe))
+SAME(STATE(cframe) + 8, STATE(c_profilefunc))
+SAME(STATE(cframe) + 16, STATE(c_tracefunc))
+SAME(0, offsetof(__typeof__(*((PyThreadState *)0)->cframe), use_tracing))
+#endif
+
+SAME(16, offsetof(PyCFunctionObject, m_ml))
 SAME(0, STATE(prev))
 SAME(48, offsetof(PyTypeObject, tp_dealloc))
 SAME(32, offsetof(PyBytesObject, ob_sval))

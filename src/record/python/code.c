@@ -135,6 +135,9 @@ union kl_code_facts kl_code_study(PyObject *code, PyObject *globals)
 union kl_code_facts kl_code_study_reported(PyObject *code)
 {
 	KL_KEEP_EXCEPTION();
+	// Extensions can fire events from 3.13 on.
+	if (kl_cpython.minor_version < 13)
+		return study(code, PyEval_GetGlobals(), false);
 	PyFrameObject *frame = PyEval_GetFrame();
 	KL_OWNED *running = frame ? (PyObject *)PyFrame_GetCode(frame) : NULL;
 	return study(code, code == running ? PyEval_GetGlobals() : NULL, code != running);

@@ -34,10 +34,7 @@ union kl_code_facts kl_code_recall_slowly(PyObject *code);
 // For a version whose extra_offset is known.
 KL_INLINE union kl_code_facts kl_code_recall(PyObject *code)
 {
-	const struct {
-		Py_ssize_t count;
-		void *words[];
-	} *extra = kl_field(code, kl_cpython.extra_offset);
+	const struct kl_code_extra *extra = kl_field(code, kl_cpython.extra_offset);
 	bool is_set = kl_likely(extra && kl_cpython.extra_index < extra->count);
 	return (union kl_code_facts){ .word = is_set ? extra->words[kl_cpython.extra_index]
 						     : NULL };

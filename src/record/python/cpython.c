@@ -48,8 +48,22 @@ static void unmark_code(void *word)
 	kl_cpython.marked_code_count -= word != NULL;
 }
 
+// The interpreter would make room for every tool, and would then call the others' free functions
+// for code that they have never seen.
+static void make_room_for_word(PyObject *code)
+{
+	struct kl_code_extra **place = (void *)((char *)code + kl_cpython.extra_offset);
+	if (!kl_cpython.extra_offset || *place)
+		return;
+	Py_ssize_t count = kl_cpython.extra_index + 1;
+	*place = PyMem_Calloc(1, sizeof(**place) + (size_t)count * sizeof(void *));
+	if (*place)
+		(*place)->count = count;
+}
+
 bool kl_cpython_mark_code(PyObject *code, void *word)
 {
+	make_room_for_word(code);
 	if (kl_cpython.set_code_extra(code, kl_cpython.extra_index, word))
 		return false;
 	kl_cpython.marked_code_count += word != NULL;
@@ -87,6 +101,23 @@ bool kl_cpython_init(void)
 	}
 	find_context_offset();
 	return true;
+}
+
+PyCFunction kl_cpython_wrap(PyObject *module, const PyMethodDef *wrapper)
+{
+	KL_OWNED *function = kl_attribute(module, wrapper->ml_name);
+	if (!function || !PyCFunction_Check(function) ||
+	    PyCFunction_GetFlags(function) != wrapper->ml_flags)
+		return NULL;
+	// On the heap, or --c-calls would take it for one of kernlight's own functions.
+	PyMethodDef **place = (void *)((char *)function + KL_FUNCTION_DEFINITION_OFFSET);
+	PyMethodDef *original = *place, *copy = malloc(sizeof(*copy));
+	if (!copy)
+		return NULL;
+	*copy = *original;
+	copy->ml_meth = wrapper->ml_meth;
+	*place = copy;
+	return original->ml_meth;
 }
 
 uint64_t kl_cpython_task(void)

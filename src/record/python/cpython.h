@@ -13,6 +13,12 @@ enum {
 	KL_FUNCTION_DEFINITION_OFFSET = 16 // m_ml of PyCFunctionObject.
 };
 
+// What co_extra points to.
+struct kl_code_extra {
+	Py_ssize_t count;
+	void *words[];
+};
+
 typedef PyObject *kl_evaluator(PyThreadState *state, void *frame, int is_throw);
 typedef int kl_profiler(PyObject *data, void *frame, int event, PyObject *argument);
 
@@ -47,6 +53,11 @@ bool kl_cpython_init(void);
 
 // Stores a word in the code object's spare pointer. False with an exception set.
 bool kl_cpython_mark_code(PyObject *code, void *word);
+
+// Puts the wrapper's C function behind the module's function of the same name and flags, for good.
+// That stays the same object, with its docstring, so references that the program has are covered.
+// Returns the original, or NULL if there is no such function.
+PyCFunction kl_cpython_wrap(PyObject *module, const PyMethodDef *wrapper);
 
 // The entered contextvars.Context, which is how asyncio tells tasks apart; or 0. Needs no GIL.
 uint64_t kl_cpython_task(void);

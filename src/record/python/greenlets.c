@@ -12,6 +12,7 @@ struct suspension {
 
 static struct kl_map suspensions; // By greenlet.
 static _Thread_local bool is_watched;
+static PyCFunction gettrace, settrace; // greenlet's own.
 
 static void suspension_cleanup(const struct suspension *suspension)
 {
@@ -110,15 +111,52 @@ static void switch_calls(PyObject *origin, PyObject *target)
 	kl_thread_release(thread);
 }
 
-// `outer` is a list that holds the trace function which ours replaced, or None.
+static void note_mixing(const char *cause)
+{
+	kl_session_note(KL_SOURCE_PYTHON, KL_STATUS_INCOMPLETE, cause,
+			", so the call paths of greenlets are mixed up");
+}
+
+// `outer` is a list that holds the program's own trace function, or None.
 static PyObject *on_switch(PyObject *outer, PyObject *arguments)
 {
 	PyObject *event, *origin, *target;
 	if (!PyArg_ParseTuple(arguments, "O(OO)", &event, &origin, &target))
 		return NULL;
 	switch_calls(origin, target);
-	PyObject *function = PyList_GetItem(outer, 0);
-	return function == Py_None ? kl_none() : PyObject_CallObject(function, arguments);
+	KL_OWNED *function = PySequence_GetItem(outer, 0);
+	PyObject *result =
+		function == Py_None ? kl_none() : PyObject_CallObject(function, arguments);
+	if (!result)
+		note_mixing("greenlet stopped tracing when the program's trace function raised");
+	return result;
+}
+
+// The list of this thread's trace function, if that is ours; or NULL.
+static PyObject *find_outer(PyObject *module)
+{
+	KL_OWNED *function = gettrace(module, NULL);
+	return function && PyCFunction_Check(function) &&
+			       PyCFunction_GetFunction(function) == on_switch
+		       ? PyCFunction_GetSelf(function)
+		       : NULL;
+}
+
+// The program gets and sets the function behind ours.
+static PyObject *wrap_gettrace(PyObject *module, PyObject *unused)
+{
+	PyObject *outer = find_outer(module);
+	return outer ? PySequence_GetItem(outer, 0) : gettrace(module, unused);
+}
+
+static PyObject *wrap_settrace(PyObject *module, PyObject *arguments)
+{
+	PyObject *outer = PyTuple_Size(arguments) == 1 ? find_outer(module) : NULL;
+	if (!outer)
+		return settrace(module, arguments);
+	PyObject *old = PySequence_GetItem(outer, 0);
+	PySequence_SetItem(outer, 0, PyTuple_GetItem(arguments, 0));
+	return old;
 }
 
 // The first greenlet may be running already, and then the open calls are its parent's.
@@ -142,9 +180,24 @@ bool kl_greenlets_are_imported(void)
 	return find_module();
 }
 
-void kl_greenlets_watch(void)
+static bool watch(PyObject *module)
 {
 	static PyMethodDef definition = { "kernlight_switch", on_switch, METH_VARARGS };
+	static const PyMethodDef getter = { "gettrace", wrap_gettrace, METH_NOARGS },
+				 setter = { "settrace", wrap_settrace, METH_VARARGS };
+	if (!gettrace)
+		gettrace = kl_cpython_wrap(module, &getter);
+	if (gettrace && !settrace)
+		settrace = kl_cpython_wrap(module, &setter);
+	KL_OWNED *outer = settrace ? Py_BuildValue("[N]", gettrace(module, NULL)) : NULL;
+	KL_OWNED *arguments =
+		outer ? Py_BuildValue("(N)", PyCFunction_NewEx(&definition, outer, NULL)) : NULL;
+	KL_OWNED *result = arguments ? settrace(module, arguments) : NULL;
+	return result;
+}
+
+void kl_greenlets_watch(void)
+{
 	if (is_watched)
 		return;
 	KL_KEEP_EXCEPTION();
@@ -152,13 +205,8 @@ void kl_greenlets_watch(void)
 	if (!module)
 		return;
 	is_watched = true;
-	KL_OWNED *outer = Py_BuildValue("[N]", PyObject_CallMethod(module, "gettrace", NULL));
-	KL_OWNED *function = outer ? PyCFunction_NewEx(&definition, outer, NULL) : NULL;
-	KL_OWNED *result = function ? PyObject_CallMethod(module, "settrace", "O", function) : NULL;
-	if (result)
+	if (watch(module))
 		catch_up(module);
 	else
-		kl_session_note(KL_SOURCE_PYTHON, KL_STATUS_INCOMPLETE, "",
-				"greenlet refused a trace function, so the call paths of greenlets "
-				"are mixed up");
+		note_mixing("greenlet refused a trace function");
 }

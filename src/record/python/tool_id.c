@@ -202,8 +202,6 @@ static PyObject *wrap_all_events(PyObject *module, PyObject *unused)
 		name, (PyCFunction)(void (*)(void))(function), flags                               \
 	}
 
-// Each function object gets another definition, so it is still the same object, with its docstring,
-// and references that the program already has are covered.
 static bool wrap_functions(void)
 {
 	static const PyMethodDef wrappers[FUNCTION_COUNT] = {
@@ -214,24 +212,10 @@ static bool wrap_functions(void)
 		WRAPPER("get_events", wrap_get_events, METH_O),
 		WRAPPER("_all_events", wrap_all_events, METH_NOARGS),
 	};
-	// On the heap, or --c-calls would take them for kernlight's own functions.
-	static PyMethodDef *copies;
-	if (!(copies = calloc(FUNCTION_COUNT, sizeof(*copies))))
-		return false;
-	for (size_t i = 0; i < FUNCTION_COUNT; i++) {
-		KL_OWNED *function = kl_attribute(ids.module, wrappers[i].ml_name);
-		if (!function && (i == CLEAR_TOOL_ID || i == ALL_EVENTS))
-			continue;
-		if (!function || !PyCFunction_Check(function) ||
-		    PyCFunction_GetFlags(function) != wrappers[i].ml_flags)
+	for (size_t i = 0; i < FUNCTION_COUNT; i++)
+		if (!(ids.originals[i] = kl_cpython_wrap(ids.module, &wrappers[i])) &&
+		    i != CLEAR_TOOL_ID && i != ALL_EVENTS)
 			return false;
-		PyMethodDef **place =
-			(PyMethodDef **)((char *)function + KL_FUNCTION_DEFINITION_OFFSET);
-		ids.originals[i] = (*place)->ml_meth;
-		copies[i] = **place;
-		copies[i].ml_meth = wrappers[i].ml_meth;
-		*place = &copies[i];
-	}
 	return true;
 }
 
