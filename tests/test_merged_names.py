@@ -56,6 +56,13 @@ def test_generated_code(grow, either_hook):
     assert timeline == totals
 
 
+def test_files_named_as_torch_fx_names_them(grow):
+    body = "exec(compile('leaf()', f'<eval_with_key>.{i} from /lib/fx.py:9 in trace', 'exec'))"
+    trace = grow(body, 50_000)
+    merged = "<eval_with_key>.* from /lib/fx.py:* in trace"
+    assert trace.value("SELECT calls FROM symbol WHERE file = ?", merged) > 30_000 - 100
+
+
 def test_generated_code_that_looks_imported(grow):
     trace = grow("exec(compile('leaf()', f'/made/m{i}.py', 'exec'), globals())", 160_000)
     assert trace.paths("make")["make > <module> > leaf"] == 160_000

@@ -10,6 +10,8 @@
 #define kl_unlikely(x) __builtin_expect(!!(x), 0)
 
 #define KL_EXPORT __attribute__((visibility("default")))
+// On the declaration of a variable, it saves the hot path an instruction for the address.
+#define KL_HIDDEN __attribute__((visibility("hidden")))
 #define KL_INLINE static inline __attribute__((always_inline))
 #define KL_NOINLINE __attribute__((noinline))
 // One load, with no call into the loader. Give it to the declaration and the definition.

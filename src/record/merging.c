@@ -104,7 +104,10 @@ static struct kl_name_text find_pattern(const struct kl_name_text *text, struct 
 {
 	add_label(pattern, text->text, text->text + text->length);
 	size_t length = pattern->length;
-	const char *slash = memrchr(text->file, '/', text->file_length);
+	// A real file keeps its directory, whose numbers are mostly versions.
+	const char *slash = kl_is_generated_file(text->file, text->file_length)
+				    ? NULL
+				    : memrchr(text->file, '/', text->file_length);
 	add_as_it_is(pattern, text->file, slash ? slash : text->file);
 	add_without_numbers(pattern, slash ? slash : text->file, text->file + text->file_length);
 	return (struct kl_name_text){ pattern->text, pattern->text + length, length,
@@ -146,8 +149,8 @@ static uint32_t merge(enum kl_name_kind kind, const struct kl_name_text *pattern
 	return kl_name_intern(kind, pattern);
 }
 
-static KL_NOINLINE uint32_t add(enum kl_name_kind kind, const struct kl_name_text *text,
-				bool *ret_is_merged)
+uint32_t kl_name_add_or_merge(enum kl_name_kind kind, const struct kl_name_text *text,
+			      bool *ret_is_merged)
 {
 	if (!kl_control || kl_control->settings.all_calls)
 		return kl_name_intern(kind, text);
@@ -159,24 +162,14 @@ static KL_NOINLINE uint32_t add(enum kl_name_kind kind, const struct kl_name_tex
 	// A name without a number is its own pattern.
 	if (name_counts[kind] >= MAX_OWN_NAMES + (pattern.has_number ? 0 : MAX_PATTERNS) ||
 	    (is_serial && serial_path_count >= MAX_SERIAL_PATHS)) {
-		*ret_is_merged = true;
+		if (ret_is_merged)
+			*ret_is_merged = true;
 		return merge(kind, &merged);
 	}
 	name_counts[kind]++;
 	uint32_t name = kl_name_intern(kind, text);
 	if (name && is_serial)
 		kl_name_set_serial(name);
-	return name;
-}
-
-uint32_t kl_name_intern_or_merge(enum kl_name_kind kind, const struct kl_name_text *text,
-				 bool *ret_is_merged)
-{
-	bool is_merged = false;
-	uint32_t name = kl_name_find(kind, text);
-	name = name ? name : add(kind, text, &is_merged);
-	if (ret_is_merged)
-		*ret_is_merged = is_merged;
 	return name;
 }
 

@@ -6,10 +6,20 @@
 
 #include "record/names.h"
 
+// The slow path of kl_name_intern_or_merge.
+KL_EXPORT uint32_t kl_name_add_or_merge(enum kl_name_kind kind, const struct kl_name_text *text,
+					bool *ret_is_merged);
+
 // As kl_name_intern, but the id may be that of a merged name, which is then noted in the trace.
 // `ret_is_merged` may be NULL. Async-signal-safe.
-KL_EXPORT uint32_t kl_name_intern_or_merge(enum kl_name_kind kind, const struct kl_name_text *text,
-					   bool *ret_is_merged);
+static inline uint32_t kl_name_intern_or_merge(enum kl_name_kind kind,
+					       const struct kl_name_text *text, bool *ret_is_merged)
+{
+	if (ret_is_merged)
+		*ret_is_merged = false;
+	uint32_t name = kl_name_find(kind, text);
+	return kl_likely(name) ? name : kl_name_add_or_merge(kind, text, ret_is_merged);
+}
 
 static inline uint32_t kl_name_of_or_merge(enum kl_name_kind kind, const char *text, size_t length,
 					   bool *ret_is_merged)

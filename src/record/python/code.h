@@ -24,10 +24,10 @@ union kl_code_facts {
 };
 
 // The tag of ordinary code under the current filters.
-extern uint32_t kl_code_plain_tag;
+KL_HIDDEN extern uint32_t kl_code_plain_tag;
 
 // All zero unless a module has set them.
-extern struct kl_rules kl_code_rules;
+KL_HIDDEN extern struct kl_rules kl_code_rules;
 
 union kl_code_facts kl_code_recall_slowly(PyObject *code);
 

@@ -46,7 +46,7 @@ struct kl_cpython {
 	PyObject *(*get_variable)(void *frame, PyObject *name);
 };
 
-extern struct kl_cpython kl_cpython;
+KL_HIDDEN extern struct kl_cpython kl_cpython;
 
 // False with an exception set.
 bool kl_cpython_init(void);

@@ -68,6 +68,7 @@ static void update_hooks(void)
 	KL_KEEP_EXCEPTION();
 	// Installing may run Python, while another thread gets the hooks in first.
 	kl_tracer_change_mutes(1);
+	prepare_hooks();
 	tracer.is_installed = hooks()->install();
 	kl_tracer_change_mutes(-1);
 }
@@ -120,12 +121,17 @@ static KL_NOINLINE void catch_up(struct kl_python_thread *self)
 	self->gap_count = tracer.gap_count;
 }
 
-struct kl_python_thread *kl_tracer_thread(void)
+KL_INLINE struct kl_python_thread *this_thread(void)
 {
 	struct kl_python_thread *self = &kl_python_thread;
 	if (kl_unlikely(self->installation != tracer.installation))
 		catch_up(self);
 	return self;
+}
+
+struct kl_python_thread *kl_tracer_thread(void)
+{
+	return this_thread();
 }
 
 void kl_tracer_end_open_calls(void)
@@ -135,7 +141,7 @@ void kl_tracer_end_open_calls(void)
 	// A new tag takes each thread off the fast path.
 	kl_code_forget();
 	choose_path();
-	kl_tracer_thread();
+	this_thread();
 }
 
 static bool is_in_scope(const struct kl_python_thread *self)
@@ -199,7 +205,7 @@ static bool needs_ghost(const struct kl_python_thread *self, uint32_t name)
 
 static uint32_t enter_name(uint32_t name, const struct kl_python_call *call, bool is_barred)
 {
-	struct kl_python_thread *self = kl_tracer_thread();
+	struct kl_python_thread *self = this_thread();
 	uint32_t max_depth = kl_control->settings.max_depth;
 	if (!(wants_calls() && kl_session_is_recording()) && ++tracer.idle_calls >= IDLE_CALLS) {
 		remove_hooks();
@@ -243,7 +249,7 @@ uint32_t kl_tracer_enter(const struct kl_python_call *call, union kl_code_facts 
 
 void kl_tracer_exit(uint32_t name)
 {
-	struct kl_python_thread *self = kl_tracer_thread();
+	struct kl_python_thread *self = this_thread();
 	if (self->ghosts)
 		self->ghosts--;
 	else if (name > KL_ENTERED_GHOST)

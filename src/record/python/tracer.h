@@ -31,7 +31,7 @@ extern KL_FAST_TLS struct kl_python_thread kl_python_thread;
 struct kl_python_thread *kl_tracer_thread(void);
 
 // kl_code_plain_tag while no option needs the slow path; otherwise a tag that no code has.
-extern uint32_t kl_tracer_fast_tag;
+KL_HIDDEN extern uint32_t kl_tracer_fast_tag;
 
 // One of the two ways to hook the interpreter.
 struct kl_python_hooks {
