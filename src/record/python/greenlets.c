@@ -189,7 +189,8 @@ static bool watch(PyObject *module)
 		gettrace = kl_cpython_wrap(module, &getter);
 	if (gettrace && !settrace)
 		settrace = kl_cpython_wrap(module, &setter);
-	KL_OWNED *outer = settrace ? Py_BuildValue("[N]", gettrace(module, NULL)) : NULL;
+	KL_OWNED *outer =
+		gettrace && settrace ? Py_BuildValue("[N]", gettrace(module, NULL)) : NULL;
 	KL_OWNED *arguments =
 		outer ? Py_BuildValue("(N)", PyCFunction_NewEx(&definition, outer, NULL)) : NULL;
 	KL_OWNED *result = arguments ? settrace(module, arguments) : NULL;

@@ -154,7 +154,7 @@ static void change_cleanup(const struct change *change)
 		ids.tool->on_gap();
 }
 
-#define CHANGING(id) KL_SCOPED(change) struct change change_ = begin_change(id)
+#define CHANGING(id) KL_SCOPED(change) struct change change_ KL_UNUSED = begin_change(id)
 
 static PyObject *wrap_register_callback(PyObject *module KL_UNUSED, PyObject *const *arguments,
 					Py_ssize_t count)
