@@ -39,7 +39,7 @@ set_target_properties(rocprof-sys-user PROPERTIES SOVERSION 1 INSTALL_RPATH $ORI
 
 # As an auxiliary library, the preloaded one comes before the C library, as if it had been named too.
 foreach(target IN ITEMS rpd_tracer rpd_remote)
-  add_recorder_library(${target} SHARED compat/inside/rpd.c src/spool/environment.c ${containers})
+  add_recorder_library(${target} SHARED compat/inside/rpd.c ${containers})
   target_link_libraries(${target} PRIVATE kernlight)
   target_link_options(${target} PRIVATE LINKER:--auxiliary=libkernlight-preload.so LINKER:-z,defs)
   set_target_properties(${target} PROPERTIES BUILD_RPATH "$ORIGIN;$ORIGIN/kernlight"

@@ -430,8 +430,25 @@ def test_the_call_in_which_cuda_starts_keeps_its_memory(record_gpu):
     assert trace.table("memory")[0]["peak_bytes"] == 12
 
 
-def test_another_tools_injection_is_left_in_place(record):
+def test_another_tools_injection_is_left_in_place(record_gpu):
     variables = {"CUDA_INJECTION64_PATH": "/tool.so", "NVTX_INJECTION64_PATH": "/tool.so"}
-    trace = record("printenv", *variables, env={**os.environ, **variables})
-    assert trace.result.stdout.split() == ["/tool.so"] * 2
+    source = "launch('k'); synchronize(); import nvtx; nvtx.mark('m')"
+    trace = record_gpu("cuda-12", source, variables=variables)
+    assert trace.table("kernels") == []
     assert all(f"{name} names another tool" in trace.remarks() for name in variables)
+
+
+@pytest.mark.usefixtures("_no_driver")
+def test_the_real_driver_loads_the_library_that_the_environment_does_not_name(record_python):
+    trace = record_python(
+        f"""
+        import ctypes, os
+        # With root's capabilities, the driver would make /dev/nvidiactl.
+        header, none = (ctypes.c_uint32 * 2)(0x20080522, 0), (ctypes.c_uint32 * 6)()
+        assert ctypes.CDLL(None).capset(header, none) == 0
+        ctypes.CDLL("{vendors.require(vendors.CUDA_DRIVER)}").cuInit(0)
+        print("CUDA_INJECTION64_PATH" in os.environ)
+        print("libkernlight-cuda.so" in open("/proc/self/maps").read())
+        """
+    )
+    assert trace.result.stdout.split() == ["False", "True"]

@@ -110,7 +110,7 @@ def test_each_interpreter_is_tried_once(programs):
 @pytest.mark.parametrize(
     ("wrapper", "detail", "remedy"),
     [
-        (f"exec '{sys.executable}' -E \"$@\"", "sitecustomize", "without -E"),
+        (f"KERNLIGHT_SPOOL= exec '{sys.executable}' \"$@\"", "did not reach the trace", "CPython"),
         ("echo not installed >&2; exit 127", "not installed", "by itself"),
     ],
 )

@@ -104,7 +104,7 @@ def test_in_the_launcher(faults, build, spools, kind, caller, stride):
 
 @OURS_AND_SQLITES
 def test_in_a_recovery(faults, build, kind, caller, stride):
-    copy = f'{build("stepper.c")} 1 20; cp -r "$KERNLIGHT_SPOOL" whole'
+    copy = f'{build("stepper.c")} 1 20; cp -r "$KERNLIGHT_SPOOL_DIR"/* whole'
     kernlight("run", "--quiet", "sh", "-c", copy)
     for env in faults(kind, "kernlight", caller, stride):
         shutil.copytree("whole", "spool", dirs_exist_ok=True)
@@ -121,7 +121,7 @@ def test_in_a_recovery(faults, build, kind, caller, stride):
 
 def test_in_a_recovery_of_samples(faults, optimised):
     program = optimised("split.c")
-    copy = f'{program} 0.05; cp -r "$KERNLIGHT_SPOOL" whole'
+    copy = f'{program} 0.05; cp -r "$KERNLIGHT_SPOOL_DIR"/* whole'
     kernlight("run", "--quiet", "--sample-clock=wall", "sh", "-c", copy)
     shutil.copytree("whole", "spool")
     kernlight("recover", "--quiet", "spool", "-o", "right.rpd")

@@ -1,6 +1,5 @@
 """Programs built with -finstrument-functions, OpenMP and Kokkos."""
 
-import os
 from pathlib import Path
 
 import pytest
@@ -145,9 +144,6 @@ def test_a_region_is_never_named_after_the_runtime(record, build):
 def test_frameworks_can_be_left_alone(record, openmp):
     flags = "-q", "--frameworks=none"
     assert record(openmp, flags=flags).table("regions") == []
-    variables = record("env", flags=flags).result.stdout
-    assert "OMP_TOOL" not in variables
-    assert "KOKKOS" not in variables
 
 
 @pytest.fixture
@@ -173,9 +169,8 @@ def test_kokkos_regions(record, kokkos):
 
 
 @pytest.mark.parametrize("variable", ["KOKKOS_TOOLS_LIBS", "KOKKOS_PROFILE_LIBRARY"])
-def test_another_kokkos_tool_is_left_in_charge(record, variable):
-    def seen(trace):
-        return [line for line in trace.result.stdout.splitlines() if line.startswith("KOKKOS_")]
-
-    assert seen(record("env", env={**os.environ, variable: "tool.so"})) == [f"{variable}=tool.so"]
-    assert seen(record("env", f"{variable}=tool.so", "env")) == [f"{variable}=tool.so"]
+def test_another_kokkos_tool_is_left_in_charge(record, kokkos, variable):
+    command = "env", f"{variable}=libm.so.6", kokkos
+    trace, plain = record(*command), execute(*command)
+    assert (trace.result.stdout, trace.result.stderr) == (plain.stdout, plain.stderr)
+    assert trace.calls("fill") == 0

@@ -20,7 +20,7 @@ def main():
             marker()
             slow()
 main()
-print(sum(map(os.path.getsize, glob.glob(os.environ["KERNLIGHT_SPOOL"] + "/*"))))
+print(sum(map(os.path.getsize, glob.glob(os.environ["KERNLIGHT_SPOOL_DIR"] + "/*/*"))))
 """
 
 PATHS = {
@@ -162,7 +162,7 @@ def test_a_thread_for_each_request_keeps_the_spool_small(record_python, either_h
         for i in range(3000):
             thread = threading.Thread(target=handle, name=f"kind {i % 3}")
             thread.start(); thread.join()
-        print(sum(map(os.path.getsize, glob.glob(os.environ["KERNLIGHT_SPOOL"] + "/*"))))
+        print(sum(map(os.path.getsize, glob.glob(os.environ["KERNLIGHT_SPOOL_DIR"] + "/*/*"))))
         """,
         either_hook,
         ["--profile-only"],

@@ -105,10 +105,10 @@ def test_xla_keeps_its_annotations_by_default(record, payloads, flag, output, re
 
 def test_nvtx_none_holds_whatever_the_environment(record, payloads):
     variable, flags = "NVTX_INJECTION64_PATH", ["-q", "--nvtx=none"]
-    assert variable not in record("env", flags=flags).result.stdout
+    assert labels(record(sys.executable, "-c", "import nvtx; nvtx.mark('m')", flags=flags)) == []
     other = record("printenv", variable, flags=flags, env={**os.environ, variable: "/tool.so"})
     assert (other.result.stdout, other.remarks()) == ("/tool.so\n", "")
-    # `import kernlight` sets the variable again.
+    # A parent that has imported kernlight passes the variable on.
     ours = BUILD / "lib/kernlight/libkernlight-markers.so"
     source = f"import os; os.environ['{variable}'] = '{ours}'; import nvtx; nvtx.mark('m')"
     assert labels(record(sys.executable, "-c", source, flags=flags)) == []

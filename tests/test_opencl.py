@@ -93,7 +93,7 @@ def test_tasks_boxes_and_shared_memory(record, program):
         ("(native kernel)", 1, 1),
     ]
     others = "SELECT opType FROM op WHERE opType NOT LIKE 'Copy%' AND description = ''"
-    assert trace.column(others) == ["Migrate", "FillBuffer", "Map", "Unmap"]
+    assert trace.column(f"{others} ORDER BY start") == ["Migrate", "FillBuffer", "Map", "Unmap"]
     assert trace.remarks() == ""
 
 

@@ -80,7 +80,7 @@ def test_exec_keeps_both_programs(record_python):
 
 def test_every_way_to_start_a_program_with_an_empty_environment(record, build, script):
     trace = record(build("starter.c", api=False), sys.executable, script("def f(): pass\nf()"))
-    assert trace.value("SELECT count(DISTINCT pid) FROM api WHERE apiName = 'f'") == 10
+    assert trace.value("SELECT count(DISTINCT pid) FROM api WHERE apiName = 'f'") == 11
 
 
 def test_subprocess_system_and_a_replaced_pythonpath(record_python, script):
@@ -240,9 +240,53 @@ def test_a_change_of_user_is_harmless_and_named(record_python):
     assert "change of user" in trace.remarks()
 
 
-def test_system_after_the_environment_is_cleared_is_named(record_python):
-    trace = record_python("import os\nos.environ.clear()\nassert os.system('exit 3') == 768")
+def test_system_and_popen_are_traced_even_with_no_environment(record_python, script):
+    child = script("def f(): pass\nf()\nraise SystemExit(3)", "it's.py")
+    trace = record_python(
+        f"""
+        import ctypes, os, shlex, sys
+        os.environ.clear()
+        command, c = shlex.join([sys.executable, "{child}"]), ctypes.CDLL(None)
+        c.popen.restype = ctypes.c_void_p
+        print(os.system(command), c.pclose(ctypes.c_void_p(c.popen(command.encode(), b"r"))))
+        """
+    )
+    assert (trace.result.stdout, trace.calls("f"), trace.remarks()) == ("768 768\n", 2, "")
+
+
+def test_a_command_with_no_room_for_our_variables_runs_and_is_named(record_python):
+    trace = record_python(
+        """
+        import os, resource, subprocess
+        assert os.system("exit 3 #" + "'" * 100_000) == 768
+        resource.setrlimit(resource.RLIMIT_STACK, (1 << 19, 1 << 19))
+        # The kernel counts the path, each word with its NUL, and a pointer for each word.
+        room = (1 << 17) - 2 * len("/bin/true ") - 2 * 8 - 1
+        subprocess.run(["/bin/true", "x" * room], env={}, check=True)
+        """
+    )
     assert "system() ran a command untraced" in trace.remarks()
+    assert "/bin/true ran untraced: there was no room" in trace.remarks()
+
+
+@pytest.mark.parametrize("where", ["start()", "t = Thread(target=start); t.start(); t.join()"])
+def test_spawns_with_a_large_environment_leak_nothing(record_python, where):
+    trace = record_python(
+        f"""
+        import subprocess
+        from threading import Thread
+        env = {{f"V{{i}}": "x" for i in range(20_000)}}
+        def start(): subprocess.run(["/bin/true"], env=env, check=True)
+        def kilobytes(): return 4 * int(open("/proc/self/statm").read().split()[1])
+        for i in range(70):
+            if i == 10: before = kilobytes()
+            {where}
+        print(kilobytes() - before)
+        """,
+        flags=["--no-python"],
+    )
+    # Each list of variables takes 160 kB.
+    assert int(trace.result.stdout) < 60 * 160 / 3
 
 
 def test_forking_while_other_threads_record(record_python, either_hook):

@@ -209,19 +209,16 @@ def test_the_users_sitecustomize_runs(record, script, monkeypatch, tag, body):
 
 
 @pytest.mark.parametrize(
-    ("tag", "options", "cause"),
+    ("tag", "cause"),
     [
-        ("2.7", [], "3.10 or later"),
-        ("3.6", [], "3.10 or later"),
-        ("3.9", [], "3.10 or later"),
-        ("3.14t", [], "free-threaded"),
-        ("3.11", ["-I"], "-I"),
-        ("3.13", ["-S"], "-S"),
-        ("3.12", ["-W", "ignore", "-uE"], "-E"),
+        ("2.7", "3.10 or later"),
+        ("3.6", "3.10 or later"),
+        ("3.9", "3.10 or later"),
+        ("3.14t", "free-threaded"),
     ],
 )
-def test_an_untraceable_interpreter_is_named_in_the_summary(record, tag, options, cause):
-    command = [interpreters.require(tag), *options, "-c", "print(6 * 7)"]
+def test_an_untraceable_interpreter_is_named_in_the_summary(record, tag, cause):
+    command = [interpreters.require(tag), "-c", "print(6 * 7)"]
     trace = record(*command, flags=())
     assert (trace.result.stdout, record(*command).result.stderr) == ("42\n", "")
     assert "python: untraced" in trace.remarks()
@@ -409,19 +406,6 @@ def test_a_subinterpreter_can_be_annotated_and_is_named(record_python):
         interpreters.require("3.14"),
     )
     assert (trace.result.stdout, "subinterpreter" in trace.remarks()) == ("fine\n", True)
-
-
-def test_a_restarted_interpreter_is_named(record, build, either_hook):
-    library = execute(
-        either_hook,
-        "-c",
-        "import sysconfig as s; print(*s.get_config_vars('LIBDIR', 'INSTSONAME'), sep='/')",
-    ).stdout.strip()
-    if ".so" not in library:
-        pytest.skip("this Python has no shared library")
-    trace = record(build("embedder.c", api=False), library, "def f(): print('ran')\nf()")
-    assert (trace.result.stdout, trace.result.stderr, trace.calls("f")) == ("ran\nran\n", "", 1)
-    assert trace.remarks().startswith("python: untraced: a restarted Python")
 
 
 def test_a_forked_childs_depth_starts_at_zero(record_python, either_hook):

@@ -173,20 +173,7 @@ def test_a_trace_that_cannot_be_completed_keeps_the_spool_and_the_old_file(build
 
 
 def test_the_spool_is_private(record):
-    assert record("sh", "-c", 'stat -c %a "$KERNLIGHT_SPOOL"').result.stdout == "700\n"
-
-
-def test_the_users_variables_stay_in_effect(record, monkeypatch):
-    monkeypatch.setenv("LD_PRELOAD", "libm.so.6")
-    monkeypatch.setenv("ASAN_OPTIONS", "detect_leaks=0")
-    result = record("sh", "-c", "sh -c 'printenv LD_PRELOAD ASAN_OPTIONS'").result
-    preload, options = (line.split(":") for line in result.stdout.splitlines())
-    assert (preload[0], len(preload), options[0], len(options)) == (
-        "libm.so.6",
-        2,
-        "detect_leaks=0",
-        2,
-    )
+    assert record("sh", "-c", 'stat -c %a "$KERNLIGHT_SPOOL_DIR"/*').result.stdout == "700\n"
 
 
 def test_a_nested_run_has_its_own_trace(record, build):

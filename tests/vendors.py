@@ -20,6 +20,7 @@ CUDA_HEADERS = {
 }
 NVTX_HEADERS = {12: VENDORS / "cuda-12/nvidia/nvtx/include", 13.5: CUDA_HEADERS[13.5][0]}
 NVML_HEADERS = VENDORS / "nvml/nvidia/cu13/include"
+CUDA_DRIVER = VENDORS / "cuda-driver/cuda-compat/libcuda.so.1"
 ROCM_SMI = VENDORS / "rocm-smi/lib/librocm_smi64.so"
 # That of 13.5 does nothing at all without a driver.
 CUPTI = {

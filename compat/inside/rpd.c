@@ -12,10 +12,10 @@
 #include "base/cleanup.h"
 #include "base/marker.h"
 #include "record/annotations.h"
+#include "record/injection.h"
 #include "record/names.h"
 #include "record/vendors.h"
 #include "rpd_tracer.h"
-#include "spool/environment.h"
 
 extern const char kl_rpd_is_remote __attribute__((weak, visibility("default")));
 
@@ -130,14 +130,14 @@ static bool start_collector(char *const *command, char ret_spool[static KL_PATH_
 static void publish_variables(void)
 {
 	static char loaded[] = "RPDT_LOADED=1", **variables;
-	static void *memory;
 	if (!(variables = copy_list(environ, 1, "RPDT_LOADED=")))
 		return;
 	*variables = loaded;
-	bool preload = kl_session_is_preloaded();
-	size_t size_bytes = kl_environment_bytes(kl_control, variables, preload);
-	memory = size_bytes ? malloc(size_bytes) : NULL;
-	environ = memory ? kl_environment_build(kl_control, variables, preload, memory) : variables;
+	environ = variables;
+	if (!kl_session_is_preloaded()) {
+		setenv(KL_SPOOL_VARIABLE, kl_control->spool, true);
+		kl_injection_publish();
+	}
 }
 
 // glibc gives a constructor the arguments of main.
@@ -145,7 +145,8 @@ __attribute__((constructor)) static void join(int count KL_UNUSED, char **comman
 {
 	int saved_errno = errno;
 	char spool[KL_PATH_BYTES];
-	if (!kl_session_is_attached() && !getenv(KL_SPOOL_VARIABLE) && !getauxval(AT_SECURE)) {
+	if (!kl_session_is_attached() && !kl_session_was_invited() && !getenv(KL_SPOOL_VARIABLE) &&
+	    !getauxval(AT_SECURE)) {
 		if (start_collector(command, spool) && kl_session_attach(spool)) {
 			publish_variables();
 			kl_vendors_join_late();

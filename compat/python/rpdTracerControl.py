@@ -7,6 +7,7 @@ import os
 import sys
 
 import _kernlight_compat as compat
+from kernlight import _sessions
 from kernlight._backend import native
 
 TYPE_CHECKING = False
@@ -57,7 +58,7 @@ class rpdTracerControl:
     def __init__(self) -> None:
         native.change_mutes(1)
         try:
-            if self._loads and not os.environ.get("KERNLIGHT_SPOOL"):
+            if self._loads and not _sessions.is_in_recording():
                 self._prepare_file(append=False)
                 if compat.begin("rpd-collect", "paused", *sys.orig_argv):
                     os.environ["RPDT_LOADED"] = "1"

@@ -1,10 +1,9 @@
 """Regions, marks, counters and recording control for the kernlight profiler.
 
 With no recording under way, `region`, `mark` and `counter` do nothing. This package is imported
-by every recorded interpreter, so it loads next to nothing until it is used.
+by every recorded interpreter, so it loads next to nothing until it is used. A frozen program may
+lack `__future__`, so the modules that load with it put their annotations in quotes where needed.
 """
-
-from __future__ import annotations
 
 import atexit
 import os

@@ -7,6 +7,8 @@ from ._errors import Error
 
 TYPE_CHECKING = False
 PACKAGE = os.path.dirname(os.path.realpath(__file__))
+# The preloaded library has entered this interpreter. It does all that variables otherwise do.
+IS_LAUNCHED = "kernlight._entry" in sys.modules
 
 # The stable ABI does not cover free-threaded builds, which could crash on loading the module.
 if TYPE_CHECKING or "t" not in getattr(sys, "abiflags", ""):
@@ -61,14 +63,16 @@ def attempt(*arguments: str, unset: tuple[str, ...] = ()) -> tuple[bytes, str]:
 
 
 def _add_gpu_hooks() -> None:
-    """The runtimes read these variables once, so a later recording depends on this."""
+    """The runtimes read these variables once, so a later recording depends on this. They stay out
+    of `os.environ`."""
     layers = [layer for layer in os.environ.get("OPENCL_LAYERS", "").split(":") if layer]
     name = "libkernlight-opencl.so"
     if name not in map(os.path.basename, layers):
-        os.environ["OPENCL_LAYERS"] = ":".join([*layers, os.path.join(PACKAGE, name)])
-    for api, part in (("CUDA", "cuda"), ("NVTX", "markers")):
-        path = os.path.join(PACKAGE, f"libkernlight-{part}.so")
-        os.environ.setdefault(f"{api}_INJECTION64_PATH", path)
+        os.putenv("OPENCL_LAYERS", ":".join([*layers, os.path.join(PACKAGE, name)]))
+    for variable, part in (("CUDA_INJECTION64_PATH", "cuda"), ("NVTX_INJECTION64_PATH", "markers")):
+        if variable not in os.environ:
+            os.putenv(variable, os.path.join(PACKAGE, f"libkernlight-{part}.so"))
 
 
-_add_gpu_hooks()
+if not IS_LAUNCHED:
+    _add_gpu_hooks()

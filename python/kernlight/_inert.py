@@ -1,7 +1,5 @@
 """Takes the native module's place where that cannot load, so that annotated programs still run."""
 
-from __future__ import annotations
-
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import TypeVar
@@ -12,13 +10,13 @@ if TYPE_CHECKING:
 
 
 class _Region:
-    def __enter__(self) -> Self:
+    def __enter__(self) -> "Self":
         return self
 
     def __exit__(self, *exception: object) -> None:
         pass
 
-    def __call__(self, function: T) -> T:
+    def __call__(self, function: "T") -> "T":
         return function
 
 

@@ -1,7 +1,5 @@
 """`profile` and `noprofile`, which choose where Python calls are recorded."""
 
-from __future__ import annotations
-
 from . import _sessions
 from ._backend import native
 
@@ -32,11 +30,11 @@ class _Scope:
     if TYPE_CHECKING:
 
         @overload
-        def __call__(self) -> Self: ...
+        def __call__(self) -> "Self": ...
         @overload
-        def __call__(self, function: F) -> F: ...
+        def __call__(self, function: "F") -> "F": ...
 
-    def __call__(self, function: Any = None) -> Any:
+    def __call__(self, function: "Any" = None) -> "Any":
         if function is None:
             return self
         self._prepare()

@@ -1,12 +1,10 @@
 """Recordings that a program starts itself. Each has a collector process of its own."""
 
-from __future__ import annotations
-
 import _thread
 import os
 import sys
 
-from ._backend import native, run
+from ._backend import IS_LAUNCHED, native, run
 from ._errors import Error
 
 TYPE_CHECKING = False
@@ -25,13 +23,19 @@ _was_recording: dict[str, bool] = {}
 _has_tried_profile = False
 
 
+def is_in_recording() -> bool:
+    """Whether this process has joined a recording, or was meant to."""
+    return IS_LAUNCHED or bool(os.environ.get(_VARIABLE))
+
+
 def _join(spool: str | None) -> None:
+    # For child processes, which join when they import this package.
     if spool is None:
         os.environ.pop(_VARIABLE, None)
-        return
-    # For child processes, which join when they import this package.
-    os.environ[_VARIABLE] = spool
-    native.attach(spool)
+    elif not IS_LAUNCHED:
+        os.environ[_VARIABLE] = spool
+    if spool is not None:
+        native.attach(spool)
 
 
 def adopt(spool: str) -> str:
@@ -70,7 +74,7 @@ def end(spool: str) -> None:
 def ensure_recording() -> None:
     """Starts the recording for `profile`, unless there is one. A failure does not stop the job."""
     global _has_tried_profile  # noqa: PLW0603
-    if _has_tried_profile or native.spool() or (IS_INERT and os.environ.get(_VARIABLE)):
+    if _has_tried_profile or native.spool() or (IS_INERT and is_in_recording()):
         return
     with _lock:
         if _has_tried_profile:
@@ -104,7 +108,7 @@ class record:
     def __init__(
         self,
         path: str | os.PathLike[str] = "trace.rpd",
-        **options: bool | float | str | Iterable[str] | None,
+        **options: "bool | float | str | Iterable[str] | None",
     ) -> None:
         self.path = os.fsdecode(path)
         self._open: list[tuple[str, int]] = []
@@ -122,7 +126,7 @@ class record:
                 values = [value] if isinstance(value, int | float | str) else value
                 self._flags += [f"{flag}={each}" for each in values]
 
-    def __enter__(self) -> Self:
+    def __enter__(self) -> "Self":
         self._open.append((_begin(self.path, self._flags, self._unset), os.getpid()))
         return self
 

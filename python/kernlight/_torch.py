@@ -1,7 +1,5 @@
 """Tells the recorder when the program has imported torch, for its operators and collectives."""
 
-from __future__ import annotations
-
 import sys
 
 from ._backend import native
@@ -14,7 +12,7 @@ if TYPE_CHECKING:
 class _Finder:
     """Gives what the other finders give. It stays until the import, which may never come."""
 
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+    def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "Any":
         if name != "torch":
             return None
         for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
@@ -29,13 +27,13 @@ class _Finder:
 class _Loader:
     """Stands in for the real loader until the module runs."""
 
-    def __init__(self, loader: Any) -> None:
+    def __init__(self, loader: "Any") -> None:
         self._loader = loader
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> "Any":
         return getattr(self._loader, name)
 
-    def exec_module(self, module: Any) -> None:
+    def exec_module(self, module: "Any") -> None:
         module.__loader__ = module.__spec__.loader = self._loader
         self._loader.exec_module(module)
         if _finder in sys.meta_path:

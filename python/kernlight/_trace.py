@@ -1,7 +1,5 @@
 """Reads traces, through the command."""
 
-from __future__ import annotations
-
 import os
 
 from ._backend import attempt
@@ -15,7 +13,7 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
 
-def _rows(*arguments: str) -> list[dict[str, Any]]:
+def _rows(*arguments: str) -> "list[dict[str, Any]]":
     import json
     import warnings
 
@@ -29,7 +27,7 @@ def _rows(*arguments: str) -> list[dict[str, Any]]:
     return rows
 
 
-def _flags(options: dict[str, Any]) -> list[str]:
+def _flags(options: "dict[str, Any]") -> list[str]:
     """`no_host_copies=True` becomes --no-host-copies, and `device=[0, 1]` --device=0,1."""
     flags = []
     for name, value in options.items():
@@ -43,7 +41,7 @@ def _flags(options: dict[str, Any]) -> list[str]:
     return flags
 
 
-def _frame(rows: list[dict[str, Any]], *arguments: str) -> pandas.DataFrame:
+def _frame(rows: "list[dict[str, Any]]", *arguments: str) -> "pandas.DataFrame":
     """Takes the command that gave the rows, to ask it for the columns if there are none."""
     try:
         import pandas
@@ -71,43 +69,45 @@ class Trace:
         self.path = os.path.abspath(os.fsdecode(path))
         self.query("SELECT 1")
 
-    def table(self, name: str, **options: Any) -> list[dict[str, Any]]:
+    def table(self, name: str, **options: "Any") -> "list[dict[str, Any]]":
         """The rows of a table of `kernlight report`, such as "functions" or "advice".
 
         The options are the command's, as in `table("kernels", start="20%")`. Its --name is `named`.
         """
         return _rows("report", "--format=json", *self._choose(name, options))
 
-    def summary(self, **options: Any) -> str:
+    def summary(self, **options: "Any") -> str:
         """The text that `kernlight report` prints."""
         return attempt("report", *_flags(options), "--", self.path)[0].decode()
 
-    def query(self, sql: str) -> list[dict[str, Any]]:
+    def query(self, sql: str) -> "list[dict[str, Any]]":
         """The rows of an SQL statement that only reads."""
         return _rows("query", "--format=json", "--", self.path, sql)
 
-    def diff(self, new: Trace | str | os.PathLike[str], **options: Any) -> list[dict[str, Any]]:
+    def diff(
+        self, new: "Trace | str | os.PathLike[str]", **options: "Any"
+    ) -> "list[dict[str, Any]]":
         """The rows of `kernlight diff`, with this as the old trace."""
         path = new.path if isinstance(new, Trace) else os.fsdecode(new)
         return _rows("diff", "--format=json", *_flags(options), "--", self.path, path)
 
-    def frame(self, name: str, **options: Any) -> pandas.DataFrame:
+    def frame(self, name: str, **options: "Any") -> "pandas.DataFrame":
         """As `table`, for pandas."""
         return _frame(self.table(name, **options), "report", *self._choose(name, options))
 
-    def query_frame(self, sql: str) -> pandas.DataFrame:
+    def query_frame(self, sql: str) -> "pandas.DataFrame":
         """As `query`, for pandas."""
         return _frame(self.query(sql), "query", "--", self.path, sql)
 
-    def save(self, path: str | os.PathLike[str], *tables: str, **options: Any) -> None:
+    def save(self, path: str | os.PathLike[str], *tables: str, **options: "Any") -> None:
         """Writes tables in the format of the path's suffix, such as .csv or .xlsx."""
         flags = _flags({"output": os.fsdecode(path), "table": tables or None, **options})
         attempt("report", *flags, "--", self.path)
 
-    def _choose(self, table: str, options: dict[str, Any]) -> list[str]:
+    def _choose(self, table: str, options: "dict[str, Any]") -> list[str]:
         return [f"--table={table}", *_flags(options), "--", self.path]
 
-    def __enter__(self) -> Self:
+    def __enter__(self) -> "Self":
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -117,6 +117,6 @@ class Trace:
         return f"kernlight.open({self.path!r})"
 
 
-def open(path: str | os.PathLike[str]) -> Trace:
+def open(path: str | os.PathLike[str]) -> "Trace":
     """Opens a trace for reading, or raises `Error`."""
     return Trace(path)

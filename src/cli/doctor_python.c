@@ -56,13 +56,9 @@ static struct kl_error *add_untraced(struct kl_doctor *doctor, const char *path,
 		finding.remedy = "install kernlight again, built for this system";
 		return kl_doctor_add(doctor, finding, "%s: %s", version, import_error);
 	}
-	// With no cause, the package loaded only when the script asked for it.
-	if (!*cause || strstr(cause, "sitecustomize"))
-		finding.remedy =
-			"start it without -E, -I or -S, or have the script import kernlight";
 	cause[strcspn(cause, ";")] = 0;
 	return kl_doctor_add(doctor, finding, "%s: %s", version,
-			     *cause ? cause : "it does not load sitecustomize from PYTHONPATH");
+			     *cause ? cause : "its calls did not reach the trace");
 }
 
 static struct kl_error *check_one(struct kl_doctor *doctor, const char *path,

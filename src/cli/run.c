@@ -1,7 +1,9 @@
 // kernlight run
+#include <errno.h>
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
+#include "base/paths.h"
 #include "cli/child.h"
 #include "cli/guard.h"
 #include "cli/naming.h"
@@ -12,6 +14,18 @@
 #include "spool/program.h"
 #include "spool/stale.h"
 
+// A shell names the program that it starts in `_`.
+static void rename_program(const char *command)
+{
+	const char *named = getenv("_");
+	KL_SCOPED(free)
+	char *path = named && !strcmp(basename(named), program_invocation_short_name)
+			     ? kl_command_locate(command)
+			     : NULL;
+	if (path)
+		setenv("_", path, true);
+}
+
 static struct kl_error *start(const struct kl_recording *recording, char *const *command,
 			      int *exit_status)
 {
@@ -19,15 +33,14 @@ static struct kl_error *start(const struct kl_recording *recording, char *const 
 	struct kl_program program;
 	kl_program_inspect(command[0], true, &program);
 	kl_program_report(&program, control);
-	// Within another recording, the command joins this one alone.
-	unsetenv(KL_SPOOL_VARIABLE);
-	bool preload = !program.rejects_preload;
-	KL_SCOPED(free) void *memory = malloc(kl_environment_bytes(control, environ, preload));
+	rename_program(command[0]);
+	KL_SCOPED(free) void *memory = malloc(kl_environment_bytes(control, environ));
 	if (!memory)
 		return kl_error_nomem();
 	kl_collector_start_sensors(recording->collector);
-	return kl_child_start(command, kl_environment_build(control, environ, preload, memory),
-			      exit_status);
+	return kl_child_start(
+		command, kl_environment_build(control, environ, !program.rejects_preload, memory),
+		exit_status);
 }
 
 static void mention_stale_spools(void)

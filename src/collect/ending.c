@@ -35,51 +35,17 @@ struct kl_ending_facts kl_ending_find(struct kl_follower *process,
 	return facts;
 }
 
-// Finds the options that keep an interpreter from loading sitecustomize. `ret` gets their letters.
-// Returns false if it was only asked for its version or for help.
-static bool read_python_options(const struct kl_process_header *header, struct kl_buffer *ret)
-{
-	const char *end = header->command + header->command_bytes;
-	const char *word = header->command + strlen(header->command) + 1;
-	for (; word < end && *word == '-'; word += strlen(word) + 1) {
-		if (!strcmp(word, "--version") || !strncmp(word, "--help", strlen("--help")))
-			return false;
-		const char *letter = word + 1;
-		for (; word[1] != '-' && *letter && !strchr("cmWX", *letter); letter++) {
-			if (strchr("Vh?", *letter))
-				return false;
-			if (strchr("ISE", *letter))
-				kl_buffer_printf(ret, " -%c", *letter);
-		}
-		if (*letter == 'c' || *letter == 'm')
-			break;
-		if (word[1] != '-' && *letter && !letter[1])
-			word += strlen(word) + 1;
-		if (word >= end)
-			break;
-	}
-	return true;
-}
-
 static void remark_on_python(struct kl_health *health, const struct kl_process_header *header)
 {
-	KL_SCOPED(kl_buffer) struct kl_buffer options = { 0 };
-	const char *version = header->python_version;
-	if (!*version || header->has_python_module || !read_python_options(header, &options))
+	const char *version = header->python_version, *cause = "it did not import kernlight";
+	if (!*version || header->has_python_module)
 		return;
-	const char *remedy = "",
-		   *cause = "it did not load kernlight's sitecustomize from PYTHONPATH";
 	if (strncmp(version, "3.", 2) != 0 || strtol(version + 2, NULL, 10) < 10)
 		cause = "kernlight needs CPython 3.10 or later";
 	else if (strstr(version, "free-threading"))
 		cause = "it is a free-threaded build; use one with the GIL";
-	else if (options.count) {
-		cause = "it does not load sitecustomize from PYTHONPATH; leave out";
-		remedy = kl_buffer_text(&options);
-	}
-	kl_health_remark(health, KL_SOURCE_PYTHON, KL_STATUS_UNTRACED,
-			 "%s (%.*s) ran untraced: %s%s", header->name, (int)strcspn(version, " "),
-			 version, cause, remedy);
+	kl_health_remark(health, KL_SOURCE_PYTHON, KL_STATUS_UNTRACED, "%s (%.*s) ran untraced: %s",
+			 header->name, (int)strcspn(version, " "), version, cause);
 }
 
 static void remark_on_end(const struct kl_follower *process, const char *name, enum kl_ending kind)

@@ -30,8 +30,6 @@ enum {
 	RETRY_MS = 20,
 };
 
-extern const char *Py_GetVersion(void) __attribute__((weak));
-
 struct kl_process *kl_process;
 static struct kl_rank mpi_rank;
 
@@ -154,19 +152,6 @@ static void describe_process(struct kl_process_header *header)
 	}
 }
 
-// Lets the collector name an interpreter that never loads the Python module.
-static void describe_python(struct kl_process_header *header)
-{
-	char path[KL_PATH_BYTES] = { 0 };
-	// Programs that merely link libpython may never start it.
-	if (!Py_GetVersion || readlink("/proc/self/exe", path, sizeof(path) - 1) < 0 ||
-	    !strstr(strrchr(path, '/'), "python"))
-		return;
-	const char *version = Py_GetVersion();
-	memcpy(header->python_version, version,
-	       strnlen(version, sizeof(header->python_version) - 1));
-}
-
 bool kl_process_open(void)
 {
 	static uint32_t generation;
@@ -186,9 +171,6 @@ bool kl_process_open(void)
 		return false;
 	}
 	describe_process(header);
-	// A later file is that of a forked child, or of a recording begun from Python.
-	if (!generation)
-		describe_python(header);
 	header->header_bytes = size_bytes;
 	header->used_bytes = size_bytes;
 	kl_process->pid = header->pid;

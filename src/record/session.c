@@ -28,7 +28,7 @@ struct kl_control *kl_control;
 struct kl_session_hooks kl_session_hooks;
 
 static pid_t first_pid;
-static bool came_too_late, is_preloaded;
+static bool came_too_late, is_preloaded, was_invited;
 
 // What pthread_atfork calls in glibc. It is weak so that a musl program can load this library.
 extern int register_fork_handlers(void (*before)(void), void (*in_parent)(void),
@@ -38,6 +38,11 @@ extern int register_fork_handlers(void (*before)(void), void (*in_parent)(void),
 bool kl_session_is_preloaded(void)
 {
 	return is_preloaded;
+}
+
+bool kl_session_was_invited(void)
+{
+	return was_invited;
 }
 
 void kl_session_note(enum kl_source source, enum kl_status status, const char *subject,
@@ -182,6 +187,16 @@ void kl_session_flush(void)
 	errno = saved_errno;
 }
 
+void kl_session_report_interpreter(const char *version)
+{
+	if (!kl_session_is_open())
+		return;
+	KL_LOCKED();
+	if (kl_process_open())
+		memcpy(kl_process->header->python_version, version,
+		       strnlen(version, sizeof(kl_process->header->python_version) - 1));
+}
+
 void kl_session_report_python(void)
 {
 	if (!kl_control)
@@ -232,11 +247,15 @@ static void load_filters(void)
 	errno = saved_errno;
 }
 
-__attribute__((constructor)) static void start_library(void)
+__attribute__((constructor)) void kl_session_init(void)
 {
+	static atomic_flag has_started;
+	if (atomic_flag_test_and_set(&has_started))
+		return;
 	init_library();
 	const char *spool = secure_getenv(KL_SPOOL_VARIABLE);
-	if (!spool || !*spool || strlen(spool) >= KL_PATH_BYTES)
+	was_invited = spool && *spool;
+	if (!was_invited || strlen(spool) >= KL_PATH_BYTES)
 		return;
 	if (kl_session_attach(spool) || came_too_late) {
 		load_filters();

@@ -29,6 +29,12 @@ KL_EXPORT extern struct kl_session_hooks kl_session_hooks;
 // The preloaded library defines it.
 extern const char kl_is_preloaded __attribute__((weak, visibility("default")));
 
+// Joins the recording that the environment names, once. It is the library's constructor.
+KL_EXPORT void kl_session_init(void);
+
+// Whether the environment named a recording at the start, even one that could not be joined.
+KL_EXPORT bool kl_session_was_invited(void);
+
 // False also if that library came by dlopen, and so stands in front of nothing.
 KL_EXPORT bool kl_session_is_preloaded(void);
 
@@ -107,6 +113,10 @@ KL_EXPORT void kl_session_exit(enum kl_ending ending);
 // that.
 KL_EXPORT void kl_session_flush(void);
 
+// The collector names a process that has started an interpreter, of a version as Py_GetVersion
+// gives it, unless the second call follows: for the Python module, or a note on why that is
+// missing.
+KL_EXPORT void kl_session_report_interpreter(const char *version);
 KL_EXPORT void kl_session_report_python(void);
 
 #endif

@@ -2,181 +2,158 @@
 
 #include <string.h>
 
+// A variable that holds a list, to which one entry is added. Ours goes last, since sanitizers and
+// allocators that the user preloads must come first. It follows a colon whenever the variable was
+// set, so that an empty one comes back empty.
 struct list {
 	const char *prefix; // The name and "=".
 	const char *entry;  // Follows the package directory, if it starts with a slash.
-	bool goes_first;
-	bool is_single; // It holds one entry, and another tool's stays.
-	bool is_nvtx;
-	enum kl_framework framework;
-	const char *rival; // A prefix. If that names another tool, our entry is taken out.
 };
 
 static const struct list lists[] = {
-	// Last, since sanitizers and allocators that the user preloads must come first.
 	{ "LD_PRELOAD=", "/" KL_PRELOAD_FILE },
-	{ "PYTHONPATH=", "/" KL_BOOT_DIRECTORY, .goes_first = true },
-	{ "OPENCL_LAYERS=", "/" KL_LAYER_FILE },
-	{ KL_CUDA_VARIABLE "=", "/" KL_CUDA_FILE, .is_single = true },
-	{ KL_NVTX_VARIABLE "=", "/" KL_MARKERS_FILE, .is_single = true, .is_nvtx = true },
-	{ "OMP_TOOL_LIBRARIES=", "/" KL_MARKERS_FILE, .framework = KL_FRAMEWORK_OPENMP },
-	// Kokkos aborts if the two differ.
-	{ KL_KOKKOS_VARIABLE "=", "/" KL_MARKERS_FILE, .is_single = true,
-	  .framework = KL_FRAMEWORK_KOKKOS, .rival = KL_OLD_KOKKOS_VARIABLE "=" },
-	// A program with a shared ASan runtime refuses to start after any preloaded library.
-	{ "ASAN_OPTIONS=", "verify_asan_link_order=0" },
+	// A program with a shared ASan runtime refuses to start after any preloaded library. The
+	// quotes tell our entry from the same option of the user's.
+	{ "ASAN_OPTIONS=", "verify_asan_link_order='0'" },
 };
-static const struct list *const preload_list = &lists[0];
 
 static const char spool_prefix[] = KL_SPOOL_VARIABLE "=";
 
-static const char *find_value(char *const *variables, const char *prefix)
-{
-	for (; variables && *variables; variables++)
-		if (kl_starts_with(*variables, prefix))
-			return *variables + strlen(prefix);
-	return NULL;
-}
-
 bool kl_environment_joins_another(const struct kl_control *control, char *const *variables)
 {
-	const char *spool = find_value(variables, spool_prefix);
-	return spool && strcmp(spool, control->spool) != 0;
+	for (; variables && *variables; variables++)
+		if (kl_starts_with(*variables, spool_prefix))
+			return strcmp(*variables + strlen(spool_prefix), control->spool) != 0;
+	return false;
 }
 
-static const char *directory_of(const struct kl_control *control, const struct list *list)
+static const struct list *find_list(const char *variable)
 {
-	return *list->entry == '/' ? control->package : "";
-}
-
-// The length of the element at `text` if it is our entry, or else 0.
-static size_t match_entry(const struct kl_control *control, const struct list *list,
-			  const char *text)
-{
-	const char *directory = directory_of(control, list);
-	if (!kl_starts_with(text, directory) ||
-	    !kl_starts_with(text + strlen(directory), list->entry))
-		return 0;
-	size_t length = strlen(directory) + strlen(list->entry);
-	return !text[length] || text[length] == ':' || text[length] == ' ' ? length : 0;
-}
-
-static const char *find_entry(const struct kl_control *control, const struct list *list,
-			      const char *value)
-{
-	for (const char *at = value; at && *at; at++)
-		if ((at == value || at[-1] == ':' || at[-1] == ' ') &&
-		    match_entry(control, list, at))
-			return at;
+	for (const struct list *list = lists; list < lists + KL_COUNT(lists); list++)
+		if (kl_starts_with(variable, list->prefix))
+			return list;
 	return NULL;
 }
 
-static bool wants_entry(const struct kl_control *control, const struct list *list,
-			char *const *variables, bool preload)
+// Takes out the entry of any install, with the separator that came with it. Returns false if the
+// variable had only that, and so was unset.
+static bool remove_entry(const struct list *list, char *variable)
 {
-	const char *rival = list->rival ? find_value(variables, list->rival) : NULL;
-	if (list->is_nvtx)
-		return control->settings.nvtx_mode != KL_NVTX_NONE;
-	if (list->framework)
-		return control->settings.frameworks & list->framework &&
-		       (!rival || match_entry(control, list, rival));
-	return preload || list != preload_list;
-}
-
-static bool is_right(const struct kl_control *control, const struct list *list, const char *value,
-		     bool is_wanted)
-{
-	const char *entry = find_entry(control, list, value);
-	if (!is_wanted)
-		return !entry;
-	if (list->is_single && value && *value && !strstr(value, list->entry))
-		return true;
-	return control->is_closed || (entry && (!list->goes_first || entry == value));
-}
-
-size_t kl_environment_bytes(const struct kl_control *control, char *const *variables, bool preload)
-{
-	size_t bytes = 0, count = 0;
-	if (!find_value(variables, spool_prefix) && !control->is_closed)
-		bytes += sizeof(spool_prefix) + strlen(control->spool);
-	for (const struct list *list = lists; list < lists + KL_COUNT(lists); list++) {
-		const char *value = find_value(variables, list->prefix);
-		if (!is_right(control, list, value, wants_entry(control, list, variables, preload)))
-			bytes += strlen(list->prefix) + strlen(control->package) +
-				 strlen(list->entry) + strlen(value ? value : "") + sizeof(":");
+	char *value = variable + strlen(list->prefix);
+	size_t entry_length = strlen(list->entry);
+	for (char *start = value, *end;; start = end + 1) {
+		end = start + strcspn(start, ": ");
+		if ((size_t)(end - start) >= entry_length &&
+		    !memcmp(end - entry_length, list->entry, entry_length)) {
+			if (start == value && !*end)
+				return false;
+			char *from = start == value ? end + 1 : end;
+			memmove(start == value ? start : start - 1, from, strlen(from) + 1);
+			return true;
+		}
+		if (!*end)
+			return true;
 	}
+}
+
+static char *add_entry(const struct kl_control *control, const struct list *list, char *out)
+{
+	return stpcpy(stpcpy(out, *list->entry == '/' ? control->package : ""), list->entry);
+}
+
+static size_t count_variables(char *const *variables)
+{
+	size_t count = 0;
 	while (variables && variables[count])
 		count++;
-	return bytes ? bytes + (count + KL_COUNT(lists) + 2) * sizeof(char *) : 0;
+	return count;
 }
 
-// Copies the value without our entry and the separator that came with it.
-static char *add_others(const struct kl_control *control, const struct list *list,
-			const char *value, char *out)
+// For the user's variables, ours and the NULL.
+static size_t pointer_bytes(size_t count)
 {
-	const char *entry = find_entry(control, list, value);
-	if (!entry)
-		return stpcpy(out, value);
-	const char *rest = entry + match_entry(control, list, entry);
-	if (entry == value)
-		return stpcpy(out, rest + (*rest != 0));
-	return stpcpy(mempcpy(out, value, (size_t)(entry - 1 - value)), rest);
+	return (count + KL_COUNT(lists) + 2) * sizeof(char *);
 }
 
-// Returns the end of the text, or `out` if the variable is to be unset.
-static char *write_list(const struct kl_control *control, const struct list *list,
-			const char *value, bool is_wanted, char *out)
+static size_t list_bytes(const struct kl_control *control, const struct list *list,
+			 const char *variable)
 {
-	char *start = stpcpy(out, list->prefix), *end = start;
-	if (is_wanted && list->goes_first) {
-		start = stpcpy(stpcpy(stpcpy(end, directory_of(control, list)), list->entry), ":");
-		end = add_others(control, list, value, start);
-		// An empty element would mean the current directory.
-		end -= end == start;
-		*end = 0;
-		return end + 1;
+	return strlen(variable) + sizeof(":") + strlen(control->package) + strlen(list->entry);
+}
+
+size_t kl_environment_bytes(const struct kl_control *control, char *const *variables)
+{
+	size_t count = count_variables(variables);
+	size_t bytes = pointer_bytes(count) + sizeof(spool_prefix) + strlen(control->spool);
+	for (const struct list *list = lists; list < lists + KL_COUNT(lists); list++)
+		bytes += list_bytes(control, list, list->prefix);
+	for (size_t i = 0; i < count; i++) {
+		const struct list *list = find_list(variables[i]);
+		bytes += list ? list_bytes(control, list, variables[i]) : 0;
 	}
-	end = add_others(control, list, value, start);
-	if (!is_wanted)
-		return end == start ? out : end + 1;
-	end = stpcpy(end, end == start ? "" : ":");
-	return stpcpy(stpcpy(end, directory_of(control, list)), list->entry) + 1;
+	return bytes;
 }
 
-static size_t remove_variable(char **variables, size_t count, const char *prefix)
-{
-	size_t kept = 0;
-	for (size_t i = 0; i < count; i++)
-		if (!kl_starts_with(variables[i], prefix))
-			variables[kept++] = variables[i];
-	return kept;
-}
-
-char **kl_environment_build(const struct kl_control *control, char *const *variables, bool preload,
+char **kl_environment_build(const struct kl_control *control, char *const *variables, bool joins,
 			    void *memory)
 {
-	char **result = memory;
-	size_t count = 0;
-	for (; variables && variables[count]; count++)
-		result[count] = variables[count];
-	char *text = (char *)(result + count + KL_COUNT(lists) + 2);
-
-	if (!find_value(variables, spool_prefix) && !control->is_closed) {
-		result[count++] = text;
-		text = stpcpy(stpcpy(text, spool_prefix), control->spool) + 1;
-	}
-	for (const struct list *list = lists; list < lists + KL_COUNT(lists); list++) {
-		const char *value = find_value(variables, list->prefix);
-		bool is_wanted = wants_entry(control, list, variables, preload);
-		if (is_right(control, list, value, is_wanted))
+	size_t count = count_variables(variables);
+	char **result = memory, **next = result, *text = (char *)memory + pointer_bytes(count);
+	bool is_set[KL_COUNT(lists)] = { false };
+	for (size_t i = 0; i < count; i++) {
+		const struct list *list = find_list(variables[i]);
+		if (!list) {
+			if (!kl_starts_with(variables[i], spool_prefix))
+				*next++ = variables[i];
 			continue;
-		count = remove_variable(result, count, list->prefix);
-		char *end = write_list(control, list, value && !list->is_single ? value : "",
-				       is_wanted, text);
-		if (end != text)
-			result[count++] = text;
-		text = end;
+		}
+		stpcpy(text, variables[i]);
+		if (!remove_entry(list, text))
+			continue;
+		is_set[list - lists] = true;
+		*next++ = text;
+		text += strlen(text);
+		text = (joins ? add_entry(control, list, stpcpy(text, ":")) : text) + 1;
 	}
-	result[count] = NULL;
+	for (const struct list *list = lists; joins && list < lists + KL_COUNT(lists); list++) {
+		if (!is_set[list - lists]) {
+			*next++ = text;
+			text = add_entry(control, list, stpcpy(text, list->prefix)) + 1;
+		}
+	}
+	if (joins) {
+		*next++ = text;
+		stpcpy(stpcpy(text, spool_prefix), control->spool);
+	}
+	*next = NULL;
 	return result;
+}
+
+// What is cut off a string stays in /proc/PID/environ, whose readers expect a name and a value.
+static bool shorten(const struct list *list, char *variable)
+{
+	static const char name[] = "KERNLIGHT_PADDING=";
+	size_t old_length = strlen(variable);
+	if (!remove_entry(list, variable))
+		return false;
+	size_t length = strlen(variable);
+	if (length < old_length) {
+		memset(variable + length + 1, '_', old_length - length - 1);
+		memcpy(variable + length + 1, name, sizeof(name) - 1);
+	}
+	return true;
+}
+
+size_t kl_environment_hide(char **variables)
+{
+	size_t count = count_variables(variables), kept = 0;
+	for (size_t i = 0; i < count; i++) {
+		const struct list *list = find_list(variables[i]);
+		if (list ? shorten(list, variables[i])
+			 : !kl_starts_with(variables[i], spool_prefix))
+			variables[kept++] = variables[i];
+	}
+	if (kept < count)
+		variables[kept] = NULL;
+	return count - kept;
 }

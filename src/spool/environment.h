@@ -1,5 +1,6 @@
-// The variables through which a new program joins a recording. Nothing here allocates, so it can
-// run between vfork and exec.
+// The variables through which a new program joins a recording. They are added as the program is
+// started, and taken out again before its main function, so that it sees a plain run's environment.
+// Nothing here allocates, so it can run between vfork and exec.
 #ifndef KL_SPOOL_ENVIRONMENT_H
 #define KL_SPOOL_ENVIRONMENT_H
 
@@ -14,22 +15,23 @@
 #define KL_CUDA_FILE "libkernlight-cuda.so"
 #define KL_MARKERS_FILE "libkernlight-markers.so"
 #define KL_FILTERS_FILE "libkernlight-filters.so"
-#define KL_BOOT_DIRECTORY "_boot"
+#define KL_PYTHON_ENTRY_FILE "_entry.py"
 
-#define KL_CUDA_VARIABLE "CUDA_INJECTION64_PATH"
-#define KL_NVTX_VARIABLE "NVTX_INJECTION64_PATH"
-#define KL_KOKKOS_VARIABLE "KOKKOS_TOOLS_LIBS"
-#define KL_OLD_KOKKOS_VARIABLE "KOKKOS_PROFILE_LIBRARY" // Before Kokkos 3.7.
 #define KL_ROCPROFILER_VARIABLE "ROCP_TOOL_LIBRARIES"
 
 // Whether the variables lead to a recording other than this one.
 bool kl_environment_joins_another(const struct kl_control *control, char *const *variables);
 
-// The memory that kl_environment_build needs, or 0 if `variables` can be used as they are.
-size_t kl_environment_bytes(const struct kl_control *control, char *const *variables, bool preload);
+// The memory that kl_environment_build needs.
+size_t kl_environment_bytes(const struct kl_control *control, char *const *variables);
 
-// Returns `variables` with ours added; without `preload`, our part of LD_PRELOAD is taken out.
-char **kl_environment_build(const struct kl_control *control, char *const *variables, bool preload,
+// Returns a copy of `variables`, in the same order, that has our entries if `joins`, and otherwise
+// has none. Variables that are new come last.
+char **kl_environment_build(const struct kl_control *control, char *const *variables, bool joins,
 			    void *memory);
+
+// Undoes kl_environment_build in place, and returns how many variables were removed. No string
+// moves, since programs that set their title rely on the kernel's layout.
+size_t kl_environment_hide(char **variables);
 
 #endif

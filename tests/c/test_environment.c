@@ -4,64 +4,77 @@
 
 #define PRELOAD "/p/" KL_PRELOAD_FILE
 #define SPOOL "KERNLIGHT_SPOOL=/s"
-#define LAYER "OPENCL_LAYERS=/p/" KL_LAYER_FILE
-#define NVTX KL_NVTX_VARIABLE "=/p/" KL_MARKERS_FILE
-#define ASAN "ASAN_OPTIONS=verify_asan_link_order=0"
-#define OTHERS LAYER "|" KL_CUDA_VARIABLE "=/p/" KL_CUDA_FILE "|" NVTX "|" ASAN
+#define ASAN "verify_asan_link_order='0'"
 
 static struct kl_control control = { .spool = "/s", .package = "/p" };
 
-// The memory is exactly as large as was asked for, so that ASan sees any overrun.
-static void check(char *const *variables, bool preload, const char *expected)
+static void check_list(char *const *variables, const char *expected)
 {
-	KL_SCOPED(free) void *memory = malloc(kl_environment_bytes(&control, variables, preload));
-	char **result = kl_environment_build(&control, variables, preload, memory);
 	KL_SCOPED(kl_buffer) struct kl_buffer text = { 0 };
-	for (char **variable = result; *variable; variable++)
-		kl_buffer_printf(&text, "%s%s", text.count ? "|" : "", *variable);
+	for (; variables && *variables; variables++)
+		kl_buffer_printf(&text, "%s%s", text.count ? "|" : "", *variables);
 	assert_string_equal(kl_buffer_text(&text), expected);
-	assert_int_equal(kl_environment_bytes(&control, result, preload), 0);
 }
 
-static void adds_ours_to_the_users(KL_UNUSED void **state)
+// The memory is exactly as large as was asked for, so that ASan sees any overrun.
+static void check(char *const *variables, bool joins, const char *built, const char *hidden)
 {
-	check(NULL, true, SPOOL "|LD_PRELOAD=" PRELOAD "|PYTHONPATH=/p/_boot|" OTHERS);
-	check((char *[]){ "LD_PRELOAD=a b", "A=1", "PYTHONPATH=", NULL }, true,
-	      "A=1|" SPOOL "|LD_PRELOAD=a b:" PRELOAD "|PYTHONPATH=/p/_boot|" OTHERS);
-	check((char *[]){ "PYTHONPATH=x:/p/_boot::/p/_boots", "LD_PRELOAD=" PRELOAD " a", NULL },
-	      true, "LD_PRELOAD=" PRELOAD " a|" SPOOL "|PYTHONPATH=/p/_boot:x::/p/_boots|" OTHERS);
+	KL_SCOPED(free) void *memory = malloc(kl_environment_bytes(&control, variables));
+	char **result = kl_environment_build(&control, variables, joins, memory);
+	check_list(result, built);
+	kl_environment_hide(result);
+	check_list(result, hidden);
 }
 
-static void takes_out_only_our_preload(KL_UNUSED void **state)
+static void adds_ours_and_hides_them(KL_UNUSED void **state)
 {
-	check((char *[]){ "LD_PRELOAD=" PRELOAD, NULL }, false,
-	      SPOOL "|PYTHONPATH=/p/_boot|" OTHERS);
-	check((char *[]){ "LD_PRELOAD=a:" PRELOAD " b", NULL }, false,
-	      SPOOL "|LD_PRELOAD=a b|PYTHONPATH=/p/_boot|" OTHERS);
+	check(NULL, true, "LD_PRELOAD=" PRELOAD "|ASAN_OPTIONS=" ASAN "|" SPOOL, "");
+	check((char *[]){ "LD_PRELOAD=a b", "A=1", "ASAN_OPTIONS=verify_asan_link_order=0", NULL },
+	      true,
+	      "LD_PRELOAD=a b:" PRELOAD "|A=1|ASAN_OPTIONS=verify_asan_link_order=0:" ASAN
+	      "|" SPOOL,
+	      "LD_PRELOAD=a b|A=1|ASAN_OPTIONS=verify_asan_link_order=0");
 }
 
-static void replaces_only_our_own_injection(KL_UNUSED void **state)
+static void keeps_empty_and_repeated_variables(KL_UNUSED void **state)
 {
-	check((char *[]){ KL_CUDA_VARIABLE "=/tool.so", KL_NVTX_VARIABLE "=/q/" KL_MARKERS_FILE,
-			  NULL },
-	      false,
-	      KL_CUDA_VARIABLE "=/tool.so|" SPOOL "|PYTHONPATH=/p/_boot|" LAYER "|" NVTX "|" ASAN);
+	check((char *[]){ "LD_PRELOAD=", "ASAN_OPTIONS=:", "LD_PRELOAD=a:", NULL }, true,
+	      "LD_PRELOAD=:" PRELOAD "|ASAN_OPTIONS=::" ASAN "|LD_PRELOAD=a::" PRELOAD "|" SPOOL,
+	      "LD_PRELOAD=|ASAN_OPTIONS=:|LD_PRELOAD=a:");
 }
 
-static void adds_nothing_once_closed(KL_UNUSED void **state)
+static void replaces_the_entries_of_another_recording(KL_UNUSED void **state)
 {
-	control.is_closed = true;
-	check((char *[]){ "LD_PRELOAD=" PRELOAD ":a", NULL }, false, "LD_PRELOAD=a");
-	control.is_closed = false;
+	check((char *[]){ "KERNLIGHT_SPOOL=/t", "LD_PRELOAD=/q/" KL_PRELOAD_FILE " a", NULL }, true,
+	      "LD_PRELOAD=a:" PRELOAD "|ASAN_OPTIONS=" ASAN "|" SPOOL, "LD_PRELOAD=a");
+}
+
+static void takes_out_only_ours(KL_UNUSED void **state)
+{
+	check((char *[]){ "LD_PRELOAD=" PRELOAD, SPOOL, NULL }, false, "", "");
+	check((char *[]){ "LD_PRELOAD=a:" PRELOAD " b:" PRELOAD "s", NULL }, false,
+	      "LD_PRELOAD=a b:" PRELOAD "s", "LD_PRELOAD=a b:" PRELOAD "s");
+}
+
+// A static program in between has added an entry after ours.
+static void leaves_a_name_and_a_value_in_what_it_cuts_off(KL_UNUSED void **state)
+{
+	char text[] = "LD_PRELOAD=" PRELOAD ":a", *variables[] = { text, NULL };
+	assert_int_equal(kl_environment_hide(variables), 0);
+	check_list(variables, "LD_PRELOAD=a");
+	const char *rest = text + strlen(text) + 1;
+	assert_true(strchr(rest, '=') > rest);
+	assert_ptr_equal(rest + strlen(rest) + 1, text + sizeof(text));
 }
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(adds_ours_to_the_users),
-		cmocka_unit_test(takes_out_only_our_preload),
-		cmocka_unit_test(replaces_only_our_own_injection),
-		cmocka_unit_test(adds_nothing_once_closed),
+		cmocka_unit_test(adds_ours_and_hides_them),
+		cmocka_unit_test(keeps_empty_and_repeated_variables),
+		cmocka_unit_test(replaces_the_entries_of_another_recording),
+		cmocka_unit_test(takes_out_only_ours),
+		cmocka_unit_test(leaves_a_name_and_a_value_in_what_it_cuts_off),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -22,7 +22,7 @@ def branch():
 {}
 time.sleep(0.05)
 kernlight.stop()
-shutil.copytree(os.environ["KERNLIGHT_SPOOL"], sys.argv[1])
+shutil.copytree(kernlight._native.spool(), sys.argv[1])
 """
 THREADS = """
 region = kernlight.region("handed over")

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 enum {
-	EXEC_WAYS = 8
+	EXEC_WAYS = 9
 };
 
 static void become(int way, char **words)
@@ -34,6 +34,9 @@ static void become(int way, char **words)
 		break;
 	case 6:
 		execle(words[0], words[0], words[1], NULL, none);
+		break;
+	case 7:
+		execveat(open("/", O_PATH), words[0] + 1, words, none, 0);
 		break;
 	default:
 		fexecve(open(words[0], O_RDONLY), words, none);

@@ -54,7 +54,7 @@ _values: dict[str, Any] = {
 
 def is_own_recording() -> bool:
     """Whether the recording will give rocprofiler-systems' files. Any other keeps its own rules."""
-    spool = os.environ.get("KERNLIGHT_SPOOL")
+    spool = native.spool()
     return bool(spool) and os.access(f"{spool}/labels", os.F_OK)
 
 

@@ -7,6 +7,7 @@ import os
 import sys
 
 import _kernlight_compat as compat
+from kernlight import _sessions
 from kernlight._backend import native
 
 from . import _config
@@ -43,7 +44,7 @@ def initialize(argv: str | Iterable[str] | None = None) -> None:
     with _State.lock:
         if _State.is_initialized:
             raise RuntimeError("rocprofsys is already initialized")
-        if not os.environ.get("KERNLIGHT_SPOOL"):
+        if not _sessions.is_in_recording():
             words = [argv] if isinstance(argv, str) else sys.argv if argv is None else argv
             _State.spool = compat.begin("rocprofsys-collect", str(os.getppid()), *words)
         elif not _config.is_own_recording():

@@ -1,18 +1,17 @@
 // Stands in front of dlsym. Whoever loads a library calls it before using that library, so this is
-// where a newly loaded HIP or MPI is noticed, and where a function that has a front is asked for by
-// name.
+// where a newly loaded HIP, MPI or Python is noticed, and where a function that has a front is
+// asked for by name.
 //
 // What dlsym finds can depend on its caller's address. So the entry only asks where to go, and
 // jumps there. Its symbols have hidden versions, which musl does not see.
 #include <dlfcn.h>
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "record/preload/fronts.h"
+#include "record/preload/interpreter.h"
 #include "record/session.h"
 #include "record/vendors.h"
-#include "spool/environment.h"
 
 #pragma weak dlvsym
 
@@ -86,12 +85,13 @@ lookup *kl_route_lookup(void *handle, const char *name)
 		next = (lookup *)dlvsym(RTLD_NEXT, "dlsym", FIRST_VERSION);
 	if (!is_ready || kl_vendors_is_looking || handle == RTLD_NEXT || !name)
 		return next;
+	int saved_errno = errno;
+	kl_interpreter_find(handle, name);
 	if (handle != RTLD_DEFAULT || !strncmp(name, "hip", 3)) {
-		int saved_errno = errno;
 		kl_vendors_find_hip(handle);
 		kl_vendors_find_mpi();
-		errno = saved_errno;
 	}
+	errno = saved_errno;
 	if (handle != RTLD_DEFAULT && !strncmp(name, "MPI_", strlen("MPI_")))
 		return look_up_mpi;
 	// The default scope includes the caller's own libraries, which cannot be seen from here.
@@ -101,29 +101,11 @@ lookup *kl_route_lookup(void *handle, const char *name)
 	return is_exported || is_in_reach ? look_up_front : next;
 }
 
-static void check_injection(const char *variable, const char *file, enum kl_source source,
-			    const char *text)
-{
-	const char *value = getenv(variable);
-	if (value && *value && !strstr(value, file))
-		kl_session_note(source, KL_STATUS_UNTRACED, variable, text);
-}
-
 __attribute__((constructor)) static void start(void)
 {
 	int saved_errno = errno;
 	is_ready = true;
 	kl_vendors_find_hip(RTLD_DEFAULT);
 	kl_vendors_find_mpi();
-	check_injection(KL_CUDA_VARIABLE, KL_CUDA_FILE, KL_SOURCE_CUDA,
-			" names another tool, so CUDA is left to that; unset it to record CUDA");
-	if (kl_control && kl_control->settings.nvtx_mode != KL_NVTX_NONE)
-		check_injection(
-			KL_NVTX_VARIABLE, KL_MARKERS_FILE, KL_SOURCE_REGIONS,
-			" names another tool, so NVTX is left to that; unset it to record NVTX");
-	if (kl_control && kl_control->settings.frameworks & KL_FRAMEWORK_KOKKOS)
-		check_injection(KL_KOKKOS_VARIABLE, KL_MARKERS_FILE, KL_SOURCE_REGIONS,
-				" names another tool, so Kokkos is left to that; unset it to "
-				"record Kokkos");
 	errno = saved_errno;
 }

@@ -1,14 +1,15 @@
 // Stands in front of the C library's ways to start a program or end this one. A new program gets
-// the variables that make it join the recording, even from a parent that clears the environment,
-// and one that cannot load our library is started without it.
+// the variables that make it join the recording, which this one does not see in its environment.
+// One that cannot load our library is started without them.
 //
 // All of this may run in the child of a vfork, or in a signal handler.
 #include <alloca.h>
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
 #include <spawn.h>
 #include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -17,6 +18,7 @@
 
 #include "base/digits.h"
 #include "record/gpu.h"
+#include "record/preload/exec.h"
 #include "record/session.h"
 #include "spool/environment.h"
 #include "spool/program.h"
@@ -29,8 +31,6 @@ static struct {
 	__typeof__(execve) *execve, *execvpe;
 	__typeof__(fexecve) *fexecve;
 	__typeof__(posix_spawn) *spawn, *spawnp;
-	__typeof__(system) *system;
-	__typeof__(popen) *popen;
 	void (*exit)(int);
 } next;
 
@@ -45,7 +45,42 @@ struct start {
 	pid_t *pid;
 	const posix_spawn_file_actions_t *actions;
 	const posix_spawnattr_t *attributes;
+	const char *relative_path; // For execveat, with its flags.
+	int flags;
 };
+
+// An environment that is too large for the stack. The child of a vfork leaves it in its parent's
+// memory, under a key that is the parent's too, so that thread frees it at its next start or its
+// end.
+struct mapping {
+	size_t size_bytes;
+	char *memory[];
+};
+static pthread_key_t leftover_key;
+static bool has_key;
+
+static void unmap(void *mapping)
+{
+	if (mapping)
+		munmap(mapping, ((struct mapping *)mapping)->size_bytes);
+}
+
+// Replaces this thread's mapping by a new one, or by none for a size of 0.
+static void *remap(size_t size_bytes)
+{
+	if (!has_key)
+		return NULL;
+	unmap(pthread_getspecific(leftover_key));
+	struct mapping *mapping = MAP_FAILED;
+	if (size_bytes)
+		mapping = mmap(NULL, sizeof(*mapping) + size_bytes, PROT_READ | PROT_WRITE,
+			       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	pthread_setspecific(leftover_key, mapping == MAP_FAILED ? NULL : mapping);
+	if (mapping == MAP_FAILED)
+		return NULL;
+	mapping->size_bytes = sizeof(*mapping) + size_bytes;
+	return mapping->memory;
+}
 
 // Another library's constructor may start a program before this one has run.
 __attribute__((constructor)) static void find_next(void)
@@ -57,8 +92,7 @@ __attribute__((constructor)) static void find_next(void)
 	next.fexecve = dlsym(RTLD_NEXT, "fexecve");
 	next.spawn = dlsym(RTLD_NEXT, "posix_spawn");
 	next.spawnp = dlsym(RTLD_NEXT, "posix_spawnp");
-	next.system = dlsym(RTLD_NEXT, "system");
-	next.popen = dlsym(RTLD_NEXT, "popen");
+	has_key = !pthread_key_create(&leftover_key, unmap);
 	next.exit = (void (*)(int))dlsym(RTLD_NEXT, "_exit");
 }
 
@@ -66,7 +100,10 @@ static int perform_exec(const struct start *start, char *const *variables)
 {
 	kl_gpu_flush();
 	kl_session_set_ending(KL_ENDING_EXEC);
-	if (start->fd >= 0)
+	if (start->relative_path)
+		syscall(SYS_execveat, start->fd, start->relative_path, start->arguments, variables,
+			start->flags);
+	else if (start->fd >= 0)
 		next.fexecve(start->fd, start->arguments, variables);
 	else
 		(start->search ? next.execvpe : next.execve)(start->file, start->arguments,
@@ -82,40 +119,48 @@ static int perform_spawn(const struct start *start, char *const *variables)
 							  variables);
 }
 
+bool kl_exec_can_join(const char *file, bool search)
+{
+	struct kl_program program;
+	kl_program_inspect(file, search, &program);
+	kl_program_report(&program, kl_control);
+	if (!program.obstacle && file && access(kl_control->spool, W_OK) && errno != EMFILE)
+		kl_session_note(KL_SOURCE_PROCESSES, KL_STATUS_UNTRACED, file,
+				" could not reach the spool, as after a change of user or root, "
+				"and ran untraced");
+	// After a change of user or root, the loader might not find the library, and would say so.
+	char library[KL_PATH_BYTES + sizeof(KL_PRELOAD_FILE)];
+	stpcpy(stpcpy(library, kl_control->package), "/" KL_PRELOAD_FILE);
+	return !program.rejects_preload && !access(library, R_OK);
+}
+
 static int start_program(const struct start *start, char *const *variables)
 {
 	find_next();
 	// A nested `kernlight run` has prepared the environment for a recording of its own.
-	if (!kl_control || !kl_control->magic ||
-	    kl_environment_joins_another(kl_control, variables))
+	if (!kl_session_is_open() || kl_environment_joins_another(kl_control, variables))
 		return start->perform(start, variables);
 
 	int saved_errno = errno;
-	struct kl_program program;
-	kl_program_inspect(start->file, start->search, &program);
-	kl_program_report(&program, kl_control);
-	// After a change of user or root, the loader might not find the library, and would say so.
-	char library[KL_PATH_BYTES + sizeof(KL_PRELOAD_FILE)];
-	stpcpy(stpcpy(library, kl_control->package), "/" KL_PRELOAD_FILE);
-	bool preload = !program.rejects_preload && !kl_control->is_closed && !access(library, R_OK);
-	if (!program.obstacle && start->file && !kl_control->is_closed &&
-	    access(kl_control->spool, W_OK) && errno != EMFILE)
-		kl_session_note(KL_SOURCE_PROCESSES, KL_STATUS_UNTRACED, start->file,
-				" could not reach the spool, as after a change of user or root, "
-				"and ran untraced");
-
-	size_t size_bytes = kl_environment_bytes(kl_control, variables, preload);
+	bool joins = kl_exec_can_join(start->file, start->search);
+	size_t size_bytes = kl_environment_bytes(kl_control, variables);
 	bool is_mapped = size_bytes > MAX_STACK_BYTES;
-	void *memory = is_mapped ? mmap(NULL, size_bytes, PROT_READ | PROT_WRITE,
-					MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
-				 : alloca(size_bytes + 1);
-	if (size_bytes && memory != MAP_FAILED)
-		variables = kl_environment_build(kl_control, variables, preload, memory);
+	void *memory = is_mapped ? remap(size_bytes) : alloca(size_bytes);
+	int result = E2BIG;
 	errno = saved_errno;
-	int result = start->perform(start, variables);
-	if (is_mapped && memory != MAP_FAILED)
-		munmap(memory, size_bytes);
-	return result;
+	if (memory)
+		result = start->perform(start,
+					kl_environment_build(kl_control, variables, joins, memory));
+	int failure = result < 0 ? errno : result;
+	if (is_mapped)
+		remap(0);
+	errno = result < 0 ? failure : saved_errno;
+	if (failure != E2BIG)
+		return result;
+	// The program may have filled the kernel's room for arguments exactly.
+	kl_session_note(KL_SOURCE_PROCESSES, KL_STATUS_UNTRACED, start->file ?: "",
+			" ran untraced: there was no room for kernlight's variables");
+	return start->perform(start, variables);
 }
 
 static int exec_file(const char *file, bool search, char *const *arguments, char *const *variables)
@@ -152,6 +197,20 @@ KL_EXPORT int fexecve(int fd, char *const argv[], char *const envp[])
 	char path[32];
 	kl_digits(stpcpy(path, "/proc/self/fd/"), (uint32_t)fd);
 	return start_program(&(struct start){ perform_exec, path, false, argv, fd }, envp);
+}
+
+// glibc has this from 2.34 on.
+KL_EXPORT int execveat(int fd, const char *path, char *const argv[], char *const envp[], int flags);
+int execveat(int fd, const char *path, char *const argv[], char *const envp[], int flags)
+{
+	char full[32 + KL_PATH_BYTES], *end = full;
+	if (*path != '/' && fd != AT_FDCWD)
+		end = stpcpy(kl_digits(stpcpy(full, "/proc/self/fd/"), (uint32_t)fd),
+			     *path ? "/" : "");
+	*(char *)mempcpy(end, path, strnlen(path, KL_PATH_BYTES - 1)) = 0;
+	struct start start = { perform_exec,	      full,	     false, argv, fd,
+			       .relative_path = path, .flags = flags };
+	return start_program(&start, envp);
 }
 
 static int exec_list(const char *file, bool search, bool has_variables, const char *first,
@@ -198,31 +257,6 @@ DEFINE_EXEC_LIST(execlp, file, true, false)
 
 DEFINE_SPAWN(posix_spawn, path, false)
 DEFINE_SPAWN(posix_spawnp, file, true)
-
-// The C library starts these shells by itself, with the environment as it is. Changing that under
-// other threads is not safe.
-static void check_environment(const char *function)
-{
-	find_next();
-	const char *preload = getenv("LD_PRELOAD");
-	if (!getenv(KL_SPOOL_VARIABLE) || !preload || !strstr(preload, KL_PRELOAD_FILE))
-		kl_session_note(
-			KL_SOURCE_PROCESSES, KL_STATUS_UNTRACED, function,
-			" ran a command untraced, since the program had removed " KL_SPOOL_VARIABLE
-			" or LD_PRELOAD");
-}
-
-KL_EXPORT int system(const char *command)
-{
-	check_environment("system()");
-	return next.system(command);
-}
-
-KL_EXPORT FILE *popen(const char *command, const char *modes)
-{
-	check_environment("popen()");
-	return next.popen(command, modes);
-}
 
 // Without this, a shell or a multiprocessing worker would seem to have been killed.
 KL_EXPORT void _exit(int status)

@@ -1,0 +1,102 @@
+// Keeps kernlight out of the program's environment. The variables that brought this library in are
+// removed before main, and exec.c puts them back for each new program. Those in which a runtime
+// looks for a tool are never set: the runtime gets its answer from getenv, which this stands in
+// front of.
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "record/injection.h"
+#include "record/session.h"
+#include "spool/environment.h"
+
+typedef char *lookup(const char *name);
+
+static lookup *next_getenv, *next_secure_getenv;
+
+// Kokkos::initialize(InitArguments), in a program that links a shared Kokkos from before 3.7.
+extern void old_kokkos(void) __asm__("_ZN6Kokkos10initializeENS_13InitArgumentsE")
+	__attribute__((weak, visibility("default")));
+// A Go program that uses C exports this.
+extern void go_runtime(void) __asm__("_cgo_topofstack")
+	__attribute__((weak, visibility("default")));
+
+static bool has_kokkos_option;
+
+// Allocators ask before the constructor has run, and dlsym would call them.
+static char *search(const char *name)
+{
+	size_t length = strlen(name);
+	for (char **variable = environ; length && variable && *variable; variable++)
+		if (!strncmp(*variable, name, length) && (*variable)[length] == '=')
+			return *variable + length + 1;
+	return NULL;
+}
+
+static char *answer(const char *name, lookup *next)
+{
+	// A library's IFUNC resolver may ask before this library is relocated. The C library has no
+	// environment by then either.
+	static const void *const volatile relocated = (const void *)&relocated;
+	if (relocated != &relocated)
+		return NULL;
+	char *value = next ? next(name) : search(name);
+	const struct kl_injection *injection = kl_injection_find(name);
+	if (!injection)
+		return value;
+	// Later versions of Kokkos warn of the old variable, and an old one aborts if its option
+	// names another tool.
+	if (!value && !strcmp(name, KL_OLD_KOKKOS_VARIABLE) && (!old_kokkos || has_kokkos_option))
+		return NULL;
+	int saved_errno = errno;
+	// A runtime has the name among its constants. An interpreter that asks on behalf of a
+	// script has it on the heap or the stack.
+	if (dladdr(name, &(Dl_info){ 0 })) {
+		// A library's constructor may start the runtime.
+		kl_session_init();
+		value = (char *)kl_injection_value(injection, value);
+	}
+	errno = saved_errno;
+	return value;
+}
+
+KL_EXPORT char *getenv(const char *name)
+{
+	return answer(name, next_getenv);
+}
+
+KL_EXPORT char *secure_getenv(const char *name)
+{
+	return answer(name, next_secure_getenv);
+}
+
+// Some programs find the auxiliary vector behind the environment, so the list keeps its end. For
+// those that find the list behind the arguments, the places before it repeat its first variable.
+static void hide(char **first_variables)
+{
+	size_t removed = kl_environment_hide(environ), count = 0;
+	if (!removed || environ != first_variables)
+		return;
+	while (environ[count])
+		count++;
+	memmove(environ + removed, environ, (count + 1) * sizeof(*environ));
+	for (size_t i = 0; i < removed; i++)
+		environ[i] = environ[removed];
+	environ += removed;
+}
+
+// glibc gives a constructor the arguments of main.
+__attribute__((constructor)) static void start(int count, char **words, char **variables)
+{
+	int saved_errno = errno;
+	next_getenv = (lookup *)dlsym(RTLD_NEXT, "getenv");
+	next_secure_getenv = (lookup *)dlsym(RTLD_NEXT, "secure_getenv");
+	for (int i = 1; old_kokkos && i < count; i++)
+		has_kokkos_option |= kl_starts_with(words[i], "--kokkos-tools-lib");
+	// Go starts programs by system calls of its own, so its children need the variables.
+	if (kl_session_is_preloaded() && kl_session_was_invited() && !go_runtime)
+		hide(variables);
+	errno = saved_errno;
+}
