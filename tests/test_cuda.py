@@ -439,14 +439,15 @@ def test_another_tools_injection_is_left_in_place(record_gpu):
 
 
 @pytest.mark.usefixtures("_no_driver")
-def test_the_real_driver_loads_the_library_that_the_environment_does_not_name(record_python):
+@pytest.mark.parametrize("mode", ["RTLD_LOCAL", "RTLD_DEEPBIND"])
+def test_the_real_driver_loads_the_library_that_the_environment_does_not_name(record_python, mode):
     trace = record_python(
         f"""
         import ctypes, os
         # With root's capabilities, the driver would make /dev/nvidiactl.
         header, none = (ctypes.c_uint32 * 2)(0x20080522, 0), (ctypes.c_uint32 * 6)()
         assert ctypes.CDLL(None).capset(header, none) == 0
-        ctypes.CDLL("{vendors.require(vendors.CUDA_DRIVER)}").cuInit(0)
+        ctypes.CDLL("{vendors.require(vendors.CUDA_DRIVER)}", os.{mode}).cuInit(0)
         print("CUDA_INJECTION64_PATH" in os.environ)
         print("libkernlight-cuda.so" in open("/proc/self/maps").read())
         """

@@ -254,6 +254,34 @@ def test_system_and_popen_are_traced_even_with_no_environment(record_python, scr
     assert (trace.result.stdout, trace.calls("f"), trace.remarks()) == ("768 768\n", 2, "")
 
 
+@pytest.mark.skipif(not shutil.which("go"), reason="Go is not installed")
+@pytest.mark.parametrize("mode", ["internal", "external"])
+def test_the_children_of_a_go_program_that_uses_c(record, script, tmp_path_factory, mode):
+    source = """
+        package main
+        import ("os"; "os/exec"; _ "runtime/cgo")
+        func main() { exec.Command(os.Args[1], os.Args[2:]...).Run() }
+        """
+    cache = str(tmp_path_factory.getbasetemp() / "go")
+    env = {**os.environ, "CGO_ENABLED": "1", "GOCACHE": cache, "GOPATH": cache}
+    execute("go", "build", f"-ldflags=-linkmode={mode}", script(source, "parent.go"), env=env)
+    trace = record("./parent", sys.executable, script("def f(): pass\nf()"))
+    assert (trace.calls("f"), trace.remarks()) == (1, "")
+
+
+def test_the_children_of_a_library_with_deep_binding(record_python, build, script):
+    library = build("starter.c", "-shared", "-fPIC", api=False)
+    child = script("def f(): pass\nf()", "child.py")
+    trace = record_python(
+        f"""
+        import ctypes, os, sys
+        words = (ctypes.c_char_p * 4)(b"", sys.executable.encode(), b"{child}")
+        print(ctypes.CDLL("{library}", os.RTLD_DEEPBIND).main(3, words))
+        """
+    )
+    assert (trace.result.stdout, trace.calls("f")) == ("0\n", 11)
+
+
 def test_a_command_with_no_room_for_our_variables_runs_and_is_named(record_python):
     trace = record_python(
         """

@@ -83,7 +83,8 @@ const char *kl_injection_value(const struct kl_injection *injection, const char 
 	}
 	char *answer = answers[injection - injections],
 	     *end = mempcpy(answer, others, strlen(others));
-	end = mempcpy(end, ":", *others != 0);
+	if (*others)
+		*end++ = ':';
 	end = mempcpy(end, kl_control->package, strnlen(kl_control->package, KL_PATH_BYTES - 1));
 	stpcpy(mempcpy(end, "/", 1), injection->file);
 	return answer;

@@ -2,12 +2,14 @@
 // where a newly loaded HIP, MPI or Python is noticed, and where a function that has a front is
 // asked for by name.
 //
-// What dlsym finds can depend on its caller's address. So the entry only asks where to go, and
-// jumps there. Its symbols have hidden versions, which musl does not see.
+// It also watches dlopen, for RTLD_DEEPBIND. What either finds can depend on its caller's address.
+// So their entries only ask where to go, and jump there. Their symbols have hidden versions, which
+// musl does not see.
 #include <dlfcn.h>
 #include <errno.h>
 #include <string.h>
 
+#include "record/preload/deepbind.h"
 #include "record/preload/fronts.h"
 #include "record/preload/interpreter.h"
 #include "record/session.h"
@@ -19,23 +21,23 @@ typedef void *lookup(void *handle, const char *name);
 
 #if defined(__x86_64__)
 #define FIRST_VERSION "GLIBC_2.2.5"
-#define ENTRY                                                                                      \
+#define ENTRY(route)                                                                               \
 	"endbr64\n"                                                                                \
 	"push %rdi\n.cfi_adjust_cfa_offset 8\n"                                                    \
 	"push %rsi\n.cfi_adjust_cfa_offset 8\n"                                                    \
 	"push %rsi\n.cfi_adjust_cfa_offset 8\n"                                                    \
-	"call kl_route_lookup\n"                                                                   \
+	"call " route "\n"                                                                         \
 	"pop %rsi\n.cfi_adjust_cfa_offset -8\n"                                                    \
 	"pop %rsi\n.cfi_adjust_cfa_offset -8\n"                                                    \
 	"pop %rdi\n.cfi_adjust_cfa_offset -8\n"                                                    \
 	"jmp *%rax\n"
 #else
 #define FIRST_VERSION "GLIBC_2.17"
-#define ENTRY                                                                                      \
+#define ENTRY(route)                                                                               \
 	"hint 34\n"                                                                                \
 	"stp x0, x1, [sp, -32]!\n.cfi_adjust_cfa_offset 32\n"                                      \
 	"str x30, [sp, 16]\n.cfi_offset 30, -16\n"                                                 \
-	"bl kl_route_lookup\n"                                                                     \
+	"bl " route "\n"                                                                           \
 	"mov x16, x0\n"                                                                            \
 	"ldr x30, [sp, 16]\n.cfi_restore 30\n"                                                     \
 	"ldp x0, x1, [sp], 32\n.cfi_adjust_cfa_offset -32\n"                                       \
@@ -43,18 +45,21 @@ typedef void *lookup(void *handle, const char *name);
 #endif
 
 // clang-format off
-__asm__(".pushsection .text\n"
-	".globl kl_dlsym_old, kl_dlsym_new\n"
-	".type kl_dlsym_old, %function\n"
-	".type kl_dlsym_new, %function\n"
-	".symver kl_dlsym_old, dlsym@" FIRST_VERSION "\n"
-	".symver kl_dlsym_new, dlsym@GLIBC_2.34\n"
-	".p2align 4\n"
-	"kl_dlsym_old:\n"
-	"kl_dlsym_new:\n"
-	".cfi_startproc\n" ENTRY ".cfi_endproc\n"
-	".popsection\n");
+#define DEFINE_ENTRY(name, route)                                                                  \
+	__asm__(".pushsection .text\n"                                                             \
+		".globl kl_entry_" name "_old, kl_entry_" name "_new\n"                            \
+		".type kl_entry_" name "_old, %function\n"                                         \
+		".type kl_entry_" name "_new, %function\n"                                         \
+		".symver kl_entry_" name "_old, " name "@" FIRST_VERSION "\n"                      \
+		".symver kl_entry_" name "_new, " name "@GLIBC_2.34\n"                             \
+		".p2align 4\n"                                                                     \
+		"kl_entry_" name "_old:\n"                                                         \
+		"kl_entry_" name "_new:\n"                                                         \
+		".cfi_startproc\n" ENTRY(route) ".cfi_endproc\n"                                   \
+		".popsection\n")
 // clang-format on
+DEFINE_ENTRY("dlsym", "kl_route_lookup");
+DEFINE_ENTRY("dlopen", "kl_route_open");
 
 static lookup *_Atomic next;
 // Sanitizers and allocators look symbols up before anything else works.
@@ -86,6 +91,7 @@ lookup *kl_route_lookup(void *handle, const char *name)
 	if (!is_ready || kl_vendors_is_looking || handle == RTLD_NEXT || !name)
 		return next;
 	int saved_errno = errno;
+	kl_deepbind_repair();
 	kl_interpreter_find(handle, name);
 	if (handle != RTLD_DEFAULT || !strncmp(name, "hip", 3)) {
 		kl_vendors_find_hip(handle);
@@ -99,6 +105,17 @@ lookup *kl_route_lookup(void *handle, const char *name)
 	bool is_exported = front && front->libraries[0] && !front->is_versioned;
 	bool is_in_reach = front && (handle != RTLD_DEFAULT || kl_vendors_symbol(handle, name));
 	return is_exported || is_in_reach ? look_up_front : next;
+}
+
+__attribute__((used)) void *kl_route_open(const char *file, int flags);
+void *kl_route_open(const char *file, int flags)
+{
+	static void *_Atomic next_open;
+	if (!next_open)
+		next_open = dlsym(RTLD_NEXT, "dlopen");
+	if (file && flags & RTLD_DEEPBIND && kl_session_is_open())
+		kl_deepbind_expect();
+	return next_open;
 }
 
 __attribute__((constructor)) static void start(void)

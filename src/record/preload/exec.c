@@ -199,9 +199,11 @@ KL_EXPORT int fexecve(int fd, char *const argv[], char *const envp[])
 	return start_program(&(struct start){ perform_exec, path, false, argv, fd }, envp);
 }
 
-// glibc has this from 2.34 on.
-KL_EXPORT int execveat(int fd, const char *path, char *const argv[], char *const envp[], int flags);
-int execveat(int fd, const char *path, char *const argv[], char *const envp[], int flags)
+#if !__GLIBC_PREREQ(2, 34)
+int execveat(int fd, const char *path, char *const argv[], char *const envp[], int flags);
+#endif
+
+KL_EXPORT int execveat(int fd, const char *path, char *const argv[], char *const envp[], int flags)
 {
 	char full[32 + KL_PATH_BYTES], *end = full;
 	if (*path != '/' && fd != AT_FDCWD)
