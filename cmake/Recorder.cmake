@@ -27,11 +27,12 @@ function(add_package_library target file)
   install(TARGETS ${target} DESTINATION ${package_directory})
 endfunction()
 
+set(secrets src/base/secrets.c src/base/secret_names.c src/base/secret_syntax.c)
 file(GLOB recorder_sources CONFIGURE_DEPENDS src/record/*.c src/record/sample/*.c src/stack/*.c)
 set(version_script ${PROJECT_SOURCE_DIR}/src/record/libkernlight.map)
 add_recorder_library(kernlight SHARED ${recorder_sources}
                      src/spool/control.c src/spool/pace.c src/spool/perf.c src/spool/rank.c
-                     src/spool/switch.c)
+                     src/spool/switch.c ${secrets})
 target_link_options(kernlight PRIVATE LINKER:--version-script=${version_script} LINKER:-z,defs)
 target_include_directories(kernlight SYSTEM PRIVATE ${DW_INCLUDE_DIRS})
 target_include_directories(kernlight INTERFACE $<INSTALL_INTERFACE:include>)
@@ -39,7 +40,7 @@ set_target_properties(kernlight PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY lib LINK_DEPENDS ${version_script})
 
 file(GLOB preload_sources CONFIGURE_DEPENDS src/record/preload/*.c)
-add_package_library(preload libkernlight-preload ${preload_sources}
+add_package_library(preload libkernlight-preload ${preload_sources} ${secrets}
                     src/base/buffer.c src/base/vec.c src/spool/control.c src/spool/environment.c
                     src/spool/program.c src/record/runtime/imports.c)
 # A front must know its own address, even in a program that has a function of the same name.
@@ -88,7 +89,8 @@ add_package_library(mpi libkernlight-mpi ${mpi_sources} src/record/runtime/impor
 # One module, on the stable ABI, serves every supported interpreter.
 file(GLOB python_sources CONFIGURE_DEPENDS src/record/python/*.c)
 add_package_library(native _native.abi3 ${python_sources} src/record/filters/filters.c
-                    src/spool/rank.c ${containers})
+                    src/record/runtime/imports.c src/spool/rank.c src/base/redactor.c ${secrets}
+                    ${containers})
 target_include_directories(native SYSTEM PRIVATE ${Python_INCLUDE_DIRS})
 
 # The build directory is laid out as an install is, so its command works in place.

@@ -13,6 +13,7 @@ import pytest
 import yaml
 
 from crafted import pick, refusal
+from planted import ARGUMENTS, IN_ENVIRONMENT, REDACTED, leaks
 from programs.sensor_tree import write
 from support import ROOT, execute, kernlight
 from workloads import analyze, kernels, made_up, metrics, read_rows, real, rows_of, snapshot
@@ -196,6 +197,20 @@ def test_other_releases_of_rocprofv3(rocm, monkeypatch, release):
     monkeypatch.setenv("RELEASE", release)
     assert not check_own_definitions(rocm())
     assert pick(rows_of("w", "-tdispatches"), "dispatch gpu") == [(0, 1), (1, 1), (2, 1)]
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_a_workload_has_no_secrets(rocm, monkeypatch, backend):
+    if backend == "rocprofv3":
+        monkeypatch.setenv("RELEASE", "future")
+    monkeypatch.setenv("MY_SERVICE_TOKEN", IN_ENVIRONMENT)
+    result = profile(rocm(), "-b7.2.1", "--backend", backend, command=["echo", *ARGUMENTS])
+    assert "cannot" not in result.stderr
+    assert read_rows(Path("w/sysinfo.csv"))[0]["command"] == f"echo {REDACTED}"
+    assert "REDACTED" in Path("w/log.txt").read_text()
+    assert bool(list(Path("w").rglob("*.db"))) == (backend == "rocprofv3")
+    assert leaks("w") == {}
+    assert " ".join(ARGUMENTS) in result.stdout + result.stderr
 
 
 @pytest.mark.parametrize(

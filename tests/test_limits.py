@@ -1,6 +1,7 @@
 """Each limit of docs/limits.md that is cheap to reach holds, and says when it is passed."""
 
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -68,9 +69,30 @@ def test_the_length_of_the_traces_name():
 def test_the_length_of_a_command(record):
     trace = record("true", "a" * 100_000)
     command = "true " + "a" * 100_000
-    assert trace.column("SELECT command FROM kl_process") == [command[:3759]]
+    assert trace.column("SELECT command FROM kl_process") == [command[:3756] + "..."]
     described = trace.value("SELECT value FROM rocpd_metadata WHERE tag = 'command'")
     assert described == command[:4092] + "..."
+
+
+def test_the_length_of_a_python_name_in_a_stack(record_python):
+    name = "f" * 2000
+    source = f"""
+        import time
+        def {name}(end):
+            while time.process_time() < end: pass
+        {name}(time.process_time() + 0.1)
+    """
+    trace = record_python(source, flags=["--sample=1000"])
+    assert set(trace.column("SELECT name FROM stack WHERE name GLOB 'fff*'")) == {
+        "f" * 1018 + "..."
+    }
+
+
+def test_the_length_of_a_path_in_a_remark(record, build):
+    path = Path("d" * 200, "e" * 200, "static")
+    path.parent.mkdir(parents=True)
+    os.link(build("hello.c", "-static", api=False), path)
+    assert re.search(r"untraced: \.\.\.d+/e{200}/static is", record(path, status=3).remarks())
 
 
 def test_further_remarks_are_counted(record, build):

@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "base/cleanup.h"
+#include "base/redacted_command.h"
 #include "rocprofsys/settings.h"
 #include "tools.h"
 
@@ -22,24 +23,30 @@ static const char *find_variable(const char *list, const char *fallback)
 	return fallback;
 }
 
-static void add_words(char *const *words, struct kl_buffer *out)
+// A hash is of the command as it is, so that runs which differ keep their files apart.
+static bool add_of_command(const struct kl_names *names, const char *key, bool is_hash,
+			   struct kl_buffer *out)
 {
-	for (; *words; words++)
-		kl_buffer_printf(out, "_%s", *words);
-}
-
-static bool add_of_command(const struct kl_names *names, const char *key, struct kl_buffer *out)
-{
-	char *const *command = names->command, *const *rest = command + (*command != NULL), *end;
+	KL_SCOPED(kl_redactor) struct kl_redactor redactor = { 0 };
+	KL_SCOPED(kl_buffer) struct kl_buffer words = { 0 };
+	if (!is_hash)
+		kl_redactor_add_arguments(&redactor, &words, names->command);
+	for (char *const *word = names->command; is_hash && *word; word++)
+		kl_buffer_add(&words, *word, strlen(*word) + 1);
+	const char *word = kl_buffer_text(&words), *end = word + (words.failed ? 0 : words.count);
+	out->failed |= words.failed;
 	if (!strcmp(key, "tag") || !strcmp(key, "argt"))
-		kl_buffer_add_text(out, *command ? basename(*command) : "");
-	if (!strcmp(key, "argv") || !strcmp(key, "argt") || !strcmp(key, "args"))
-		add_words(strcmp(key, "argv") ? rest : command, out);
-	else if (!strncmp(key, "arg", 3) && key[3] >= '0' && key[3] <= '9') {
-		for (long index = strtol(key + 3, &end, 10); index && *command; index--)
-			command++;
-		kl_buffer_add_text(out, *command ? *command : "");
-		return !*end;
+		kl_buffer_add_text(out, basename(word));
+	if (!strcmp(key, "argv") || !strcmp(key, "argt") || !strcmp(key, "args")) {
+		for (word += strcmp(key, "argv") ? strlen(word) + 1 : 0; word < end;
+		     word += strlen(word) + 1)
+			kl_buffer_printf(out, "_%s", word);
+	} else if (!strncmp(key, "arg", 3) && key[3] >= '0' && key[3] <= '9') {
+		char *rest;
+		for (long index = strtol(key + 3, &rest, 10); index && word < end; index--)
+			word += strlen(word) + 1;
+		kl_buffer_add_text(out, word < end ? word : "");
+		return !*rest;
 	} else
 		return !strcmp(key, "tag");
 	return true;
@@ -92,7 +99,7 @@ static bool add_value(const struct kl_names *names, const char *text, size_t len
 	bool is_hash = length > 5 && !strcmp(key + length - 5, "_hash");
 	key[is_hash ? length - 5 : length] = 0;
 	KL_SCOPED(kl_buffer) struct kl_buffer words = { 0 };
-	if (!add_of_command(names, key, &words))
+	if (!add_of_command(names, key, is_hash, &words))
 		return false;
 	for (size_t i = 0; i < words.count; i++)
 		words.items[i] = (char)(words.items[i] == '/' ? '_' : words.items[i]);

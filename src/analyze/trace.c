@@ -7,6 +7,7 @@
 #include "analyze/work.h"
 #include "base/paths.h"
 #include "base/text.h"
+#include "store/redaction.h"
 
 const struct kl_tuning kl_default_tuning = { .sequence_length = 2 };
 
@@ -107,6 +108,7 @@ struct kl_error *kl_trace_adopt(struct kl_store *store, struct kl_trace **ret)
 		KL_TRY(kl_trace_span(trace, span_ns));
 		trace->origin_ns = span_ns[0];
 	}
+	KL_TRY(kl_store_redact(store));
 	KL_TRY(prepare_stand_ins(trace));
 	*ret = kl_take(trace);
 	return NULL;

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "cli/helper.h"
 #include "import/import.h"
+#include "store/redaction.h"
 
 // Each column is its name and a letter for its type: an integer, a float or a string.
 static const struct {
@@ -66,12 +67,12 @@ static bool is_plain(const char *path)
 {
 	KL_SCOPED(fclose) FILE *file = kl_is_directory(path) ? NULL : fopen(path, "re");
 	KL_SCOPED(kl_trace_close) struct kl_trace *trace = NULL;
-	bool has_tables = false;
+	bool has_tables = false, is_redacted = false;
 	if (file && getc(file) == 'S')
 		kl_error_destroy(
 			kl_trace_open(path, &trace)
-				?: kl_store_has_table(trace->store, "message", &has_tables));
-	return has_tables;
+				?: kl_store_has_table(trace->store, "message", &has_tables) ?: kl_store_is_redacted(trace->store, &is_redacted));
+	return has_tables && is_redacted;
 }
 
 static struct kl_error *write_any(const char *input, const struct kl_choice *choice,

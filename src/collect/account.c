@@ -116,9 +116,13 @@ static void remark_on_missed_range(struct kl_draft *draft, const struct kl_contr
 				 settings->capture_skip);
 	for (size_t i = 0; i < KL_COUNT(control->seen_regions) && control->seen_regions[i].hash;
 	     i++)
-		kl_buffer_printf(&text, "%s'%.*s'", i ? ", " : "; other regions seen: ",
+		kl_buffer_printf(&text, "%s'%.*s%s'", i ? ", " : "; other regions seen: ",
 				 (int)sizeof(control->seen_regions[i].name),
-				 control->seen_regions[i].name);
+				 control->seen_regions[i].name,
+				 memchr(control->seen_regions[i].name, 0,
+					sizeof(control->seen_regions[i].name))
+					 ? ""
+					 : "...");
 	remark(draft, KL_SOURCE_CAPTURE, KL_STATUS_UNTRACED, &text);
 }
 
@@ -269,6 +273,16 @@ static void write_text(struct kl_draft *draft, const char *tag, const char *text
 			     kl_text_n(text, strnlen(text, size_bytes)));
 }
 
+static void write_command(struct kl_draft *draft, const struct kl_origin_facts *origin)
+{
+	char stored[sizeof(origin->command) + 1] = { 0 };
+	KL_SCOPED(kl_buffer) struct kl_buffer command = { 0 };
+	kl_redactor_add_line(&draft->redactor, &command,
+			     memcpy(stored, origin->command, sizeof(origin->command)));
+	if (kl_draft_check(draft, !command.failed))
+		write_text(draft, "command", kl_buffer_text(&command), command.count);
+}
+
 void kl_account_write(struct kl_draft *draft, const struct kl_spool *spool)
 {
 	const struct kl_control *control = spool->control;
@@ -299,10 +313,10 @@ void kl_account_write(struct kl_draft *draft, const struct kl_spool *spool)
 	remark_on_no_calls(draft, control);
 	remark_on_clock(draft, spool);
 	remark_on_overhead(draft, spool);
-	kl_health_write(&draft->health, control, draft->writer);
+	kl_health_write(&draft->health, control, &draft->redactor, draft->writer);
 
 	const struct kl_origin_facts *origin = &control->origin;
-	write_text(draft, "command", origin->command, sizeof(origin->command));
+	write_command(draft, origin);
 	write_text(draft, "outcome", origin->outcome, sizeof(origin->outcome));
 	write_text(draft, "host", origin->host, sizeof(origin->host));
 	char clock[sizeof(origin->boot_id) + 48];

@@ -5,7 +5,6 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
-#include "base/text.h"
 #include "collect/account.h"
 #include "collect/clockwork.h"
 #include "collect/process.h"
@@ -57,13 +56,10 @@ static bool sample_clocks(struct kl_collector *collector, bool is_last)
 }
 
 static struct kl_error *describe_origin(struct kl_origin_facts *origin, const char *output,
-					char *const *command)
+					char *const *command, struct kl_redactor *redactor)
 {
 	KL_SCOPED(kl_buffer) struct kl_buffer text = { 0 };
-	for (; *command && text.count < sizeof(origin->command); command++) {
-		kl_text_add_shell(&text, *command);
-		kl_buffer_add_text(&text, command[1] ? " " : "");
-	}
+	kl_redactor_add_command(redactor, &text, command);
 	if (text.failed)
 		return kl_error_nomem();
 	char *end = origin->command + sizeof(origin->command) - sizeof("...");
@@ -93,7 +89,8 @@ struct kl_error *kl_collector_open(struct kl_spool *spool, const char *output, c
 	collector->journal =
 		kl_spool_open_file(spool, KL_JOURNAL_FILE, O_WRONLY | O_CREAT | O_APPEND);
 	KL_TRY(kl_draft_init(&collector->draft, spool->control, output));
-	KL_TRY(describe_origin(&spool->control->origin, output, command));
+	KL_TRY(describe_origin(&spool->control->origin, output, command,
+			       &collector->draft.redactor));
 	KL_TRY(kl_clockwork_init(&collector->clockwork, spool->control, output));
 	if (!sample_clocks(collector, false))
 		return kl_error_nomem();

@@ -5,6 +5,11 @@ struct kl_error *kl_draft_init(struct kl_draft *draft, const struct kl_control *
 {
 	draft->wants_python = control->settings.python_mode != KL_PYTHON_OFF;
 	draft->ticks_per_ms = control->ticks_per_ms;
+	// A spool of an earlier release has its secrets still.
+	char command[sizeof(control->origin.command) + 1] = { 0 };
+	kl_redactor_learn_environment(&draft->redactor);
+	kl_redactor_learn_line(&draft->redactor,
+			       memcpy(command, control->origin.command, sizeof(command) - 1));
 	KL_TRY(kl_writer_open(output, &draft->writer));
 	return kl_totals_init(&draft->totals, draft->writer) ? NULL : kl_error_nomem();
 }
@@ -25,5 +30,6 @@ void kl_draft_cleanup(struct kl_draft *draft)
 	kl_stacks_deinit(&draft->stacks);
 	kl_totals_deinit(&draft->totals);
 	kl_health_deinit(&draft->health);
+	kl_redactor_cleanup(&draft->redactor);
 	kl_writer_close(kl_take(draft->writer));
 }

@@ -2,6 +2,7 @@
 #ifndef KL_COLLECT_DRAFT_H
 #define KL_COLLECT_DRAFT_H
 
+#include "base/redacted_command.h"
 #include "collect/courtesy.h"
 #include "collect/health.h"
 #include "collect/places.h"
@@ -39,6 +40,7 @@ struct kl_draft {
 	struct kl_timebase timebase;
 	struct kl_totals totals;
 	struct kl_health health;
+	struct kl_redactor redactor; // It knows the secrets of the launcher, which a child may not.
 	struct kl_places places;
 	struct kl_stacks stacks;
 	struct kl_sample_totals sample_totals;
@@ -79,6 +81,11 @@ static inline bool kl_draft_check(struct kl_draft *draft, bool has_memory)
 	if (kl_unlikely(!has_memory))
 		kl_writer_fail(draft->writer, kl_error_nomem());
 	return has_memory;
+}
+
+static inline void kl_draft_redact(struct kl_draft *draft, char **text)
+{
+	kl_draft_check(draft, kl_redactor_replace(&draft->redactor, text));
 }
 
 static inline uint32_t kl_draft_string(struct kl_draft *draft, const char *text)

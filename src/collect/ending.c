@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "base/text.h"
+#include "collect/identity.h"
 #include "spool/switch.h"
 
 static const char *const names[] = {
@@ -48,7 +48,8 @@ static void remark_on_python(struct kl_health *health, const struct kl_process_h
 			 header->name, (int)strcspn(version, " "), version, cause);
 }
 
-static void remark_on_end(const struct kl_follower *process, const char *name, enum kl_ending kind)
+static void remark_on_end(const struct kl_follower *process, const char *name, enum kl_ending kind,
+			  int quick_exit_status)
 {
 	struct kl_health *health = &process->draft->health;
 	if (kind == KL_ENDING_RUNNING && !process->draft->is_snapshot)
@@ -65,9 +66,10 @@ static void remark_on_end(const struct kl_follower *process, const char *name, e
 			name, process->pid,
 			process->open_calls ? "" : ", or ended by a bare system call, as Go does",
 			process->open_calls);
-	else if (kind == KL_ENDING_QUICK_EXIT && process->open_calls)
+	else if (kind == KL_ENDING_QUICK_EXIT && quick_exit_status && process->open_calls)
 		kl_health_remark(health, KL_SOURCE_PROCESSES, KL_STATUS_NOTE,
-				 "%s called _exit; its open calls and regions end there", name);
+				 "%s called _exit(%d); its open calls and regions end there", name,
+				 quick_exit_status);
 	if (process->file.damage)
 		kl_health_remark(health, KL_SOURCE_PROCESSES, KL_STATUS_INCOMPLETE,
 				 "the spool of %s (pid %d) is damaged in %" PRId64
@@ -79,25 +81,16 @@ void kl_ending_write(const struct kl_follower *process, struct kl_process_header
 		     const struct kl_ending_facts *ending)
 {
 	struct kl_draft *draft = process->draft;
-	header->name[sizeof(header->name) - 1] = 0;
 	header->python_version[sizeof(header->python_version) - 1] = 0;
-	header->command_bytes = KL_MIN(header->command_bytes, sizeof(header->command) - 1);
-	header->command[header->command_bytes] = 0;
-
-	KL_SCOPED(kl_buffer) struct kl_buffer command = { 0 };
-	for (const char *word = header->command; word < header->command + header->command_bytes;
-	     word += strlen(word) + 1) {
-		kl_buffer_add_text(&command, command.count ? " " : "");
-		kl_text_add_shell(&command, word);
-	}
-	kl_draft_check(draft, !command.failed);
+	KL_SCOPED(kl_buffer) struct kl_buffer name = { 0 }, command = { 0 };
+	kl_identity_read(draft, header, &name, &command);
 	int64_t start_ns = kl_timebase_convert(&draft->timebase, header->start_ticks);
 	// Most likely a worker that ended by _exit, having done all that it began.
 	bool is_unknown = ending->kind == KL_ENDING_KILLED && !header->sees_quick_exit &&
 			  !process->open_calls;
 	KL_WRITE_ROW(draft->writer, KL_TABLE_PROCESS, 0, kl_integer(header->pid),
 		     kl_integer(header->parent_pid), kl_integer(start_ns),
-		     kl_integer(ending->time_ns), kl_text(header->name),
+		     kl_integer(ending->time_ns), kl_text(kl_buffer_text(&name)),
 		     kl_text(kl_buffer_text(&command)),
 		     kl_text(is_unknown ? "unknown" : ending->name));
 
@@ -105,7 +98,8 @@ void kl_ending_write(const struct kl_follower *process, struct kl_process_header
 	draft->end_ns = KL_MAX(draft->end_ns, ending->time_ns);
 	draft->is_damaged |= process->file.damage;
 	draft->fold_ticks = KL_MAX(draft->fold_ticks, header->fold_ticks);
-	remark_on_end(process, header->name, is_unknown ? KL_ENDING_QUICK_EXIT : ending->kind);
+	remark_on_end(process, kl_buffer_text(&name),
+		      is_unknown ? KL_ENDING_QUICK_EXIT : ending->kind, header->quick_exit_status);
 	if (draft->wants_python && ending->kind != KL_ENDING_RUNNING)
 		remark_on_python(&draft->health, header);
 }

@@ -133,9 +133,13 @@ static void write_source(const struct kl_health *health, struct kl_writer *write
 }
 
 void kl_health_write(struct kl_health *health, const struct kl_control *control,
-		     struct kl_writer *writer)
+		     struct kl_redactor *redactor, struct kl_writer *writer)
 {
 	read_control(health, control);
+	// Remarks name programs, by their paths and their titles.
+	kl_vec_each (remark, &health->remarks)
+		if (!kl_redactor_replace(redactor, &remark->text))
+			kl_writer_fail(writer, kl_error_nomem());
 	for (enum kl_source source = 0; source < KL_SOURCE_COUNT; source++)
 		write_source(health, writer, source);
 }

@@ -2,6 +2,7 @@
 #ifndef KL_COLLECT_HEALTH_H
 #define KL_COLLECT_HEALTH_H
 
+#include "base/redactor.h"
 #include "base/vec.h"
 #include "spool/control.h"
 #include "store/writer.h"
@@ -29,7 +30,7 @@ void kl_health_remark(struct kl_health *health, enum kl_source source, enum kl_s
 
 // Adds what the recorders have reported, and writes the table.
 void kl_health_write(struct kl_health *health, const struct kl_control *control,
-		     struct kl_writer *writer);
+		     struct kl_redactor *redactor, struct kl_writer *writer);
 
 void kl_health_deinit(struct kl_health *health);
 

@@ -10,6 +10,7 @@
 #include "base/disk.h"
 #include "collect/devices.h"
 #include "collect/ending.h"
+#include "collect/identity.h"
 #include "collect/ranks.h"
 
 enum {
@@ -95,8 +96,11 @@ void kl_follower_check(struct kl_follower *process, bool is_last)
 	process->checked_ticks = kl_ticks(spool->use_counter);
 	KL_SCOPED(close) int fd = kl_spool_open_process(spool, process->number, O_RDONLY);
 	process->file.failure = fd < 0 && errno != ENOENT ? errno : 0;
-	if (!process->file.memory && !kl_file_update(&process->file, fd))
-		return;
+	if (!process->file.memory) {
+		if (!kl_file_update(&process->file, fd))
+			return;
+		kl_identity_scrub(process);
+	}
 	process->pid = kl_file_header(&process->file)->pid;
 	// In this order, so that nothing is added to the file of a finished process afterwards.
 	if (!kl_spool_process_runs(spool, fd, kl_file_header(&process->file)))

@@ -75,6 +75,9 @@ static bool on_arguments(struct kl_thread_follower *thread, const struct kl_reco
 		return !region || replace_text(thread, record, &region->arguments);
 	if (!node || !replace_text(thread, record, &node->arguments))
 		return false;
+	// The recorders of earlier releases left secrets in.
+	if (thread->process->spool->is_adopted)
+		kl_draft_redact(thread->origin.draft, &node->arguments);
 	node->arguments_ns = time_ns;
 	return true;
 }
@@ -215,6 +218,7 @@ static void write_thread(struct kl_thread_follower *thread)
 	if (thread->has_ended || (!thread->has_rows && !kl_nodes_find(thread, 1)))
 		return;
 	KL_SCOPED(free) char *given = kl_follower_take_thread_name(thread->process, origin->tid);
+	kl_draft_redact(origin->draft, given ? &given : &thread->name);
 	const char *name = given ? given : thread->name;
 	if (thread->process->spool->control->settings.sample_hz)
 		kl_draft_check(origin->draft, kl_map_set(&thread->process->sampled.named,

@@ -47,6 +47,9 @@ struct kl_counter_backend {
 	const char *(*refuse)(const char *counter);
 	struct kl_error *(*compose)(const struct kl_collection *collection,
 				    struct kl_attempt *attempt);
+	// Takes secrets out of the raw files, even those of a failed attempt. It may be NULL.
+	struct kl_error *(*redact)(const struct kl_collection *collection,
+				   const struct kl_attempt *attempt);
 	struct kl_error *(*read)(const struct kl_collection *collection,
 				 const struct kl_attempt *attempt, struct kl_dispatches *table);
 };

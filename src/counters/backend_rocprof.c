@@ -3,8 +3,10 @@
 
 #include "base/cleanup.h"
 #include "base/csv.h"
+#include "base/redacted_command.h"
 #include "base/text.h"
 #include "counters/backend.h"
+#include "store/redaction.h"
 
 #define WORD_BYTES "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_:"
 
@@ -252,6 +254,20 @@ static struct kl_error *read_third(const struct kl_collection *collection,
 	return err ? kl_error_wrap(err, "cannot read %s", *files.items) : NULL;
 }
 
+static struct kl_error *redact_third(const struct kl_collection *collection,
+				     const struct kl_attempt *attempt)
+{
+	KL_SCOPED(kl_paths) struct kl_paths databases = { 0 };
+	KL_SCOPED(kl_redactor) struct kl_redactor redactor = { 0 };
+	KL_SCOPED(kl_buffer) struct kl_buffer command = { 0 };
+	KL_TRY(find_output(attempt, "*results.db", &databases));
+	kl_redactor_add_arguments(&redactor, &command, collection->command);
+	kl_vec_each (path, &databases)
+		KL_TRY(kl_log_forgive(collection->log,
+				      kl_redact_rocprof_database(*path, &redactor)));
+	return NULL;
+}
+
 const struct kl_counter_backend kl_backend_rocprof = {
 	.name = "rocprof",
 	.is_for_gpus = true,
@@ -279,5 +295,6 @@ const struct kl_counter_backend kl_backend_rocprofv3 = {
 	.describe = kl_amd_describe,
 	.prepare = kl_rocprofv3_prepare,
 	.compose = compose_third,
+	.redact = redact_third,
 	.read = read_third,
 };

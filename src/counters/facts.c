@@ -6,6 +6,7 @@
 #include "base/cleanup.h"
 #include "base/csv.h"
 #include "base/file.h"
+#include "base/redacted_command.h"
 
 enum {
 	MAX_FACTS = 1024
@@ -108,10 +109,16 @@ static struct kl_error *read_row(struct kl_facts *facts, struct kl_input *input,
 				    csv.cells.count, headings.cells.count);
 	if (headings.cells.count > MAX_FACTS)
 		return kl_error_new(KL_ERR_FORMAT, "it has over 1,024 columns");
-	for (size_t i = 0; i < headings.cells.count; i++)
-		if (*kl_csv_cell(&headings, i))
-			KL_TRY(kl_facts_set(facts, kl_csv_cell(&headings, i), "%s",
-					    kl_csv_cell(&csv, i)));
+	KL_SCOPED(kl_redactor) struct kl_redactor redactor = { 0 };
+	kl_redactor_learn_environment(&redactor);
+	for (size_t i = 0; i < headings.cells.count; i++) {
+		const char *name = kl_csv_cell(&headings, i);
+		KL_SCOPED(kl_buffer) struct kl_buffer text = { 0 };
+		kl_redactor_add_fact(&redactor, &text, name, kl_csv_cell(&csv, i));
+		KL_TRY(kl_error_unless(!text.failed));
+		if (*name)
+			KL_TRY(kl_facts_set(facts, name, "%s", kl_buffer_text(&text)));
+	}
 	return NULL;
 }
 

@@ -9,7 +9,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/demangle.h"
-#include "base/text.h"
+#include "base/redacted_command.h"
 #include "counters/profiler.h"
 #include "counters/roofline.h"
 #include "counters/workload.h"
@@ -32,16 +32,23 @@ static void attempt_cleanup(struct kl_attempt *attempt)
 	kl_paths_cleanup(&attempt->variables);
 }
 
-static struct kl_error *execute(const struct kl_attempt *attempt, struct kl_log *log)
+static void log_attempt(const struct kl_collection *collection, const struct kl_attempt *attempt)
 {
+	KL_SCOPED(kl_redactor) struct kl_redactor redactor = { 0 };
 	KL_SCOPED(kl_buffer) struct kl_buffer line = { 0 };
-	kl_vec_each (variable, &attempt->variables)
-		kl_buffer_printf(&line, "%s ", *variable);
-	kl_vec_each (word, &attempt->words) {
-		kl_text_add_shell(&line, *word);
+	// A back end may quote the command into one word, where its secrets are harder to tell.
+	kl_redactor_add_command(&redactor, &line, collection->command);
+	line.count = 0;
+	kl_vec_each (variable, &attempt->variables) {
+		kl_redactor_add(&redactor, &line, *variable, strlen(*variable));
 		kl_buffer_add_byte(&line, ' ');
 	}
-	kl_log(log, KL_LOG_DEBUG, "running %s", kl_buffer_text(&line));
+	kl_redactor_add_command(&redactor, &line, attempt->words.items);
+	kl_log(collection->log, KL_LOG_DEBUG, "running %s", kl_buffer_text(&line));
+}
+
+static struct kl_error *execute(const struct kl_attempt *attempt)
+{
 	signal(SIGCHLD, SIG_DFL);
 	pid_t pid = fork();
 	if (!pid) {
@@ -106,7 +113,11 @@ static struct kl_error *run_pass(struct kl_profiler *profiler, const struct kl_p
 	KL_SCOPED(kl_dispatches) struct kl_dispatches raw = { 0 };
 	KL_SCOPED(kl_dispatches) struct kl_dispatches table = { 0 };
 	KL_TRY(profiler->backend->compose(collection, &attempt));
-	KL_TRY(execute(&attempt, collection->log));
+	log_attempt(collection, &attempt);
+	struct kl_error *err = execute(&attempt);
+	if (profiler->backend->redact)
+		kl_error_keep(&err, profiler->backend->redact(collection, &attempt));
+	KL_TRY(err);
 	KL_TRY(profiler->backend->read(collection, &attempt, &raw));
 	KL_TRY(tidy(profiler, pass, &raw, &table));
 	if (!table.rows.count)

@@ -6,6 +6,7 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/redacted_command.h"
 #include "base/rocm.h"
 #include "base/text.h"
 #include "counters/profiler.h"
@@ -72,7 +73,8 @@ static struct kl_error *describe(struct kl_profiler *profiler)
 	struct kl_collection *collection = &profiler->collection;
 	struct kl_facts *facts = &collection->facts;
 	KL_SCOPED(kl_buffer) struct kl_buffer command = { 0 };
-	kl_text_add_command(&command, plan->command);
+	KL_SCOPED(kl_redactor) struct kl_redactor redactor = { 0 };
+	kl_redactor_add_command(&redactor, &command, plan->command);
 	KL_TRY(plan->sysinfo ? kl_facts_read_system(facts, plan->sysinfo)
 			     : profiler->backend->describe(collection));
 	char host[256] = "";
@@ -200,8 +202,12 @@ static void describe_plan(const struct kl_profiler *profiler, struct kl_buffer *
 			 profiler->backend->name, plan->joins_by_grid ? "grid" : "kernel");
 	add_item(out, profiler->collection.catalog.architecture);
 	kl_buffer_add_text(out, "command:\n");
-	for (char *const *word = plan->command; *word; word++)
-		add_item(out, *word);
+	KL_SCOPED(kl_redactor) struct kl_redactor redactor = { 0 };
+	KL_SCOPED(kl_buffer) struct kl_buffer words = { 0 };
+	kl_redactor_add_arguments(&redactor, &words, plan->command);
+	out->failed |= words.failed;
+	for (size_t at = 0; !words.failed && at < words.count; at += strlen(words.items + at) + 1)
+		add_item(out, words.items + at);
 	kl_buffer_add_text(out, "kernels:\n");
 	kl_vec_each (kernel, &plan->filter->kernels)
 		add_item(out, *kernel);

@@ -104,6 +104,18 @@ void kl_feed_counter(struct kl_feed *feed, struct kl_span span, const char *name
 	feed->event_count++;
 }
 
+const char *kl_feed_redact(struct kl_feed *feed, const char *text)
+{
+	// Most are names of operators, millions of times over.
+	if (!strpbrk(text, " =/") || kl_starts_with(text, "autograd::"))
+		return text;
+	feed->redacted.count = 0;
+	kl_redactor_learn_environment(&feed->redactor);
+	kl_redactor_add(&feed->redactor, &feed->redacted, text, strlen(text));
+	kl_copier_check(&feed->copier, !feed->redacted.failed);
+	return kl_buffer_text(&feed->redacted);
+}
+
 void kl_feed_name(struct kl_feed *feed, int64_t pid, int64_t tid, const char *name)
 {
 	struct kl_nesting *nesting = &feed->copier.nesting;
@@ -113,7 +125,7 @@ void kl_feed_name(struct kl_feed *feed, int64_t pid, int64_t tid, const char *na
 			  : kl_map_key((uint32_t)pid, (uint32_t)on_node(feed, tid, KL_PID_STRIDE));
 	kl_copier_check(&feed->copier,
 			kl_map_set(tid == -1 ? &nesting->process_names : &nesting->thread_names,
-				   key, kl_copier_text(&feed->copier, name)));
+				   key, kl_copier_text(&feed->copier, kl_feed_redact(feed, name))));
 }
 
 void kl_feed_name_device(struct kl_feed *feed, int64_t device, const char *name)
@@ -197,6 +209,8 @@ void kl_feed_cleanup(struct kl_feed *feed)
 {
 	forget(feed);
 	kl_map_deinit(&feed->plain_names);
+	kl_redactor_cleanup(&feed->redactor);
+	kl_buffer_cleanup(&feed->redacted);
 	kl_copier_deinit(&feed->copier);
 	kl_metadata_deinit(&feed->metadata);
 }

@@ -3,6 +3,7 @@
 #ifndef KL_IMPORT_FEED_H
 #define KL_IMPORT_FEED_H
 
+#include "base/redactor.h"
 #include "import/copier.h"
 #include "import/metadata.h"
 
@@ -29,6 +30,8 @@ struct kl_feed {
 	struct kl_map plain_names; // Of kernels, by their mangled ones.
 	int64_t node; // RPD's strides keep the processes and devices of different nodes apart.
 	int64_t event_count;
+	struct kl_redactor redactor;
+	struct kl_buffer redacted;
 };
 
 static inline bool kl_feed_failed(const struct kl_feed *feed)
@@ -41,10 +44,13 @@ int64_t kl_feed_call(struct kl_feed *feed, struct kl_span span, const char *doma
 		     const char *name, const char *args, struct kl_tie tie,
 		     const struct kl_op_shape *shape);
 
+// A name or a label without its secrets, valid until the next call. It may be a command.
+const char *kl_feed_redact(struct kl_feed *feed, const char *text);
+
 static inline int64_t kl_feed_region(struct kl_feed *feed, struct kl_span span, const char *label)
 {
-	return kl_feed_call(feed, span, KL_DOMAIN_MARKER, KL_DOMAIN_MARKER, label,
-			    (struct kl_tie){ 0 }, NULL);
+	return kl_feed_call(feed, span, KL_DOMAIN_MARKER, KL_DOMAIN_MARKER,
+			    kl_feed_redact(feed, label), (struct kl_tie){ 0 }, NULL);
 }
 
 #define KL_NO_QUEUE INT64_MIN

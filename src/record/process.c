@@ -19,6 +19,7 @@
 #include "record/sample/sampler.h"
 #include "record/sample/stacks.h"
 #include "record/session.h"
+#include "record/title.h"
 #include "spool/journal.h"
 
 #ifndef MADV_POPULATE_WRITE
@@ -141,15 +142,7 @@ static void describe_process(struct kl_process_header *header)
 	header->pid_namespace = kl_read_pid_namespace();
 	header->rank = mpi_rank.launcher ? mpi_rank : kl_rank_find();
 	header->start_ticks = kl_session_ticks();
-	const char *name = program_invocation_short_name;
-	memcpy(header->name, name, strnlen(name, sizeof(header->name) - 1));
-
-	int fd = open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
-	if (fd >= 0) {
-		ssize_t length = read(fd, header->command, sizeof(header->command));
-		header->command_bytes = (uint32_t)KL_MAX(length, 0);
-		close(fd);
-	}
+	kl_title_describe(header);
 }
 
 bool kl_process_open(void)
@@ -206,6 +199,7 @@ void kl_process_close(void)
 	kl_stream_deinit(&kl_process->meta);
 	if (!header)
 		return;
+	kl_title_update(header);
 	header->end_ticks = kl_session_ticks();
 	if (header->ending == KL_ENDING_NONE)
 		header->ending = KL_ENDING_DETACHED;
@@ -224,6 +218,7 @@ struct kl_chunk_header *kl_process_add_chunk(enum kl_chunk_kind kind, uint32_t t
 	struct kl_process_header *header = kl_process->header;
 	if (!header || !kl_session_is_open() || !kl_process_may_grow())
 		return NULL;
+	kl_title_update(header);
 	size_bytes = round_to_pages(size_bytes);
 	uint64_t start_ticks = kl_session_ticks();
 	struct kl_chunk_header *chunk = map_and_close(open(kl_process->path, O_RDWR | O_CLOEXEC),

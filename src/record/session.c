@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/cleanup.h"
+#include "base/secrets.h"
 #include "record/budget.h"
 #include "record/dispatch_events.h"
 #include "record/gpu.h"
@@ -20,6 +21,7 @@
 #include "record/sample/sampler.h"
 #include "record/sample/signal.h"
 #include "record/thread.h"
+#include "record/title.h"
 #include "record/vendors.h"
 #include "spool/environment.h"
 
@@ -94,6 +96,7 @@ static bool attach(const char *spool)
 	}
 	if (kl_control->settings.starts_muted)
 		kl_muting_is_used = true;
+	kl_title_init();
 	kl_pause_join();
 	kl_process_open();
 	kl_dispatch_events_open();
@@ -160,6 +163,7 @@ void kl_session_set_ending(enum kl_ending ending)
 		return;
 	KL_LOCKED();
 	if (kl_process->header) {
+		kl_title_update(kl_process->header);
 		kl_process->header->end_ticks = kl_session_ticks();
 		kl_process->header->ending = ending;
 		if (!kl_self->is_busy)
@@ -173,6 +177,16 @@ void kl_session_exit(enum kl_ending ending)
 	if (kl_session_is_open() && kl_control->origin.waiting_pid == getpid()) {
 		KL_SCOPED(close) KL_UNUSED int fd = await_trace();
 	}
+}
+
+void kl_session_quick_exit(int status)
+{
+	if (status && kl_control && kl_process->pid == getpid()) {
+		KL_LOCKED();
+		if (kl_process->header)
+			kl_process->header->quick_exit_status = (uint8_t)status;
+	}
+	kl_session_exit(KL_ENDING_QUICK_EXIT);
 }
 
 void kl_session_flush(void)
@@ -265,7 +279,9 @@ __attribute__((constructor)) void kl_session_init(void)
 	char path[KL_PATH_BYTES + sizeof(KL_UNJOINED_FILE)];
 	stpcpy(stpcpy(path, spool), "/" KL_UNJOINED_FILE);
 	// If the spool is gone or out of reach, there is nobody to tell.
-	KL_UNUSED int result = symlink(program_invocation_short_name, path);
+	char name[64];
+	kl_secrets_redact_name(program_invocation_short_name, name, sizeof(name));
+	KL_UNUSED int result = symlink(name, path);
 	errno = saved_errno;
 }
 

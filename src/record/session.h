@@ -109,6 +109,9 @@ KL_EXPORT void kl_session_set_ending(enum kl_ending ending);
 // The same, for an exit. The process that origin.waiting_pid names then waits for the trace.
 KL_EXPORT void kl_session_exit(enum kl_ending ending);
 
+// The same, for _exit.
+KL_EXPORT void kl_session_quick_exit(int status);
+
 // Has the collector write what has been recorded so far, if it is one that does, and waits for
 // that.
 KL_EXPORT void kl_session_flush(void);

@@ -14,6 +14,7 @@
 #include "record/pause.h"
 #include "record/sample/sampler.h"
 #include "record/sample/stacks.h"
+#include "record/title.h"
 
 enum {
 	MAX_PARKED = 256
@@ -72,8 +73,9 @@ bool kl_thread_write_text(struct kl_thread *thread, enum kl_record_type type, ui
 
 static void write_system_name(struct kl_thread *thread)
 {
-	char name[17] = { 0 };
+	char name[KL_THREAD_NAME_BYTES] = { 0 };
 	prctl(PR_GET_NAME, name);
+	kl_title_redact_thread_name(name);
 	thread->is_unnamed = false;
 	kl_thread_write_text(thread, KL_RECORD_THREAD_NAME, 0, kl_thread_ticks(thread), name,
 			     strlen(name));

@@ -2,6 +2,7 @@
 // disturbed: /proc gives its stack pointer and its instruction, and its memory gives the rest. A
 // change that one round finds is dated halfway back to the last.
 #include "base/clock.h"
+#include "base/secrets.h"
 #include "sensors/target.h"
 
 enum state {
@@ -124,7 +125,8 @@ static void name_thread(struct kl_target *target, int32_t tid)
 		char text[24];
 	} record = { 0 };
 	kl_target_read(target, tid, "comm", record.text, sizeof(record.text));
-	record.length = strcspn(record.text, "\n");
+	*strchrnul(record.text, '\n') = 0;
+	record.length = kl_secrets_redact_name(record.text, record.text, sizeof(record.text));
 	kl_target_add(target, KL_RECORD_SAMPLED_THREAD, (uint32_t)tid, change_ticks(target),
 		      &record, sizeof(record));
 }

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
+#include "base/secrets.h"
 
 void kl_control_flush(struct kl_control *control, int fd)
 {
@@ -17,15 +18,35 @@ void kl_control_flush(struct kl_control *control, int fd)
 		nanosleep(&(struct timespec){ .tv_nsec = KL_NS_PER_MS }, NULL);
 }
 
+// The subject may be a program's path or its title. The end of a long path says the most.
+static size_t copy_subject(enum kl_source source, const char *subject, char *out, size_t room)
+{
+	bool marks[2 * sizeof(((struct kl_note *)NULL)->text)];
+	size_t whole = strlen(subject), length = KL_MIN(whole, sizeof(marks));
+	if (!whole)
+		return 0;
+	struct kl_marked_text text = { subject + whole - length, length,
+				       memset(marks, false, length) };
+	kl_secrets_mark(text);
+	// Other notes come from threads that never read the environment, and may see it change.
+	if (source == KL_SOURCE_PROCESSES)
+		kl_secrets_mark_environment(text);
+	size_t dots = 0;
+	while (text.length && kl_secrets_replace(text, NULL, 0) + dots > room) {
+		text = (struct kl_marked_text){ text.text + 1, text.length - 1, text.marks + 1 };
+		dots = KL_MIN(strlen("..."), room);
+	}
+	memset(out, '.', dots);
+	return dots + kl_secrets_replace(text, out + dots, room - dots);
+}
+
 void kl_control_note(struct kl_control *control, enum kl_source source, enum kl_status status,
 		     const char *subject, const char *text)
 {
 	char line[sizeof(control->notes[0].text)] = { 0 };
 	size_t text_length = strnlen(text, sizeof(line) - 1);
-	// The end of a long path says the most.
-	size_t subject_length = KL_MIN(strlen(subject), sizeof(line) - 1 - text_length);
-	subject += strlen(subject) - subject_length;
-	memcpy(stpcpy(line, subject), text, text_length);
+	size_t subject_length = copy_subject(source, subject, line, sizeof(line) - 1 - text_length);
+	memcpy(line + subject_length, text, text_length);
 	uint64_t hash = kl_hash_bytes(line, subject_length + text_length, source) | 1;
 
 	for (struct kl_note *note = control->notes; note < control->notes + KL_MAX_NOTES; note++) {

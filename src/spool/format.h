@@ -57,7 +57,8 @@ struct kl_process_header {
 	int32_t pid, parent_pid;
 	_Atomic uint32_t ending;
 	uint16_t has_python_module;
-	uint16_t sees_quick_exit; // Only the preloaded library does.
+	uint8_t sees_quick_exit; // Only the preloaded library does.
+	uint8_t quick_exit_status;
 	char python_version[128]; // Empty unless the program is a Python interpreter.
 	char name[64];
 	_Atomic uint32_t seen_stop_count; // Of the switch, as the process last saw it.
@@ -72,7 +73,9 @@ struct kl_process_header {
 	_Atomic uint64_t written_bytes;	   // By the recorder's own system calls.
 	struct kl_interpreter interpreter;
 	struct kl_rank rank;
-	char command[3760]; // Words, each ended by a NUL. A long command is cut.
+	// Words, each ended by a NUL. A long command is cut, and ends in "...". After one more NUL
+	// comes the whole name, if `name` has only its start and there is room here.
+	char command[3760];
 };
 _Static_assert(sizeof(struct kl_process_header) == 4096, "layout");
 

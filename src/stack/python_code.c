@@ -12,6 +12,8 @@ enum {
 	STATE_COMPACT = 0x20,
 	STATE_ASCII = 0x40,
 	MAX_TABLE_BYTES = 1 << 22,
+	MAX_CHARACTER_BYTES = 4,
+	CUT_DOTS = 3,
 };
 
 const struct kl_python_layout *kl_python_layout(uint64_t minor_version)
@@ -38,7 +40,7 @@ static size_t encode(uint32_t character, char *out)
 	return length;
 }
 
-// Returns the length in UTF-8. A long string is cut.
+// Returns the length in UTF-8. A long string is cut, and ends in "...".
 static size_t read_string(const struct kl_code_reader *reader, uintptr_t string, char *out)
 {
 	uintptr_t count = kl_peek_pointer(reader->peeker, string + LENGTH_OFFSET);
@@ -49,8 +51,12 @@ static size_t read_string(const struct kl_code_reader *reader, uintptr_t string,
 		bytes.at += reader->layout->minor_version < 12 ? 24 : 16;
 	if (!(state & STATE_COMPACT))
 		bytes.at = kl_peek_pointer(reader->peeker, bytes.at);
-	while (count-- && length + 4 <= sizeof(reader->name) && !bytes.has_failed)
+	for (; count && length + MAX_CHARACTER_BYTES + CUT_DOTS <= sizeof(reader->name) &&
+	       !bytes.has_failed;
+	     count--)
 		length += encode((uint32_t)kl_bytes_unsigned(&bytes, unit), out + length);
+	for (size_t dots = count ? CUT_DOTS : 0; dots; dots--)
+		out[length++] = '.';
 	return bytes.has_failed ? 0 : length;
 }
 

@@ -24,6 +24,9 @@
 // The last ids of rocpd_api and rocpd_op that the outline has, with a space between them.
 #define KL_TAG_OUTLINE "kernlight_outline"
 
+// Secrets were left out when the trace was written.
+#define KL_TAG_REDACTED "kernlight_redacted"
+
 // The states of kl_sample. kl_stack has a column of time for each.
 enum kl_sample_state {
 	KL_SAMPLE_USER,

@@ -362,6 +362,7 @@ struct kl_error *kl_writer_finish(struct kl_writer *writer)
 	snprintf(last_ids, sizeof(last_ids), "%" PRId64 " %" PRId64,
 		 writer->last_keys[KL_TABLE_API], writer->last_keys[KL_TABLE_OP]);
 	kl_writer_metadata(writer, KL_TAG_OUTLINE, last_ids);
+	kl_writer_metadata(writer, KL_TAG_REDACTED, "1");
 	kl_outliner_finish(&writer->outliner);
 	for (size_t table = 0; table < KL_TABLE_COUNT && !kl_writer_failed(writer); table++)
 		kl_btree_finish(writer->trees[table]);

@@ -12,9 +12,11 @@ import csv
 import json
 import os
 import re
+import sqlite3
 import subprocess
 import sys
 from collections import defaultdict
+from contextlib import closing
 from pathlib import Path
 
 import yaml
@@ -170,8 +172,17 @@ def output_rows(number, row, counters, dies):
         yield launch | {name: row[name] for name in counters}
 
 
+def write_database(path, tables, command):
+    with closing(sqlite3.connect(path)) as db, db:
+        db.execute("CREATE TABLE tables AS SELECT ?", [json.dumps(tables)])
+        db.execute("CREATE TABLE rocpd_info_process_0a (command TEXT, environment JSONB NOT NULL)")
+        db.execute("CREATE VIEW rocpd_info_process AS SELECT * FROM rocpd_info_process_0a")
+        process = " ".join(command), json.dumps(dict(os.environ))
+        db.execute("INSERT INTO rocpd_info_process_0a VALUES (?, ?)", process)
+
+
 def convert():
-    """Our database is only JSON. The columns are those of `rocpd convert`."""
+    """Our database has its tables as JSON. The columns are those of `rocpd convert`."""
     parser = argparse.ArgumentParser(allow_abbrev=False)
     parser.add_argument("verb", choices=["convert"])
     parser.add_argument("--output-format", choices=["csv"], required=True)
@@ -179,7 +190,9 @@ def convert():
     parser.add_argument("-i", type=Path)
     parser.add_argument("-d", type=Path)
     arguments = parser.parse_args(sys.argv[2:])
-    for name, rows in json.loads(arguments.i.read_text()).items():
+    with closing(sqlite3.connect(arguments.i)) as db:
+        [(tables,)] = db.execute("SELECT * FROM tables")
+    for name, rows in json.loads(tables).items():
         titled = [{"Guid": "a-b"} | {key.title(): row[key] for key in row} for row in rows]
         write(arguments.d / f"out_{name}.csv", titled)
 
@@ -222,7 +235,7 @@ def main():
     elif rows and VERSION == 3:
         Path(arguments.d, "host").mkdir()
         tables = {"counter_collection_trace": rows, "agent_info": agents}
-        Path(arguments.d, "host/77_results.db").write_text(json.dumps(tables))
+        write_database(Path(arguments.d, "host/77_results.db"), tables, command)
     elif rows:
         write(
             Path(arguments.o) if VERSION == 1 else Path(arguments.d, "pmc_1/results_77.csv"), rows

@@ -264,7 +264,7 @@ DEFINE_SPAWN(posix_spawnp, file, true)
 KL_EXPORT void _exit(int status)
 {
 	kl_gpu_flush();
-	kl_session_exit(KL_ENDING_QUICK_EXIT);
+	kl_session_quick_exit(status);
 	if (next.exit)
 		next.exit(status);
 	for (;;)

@@ -8,6 +8,7 @@
 
 #include "record/annotations.h"
 #include "record/names.h"
+#include "record/python/quick_exit.h"
 
 #define FUNCTION(name) (PyCFunction)(void (*)(void))(name)
 
@@ -130,6 +131,7 @@ static PyObject *attach(PyObject *module KL_UNUSED, PyObject *directory)
 	kl_tracer_configure();
 	PyThreadState *state = PyEval_SaveThread();
 	kl_vendors_join_late();
+	kl_quick_exit_watch();
 	PyEval_RestoreThread(state);
 	return PyBool_FromLong(is_attached);
 }

@@ -4,6 +4,7 @@
 
 #include "record/budget.h"
 #include "record/lock.h"
+#include "record/title.h"
 
 enum {
 	// The rate halves after each so many, so the spool grows with the logarithm of the time.
@@ -75,9 +76,10 @@ void kl_samples_name_thread(struct kl_samples *samples, int32_t tid)
 {
 	struct {
 		uint64_t length;
-		char text[24];
+		char text[KL_THREAD_NAME_BYTES];
 	} record = { 0 };
 	prctl(PR_GET_NAME, record.text);
+	kl_title_redact_thread_name(record.text);
 	record.length = strlen(record.text);
 	if (!reserve(samples, kl_record_words(sizeof(record))))
 		return;

@@ -1,0 +1,10 @@
+// The forms in which commands, scripts, JSON, headers and URLs hold secrets.
+#ifndef KL_BASE_SECRET_SYNTAX_H
+#define KL_BASE_SECRET_SYNTAX_H
+
+#include "base/secrets.h"
+
+// The first step of kl_secrets_mark.
+void kl_secret_syntax_mark(struct kl_marked_text text);
+
+#endif
