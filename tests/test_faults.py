@@ -176,7 +176,7 @@ def test_in_python(faults, record_python, either_hook, kind, caller, stride):
     for env in faults(kind, "python", caller, stride):
         trace = record_python(source, either_hook, flags=["--args", "--c-calls"], env=env)
         assert (trace.result.stdout, trace.result.stderr) == ("done\n", "")
-        missing = 10 - len(trace.rows("leaf")) - len(trace.rows("branch"))
+        missing = 10 - trace.calls("leaf") - trace.calls("branch")
         assert 0 <= missing <= tally(trace, "python")[1] or "untraced" in trace.remarks()
 
 
