@@ -1,4 +1,5 @@
 // kernlight-compat NAME WORD...: what the command NAME of a replaced tool does.
+#include "cli/files.h"
 #include "tools.h"
 
 #define NO_TABLES "kernlight does not add tables to a trace; "
@@ -68,9 +69,21 @@ static struct kl_error *dispatch(const char *name, char **words, int *exit_statu
 		"this program serves rocprof-sys-run, runTracer.sh and the like; run one of those");
 }
 
+// The replaced tools have no --overwrite, but its variable applies.
+static struct kl_error *read_settings(void)
+{
+	static const struct kl_command command = { "", .options = { kl_overwrite_options } };
+	struct kl_arguments arguments = { 0 };
+	struct kl_error *err = kl_arguments_parse(&command, (char *[]){ NULL }, &arguments)
+				       ?: kl_files_declare(&command, &arguments);
+	kl_arguments_deinit(&arguments);
+	return err;
+}
+
 int main(int argc, char **argv)
 {
 	int exit_status = 0;
-	struct kl_error *err = dispatch(argc > 1 ? argv[1] : "", argv + 2, &exit_status);
+	struct kl_error *err =
+		read_settings() ?: dispatch(argc > 1 ? argv[1] : "", argv + 2, &exit_status);
 	return kl_command_conclude(err, exit_status);
 }

@@ -1,9 +1,10 @@
 // rocprofwrap and rocprofwrap.py
-#include <fcntl.h>
 #include <yajl/yajl_tree.h>
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/output.h"
+#include "base/paths.h"
 #include "cli/child.h"
 #include "cli/metering.h"
 #include "sensors/poller.h"
@@ -23,7 +24,8 @@ static const struct kl_option options[] = {
 	{ "gpus", 0, "LIST", "Numbers in order of bus address (default: 0)" },
 	{ "prefix", 0, "PATH", "Write PATH_GPU (default: metrics.csv)" },
 	{ "redirect", 0, "FILE", "For the command's standard output" },
-	{ "counters_file", 0, "FILE", "Up to eight counters, as {\"counters\": [NAME, ...]}" },
+	{ "counters_file", 0, "FILE", "Up to eight counters, as {\"counters\": [NAME, ...]}",
+	  .is_input = true },
 	{ 0 },
 };
 
@@ -75,6 +77,24 @@ static struct kl_error *read_counters(const char *path, yajl_val *ret_tree, cons
 	return NULL;
 }
 
+static struct kl_error *protect(const char *line)
+{
+	KL_SCOPED(kl_paths) struct kl_paths words = { 0 };
+	static const char breaks[] = " \t\n;&|<'\"";
+	for (const char *at = line; *(at += strspn(at, breaks)); at += strcspn(at, breaks))
+		KL_TRY(kl_paths_add(&words, "%.*s", (int)strcspn(at, breaks), at));
+	return words.count ? kl_output_protect_command(words.items) : NULL;
+}
+
+static struct kl_error *redirect(const char *path)
+{
+	KL_SCOPED(kl_output_close) struct kl_output *output = NULL;
+	KL_SCOPED(close) int fd = -1;
+	KL_TRY(kl_output_open(path, &kl_kind_plain_text, &output));
+	KL_TRY(kl_output_commit_log(output, &fd));
+	return dup2(fd, STDOUT_FILENO) < 0 ? kl_error_errno("cannot write %s", path) : NULL;
+}
+
 static struct kl_error *run(const struct kl_arguments *arguments, int *exit_status)
 {
 	const char *names[SLOT_COUNT] = { MFMA "F16",	   MFMA "F32",	    MFMA "F64",
@@ -91,10 +111,9 @@ static struct kl_error *run(const struct kl_arguments *arguments, int *exit_stat
 	struct kl_error *err = list ? read_counters(list, &tree, names) : NULL;
 	if (err)
 		kl_print_error(kl_error_wrap(err, "the default counters are used"));
-	KL_SCOPED(close)
-	int fd = output ? open(output, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666) : -1;
-	if (output && (fd < 0 || dup2(fd, STDOUT_FILENO) < 0))
-		return kl_error_errno("cannot write %s", output);
+	KL_TRY(protect(line));
+	if (output)
+		KL_TRY(redirect(output));
 	char *words[] = { "/bin/sh", "-c", (char *)line, NULL };
 	struct kl_metering_plan plan = { words,
 					 kl_arguments_value(arguments, "gpus", "0"),

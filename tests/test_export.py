@@ -252,8 +252,8 @@ def test_binary_output_is_kept_off_a_terminal(crafted):
         ("-o out.json --fast", 2, "unknown option --fast"),
         ("-o absent/out.json", 1, "cannot write absent/out.json: No such file"),
         ("-o . --format chrome", 1, "it is a directory"),
-        ("-o trace.rpd --format chrome", 1, "it is the input"),
-        ("-o link.json", 1, "it is the input"),
+        ("-o trace.rpd --format chrome", 1, "it is an input"),
+        ("-o link.json", 1, "it is an input"),
     ],
 )
 def test_refusals_change_nothing(crafted, tmp_path, options, status, cause):

@@ -15,7 +15,7 @@ from jobs import write_uneven
 from support import Trace, kernlight
 
 THREADS, STEPS = 2, 400
-OLD = b"an earlier result"
+OLD = b"SQLite format 3, as an earlier trace begins"
 
 each_kind = pytest.mark.parametrize("kind", ["memory", "file"])
 once_or_lasting = pytest.mark.parametrize("lasts", ["", "1"], ids=["once", "lasting"])

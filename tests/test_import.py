@@ -501,5 +501,5 @@ def test_merge_adds_totals_and_leaves_its_inputs(record_python):
     before = [path.read_bytes() for path in paths]
     kernlight("merge", *paths, "-o", "both.rpd")
     assert (Trace("both.rpd").calls("f"), len(Trace("both.rpd").rows("f"))) == (5, 5)
-    assert "would change the input" in refusal("merge", *paths, "-o", paths[0])
+    assert "it is an input" in refusal("merge", *paths, "-o", paths[0])
     assert [path.read_bytes() for path in paths] == before

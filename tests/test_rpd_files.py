@@ -274,7 +274,7 @@ def test_rpd2tracing_flags(small):
     assert json.loads(Path("small.json").read_text()) == [{}, *convert(small)]
     for words, cause in (
         ([small, "--end=later"], "no time"),
-        ([small, small], "is the input"),
+        ([small, small], "is an input"),
         (["no.rpd"], "no.rpd"),
         ([], "IN [OUT]"),
     ):

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from live import wait_until
+from crafted import empty_trace
 from support import KERNLIGHT, Trace, execute, kernlight
 
 WAITER = """
@@ -108,10 +109,10 @@ def test_closed_standard_descriptors_do_not_damage_the_trace():
 
 
 def test_an_existing_trace_becomes_old_and_nothing_else_is_left(tmp_path, spools):
-    Path("trace.rpd").write_text("precious")
+    Path("trace.rpd").write_bytes(empty_trace())
     result = kernlight("run", "true")
     assert (result.stdout, "exit status 0" in result.stderr) == ("", True)
-    assert Path("trace.rpd.old").read_text() == "precious"
+    assert Path("trace.rpd.old").read_bytes() == empty_trace()
     assert (sorted(os.listdir(tmp_path)), spools()) == (["trace.rpd", "trace.rpd.old"], [])
 
 
@@ -122,12 +123,12 @@ def test_an_unwritable_output_is_refused_before_the_start(output, tmp_path, spoo
 
 
 def test_a_command_that_cannot_start_leaves_the_old_trace(spools):
-    Path("trace.rpd").write_text("precious")
+    Path("trace.rpd").write_bytes(empty_trace())
     assert "no such command" in one_line(kernlight("run", "no-such-command", status=127))
-    assert "executable" in one_line(kernlight("run", "./trace.rpd", status=126))
-    assert (os.listdir(), Path("trace.rpd").read_text(), spools()) == (
+    assert "executable" in one_line(kernlight("run", "/etc/passwd", status=126))
+    assert (os.listdir(), Path("trace.rpd").read_bytes(), spools()) == (
         ["trace.rpd"],
-        "precious",
+        empty_trace(),
         [],
     )
 
@@ -161,7 +162,7 @@ def test_a_flag_beats_a_variable(monkeypatch):
 
 
 def test_a_trace_that_cannot_be_completed_keeps_the_spool_and_the_old_file(build, spools):
-    Path("trace.rpd").write_text("precious")
+    Path("trace.rpd").write_bytes(empty_trace())
     result = kernlight(
         *("run", build("annotated.c"), "pairs", 100_000),
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2**21, 2**21)),
@@ -169,7 +170,7 @@ def test_a_trace_that_cannot_be_completed_keeps_the_spool_and_the_old_file(build
     )
     [spool] = spools()
     assert spool in one_line(result)
-    assert (os.listdir(), Path("trace.rpd").read_text()) == (["trace.rpd"], "precious")
+    assert (os.listdir(), Path("trace.rpd").read_bytes()) == (["trace.rpd"], empty_trace())
 
 
 def test_the_spool_is_private(record):
@@ -230,7 +231,7 @@ def test_a_job_can_be_stopped_and_continued():
 @pytest.mark.parametrize("has_old", [False, True])
 def test_runs_that_share_an_output_keep_all_their_traces(has_old):
     if has_old:
-        Path("trace.rpd").write_text("precious")
+        Path("trace.rpd").write_bytes(empty_trace())
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     ranks = [
         subprocess.Popen([KERNLIGHT, "run", "-q", "sh", "-c", f"echo; cat # {rank}"], **pipes)
@@ -245,4 +246,4 @@ def test_runs_that_share_an_output_keep_all_their_traces(has_old):
     command = "SELECT substr(value, -2, 1) FROM rocpd_metadata WHERE tag = 'command'"
     assert sorted(Trace(path).value(command) for path in Path().glob("*.rpd")) == list("012345")
     assert sum(b"another run wrote trace.rpd" in message for message in messages) == 5
-    assert not has_old or Path("trace.rpd.old").read_text() == "precious"
+    assert not has_old or Path("trace.rpd.old").read_bytes() == empty_trace()

@@ -4,6 +4,7 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/output.h"
 #include "cli/printer.h"
 #include "rocprofsys/outputs.h"
 #include "rocprofsys/settings.h"
@@ -164,11 +165,7 @@ static struct kl_error *generate(const struct request *request, bool is_json)
 		return kl_error_nomem();
 	if (!request->has['f'] && !access(kl_buffer_text(&path), F_OK))
 		return kl_error_new(KL_ERR_IO, "%s exists; add --force to replace it", path.items);
-	KL_SCOPED(kl_output_close) struct kl_output *output = NULL;
-	KL_TRY(kl_output_open(kl_buffer_text(&path), &output));
-	if (!kl_write_all(kl_output_fd(output), text.items, text.count, -1))
-		return kl_error_errno("cannot write %s", path.items);
-	KL_TRY(kl_output_commit(output, false));
+	KL_TRY(kl_output_write(kl_buffer_text(&path), &kl_kind_plain_text, &text));
 	kl_warn("wrote %s", path.items);
 	return NULL;
 }

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/output.h"
 #include "base/text.h"
 #include "rocprofsys/settings.h"
 #include "tools.h"
@@ -96,9 +97,8 @@ struct kl_error *kl_outputs_init(struct kl_outputs *outputs, int stdout_fd)
 				    "TIMING_UNITS is '%s'; give sec, msec, usec or nsec",
 				    unit);
 	if (kl_setting_is_on(KL_SET_TRACE)) {
-		KL_SCOPED(kl_output_close) struct kl_output *trial = NULL;
 		KL_TRY(kl_names_choose(&outputs->names, kl_setting_text(KL_SET_PERFETTO_FILE)));
-		KL_TRY(kl_output_open(kl_buffer_text(&outputs->names.path), &trial));
+		KL_TRY(kl_output_check(kl_buffer_text(&outputs->names.path), &kl_kind_perfetto));
 	}
 	check_components();
 	kl_walk_check_categories();
@@ -111,15 +111,16 @@ static void announce(const struct job *job, const char *path)
 		kl_warn("wrote %s", path);
 }
 
-static struct kl_error *open_file(struct job *job, const char *name, struct kl_output **ret)
+static struct kl_error *open_file(struct job *job, const char *name,
+				  const struct kl_file_kind *kind, struct kl_output **ret)
 {
 	KL_TRY(kl_names_choose(&job->outputs->names, name));
-	return kl_output_open(kl_buffer_text(&job->outputs->names.path), ret);
+	return kl_output_open(kl_buffer_text(&job->outputs->names.path), kind, ret);
 }
 
 static struct kl_error *commit(struct job *job, struct kl_output *output)
 {
-	KL_TRY(kl_output_commit(output, false));
+	KL_TRY(kl_output_commit(output));
 	announce(job, kl_buffer_text(&job->outputs->names.path));
 	return NULL;
 }
@@ -132,7 +133,7 @@ static struct kl_error *write_file(struct job *job, const char *name, const char
 	char file[64];
 	snprintf(file, sizeof(file), "%s.%s", name, suffix);
 	KL_SCOPED(kl_output_close) struct kl_output *output = NULL;
-	KL_TRY(open_file(job, file, &output));
+	KL_TRY(open_file(job, file, &kl_kind_plain_text, &output));
 	KL_SCOPED(kl_stream)
 	struct kl_stream stream = { job->trace, kl_output_fd(output),
 				    kl_buffer_text(&job->outputs->names.path), .state = job };
@@ -197,7 +198,8 @@ struct kl_error *kl_outputs_write(struct kl_outputs *outputs, const struct kl_sp
 	bool has_profiles = kl_setting_is_on(KL_SET_PROFILE);
 	KL_SCOPED(kl_output_close) struct kl_output *perfetto = NULL;
 	if (kl_setting_is_on(KL_SET_TRACE))
-		KL_TRY(open_file(&job, kl_setting_text(KL_SET_PERFETTO_FILE), &perfetto));
+		KL_TRY(open_file(&job, kl_setting_text(KL_SET_PERFETTO_FILE), &kl_kind_perfetto,
+				 &perfetto));
 	if (perfetto || has_profiles)
 		KL_TRY(kl_walk(job.trace, spool, perfetto ? kl_output_fd(perfetto) : -1,
 			       kl_buffer_text(&outputs->names.path),

@@ -5,6 +5,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/output.h"
 #include "cli/install.h"
 #include "rocprofsys/flags.h"
 #include "rocprofsys/outputs.h"
@@ -125,6 +126,8 @@ static struct kl_error *record(char *const *command, struct kl_names names, int 
 	KL_SCOPED(kl_flags) struct kl_flags flags = { 0 };
 	KL_TRY(translate(&flags));
 	outputs.names = names;
+	if (exit_status)
+		KL_TRY(kl_output_protect_command(command));
 	KL_TRY(kl_outputs_init(&outputs, exit_status ? STDOUT_FILENO : STDIN_FILENO));
 	KL_TRY(kl_names_choose(&outputs.names, "trace.rpd"));
 	kl_flags_add(&flags, "--output=%s", kl_buffer_text(&outputs.names.path));

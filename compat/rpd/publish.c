@@ -8,6 +8,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/output.h"
 #include "import/import.h"
 #include "store/writer.h"
 #include "tools.h"
@@ -191,7 +192,7 @@ struct kl_error *kl_publish(const char *file, const char *trace, bool is_final)
 	bool has_rows, is_special;
 	KL_TRY(inspect(place.file, &has_rows, &is_special));
 	if (is_special) {
-		unlink(place.old);
+		KL_TRY(kl_output_vacate_old(place.file, &kl_kind_trace));
 		if (link(place.file, place.old))
 			return kl_error_errno("cannot keep %s as %s", file, place.old);
 		kl_warn("%s had tables that kernlight does not copy; the original is now %s", file,
@@ -218,12 +219,12 @@ struct kl_error *kl_publish_reset(const char *file)
 	KL_SCOPED(place) struct place place = { .lock_fd = -1 };
 	KL_TRY(place_init(&place, file));
 	KL_TRY(tidy(&place));
+	KL_SCOPED(kl_writer_close) struct kl_writer *writer = NULL;
+	KL_TRY(kl_writer_open(place.file, &writer));
 	bool has_rows = false;
 	struct kl_error *unreadable = kl_publish_inspect(place.file, &has_rows);
 	if (!unreadable && !has_rows)
 		unlink(place.file);
 	kl_error_destroy(unreadable);
-	KL_SCOPED(kl_writer_close) struct kl_writer *writer = NULL;
-	KL_TRY(kl_writer_open(place.file, &writer));
 	return kl_writer_finish(writer);
 }

@@ -3,6 +3,7 @@
 
 #include "analyze/categories.h"
 #include "base/cleanup.h"
+#include "cli/files.h"
 #include "cli/quantity.h"
 #include "tools.h"
 
@@ -28,7 +29,8 @@ static const struct kl_option options[] = {
 	{ "instance-trace", 'i', "ROW", "The ops of a kernel sequence, counted from 0" },
 	{ "write-xls", 'x', NULL, "Write the three reports beside FILE, as .xlsx" },
 	{ "write-xls-op-trace", 0, NULL, "The same, with every op" },
-	{ "category-json", 'C', "FILE", "Categories, as {\"NAME\": [\"REGEX\", ...]}" },
+	{ "category-json", 'C', "FILE", "Categories, as {\"NAME\": [\"REGEX\", ...]}",
+	  .is_input = true },
 	{ "category-latency-ns", 'l', "N", "Move N ns of each op to _Latency" },
 	{ "kernelseq-len", 0, "N", "Group an op by the N before it too (2)" },
 	{ "gaps", 0, "US...", "The edges of the gaps' bins" },
@@ -120,12 +122,10 @@ static struct kl_error *configure(struct kl_raptor *raptor)
 				  : kl_categories_parse(usual_categories, &tuning->categories);
 }
 
-static struct kl_error *open_printer(const struct kl_raptor *raptor, const char *path,
-				     struct kl_printer *ret)
+static struct kl_error *open_printer(const char *path, struct kl_printer *ret)
 {
 	struct kl_given_option output = { &(struct kl_option){ "output" }, path };
 	struct kl_arguments arguments = { .options = { &output, 1 } };
-	arguments.operands = raptor->arguments.operands;
 	return kl_printer_init(ret, &arguments);
 }
 
@@ -138,7 +138,7 @@ static struct kl_error *print(struct kl_raptor *raptor, kl_raptor_report *report
 	if (!is_whole)
 		KL_TRY(kl_quantity_count(&raptor->arguments, "display-rows", 1, &rows));
 	KL_SCOPED(kl_printer) struct kl_printer printer = { 0 };
-	KL_TRY(open_printer(raptor, path, &printer));
+	KL_TRY(open_printer(path, &printer));
 	printer.limit = (size_t)rows;
 	printer.screen.width =
 		name_width < INT32_MAX ? FIGURES_WIDTH + (size_t)name_width : SIZE_MAX;
@@ -154,7 +154,7 @@ static struct kl_error *write_workbook(struct kl_raptor *raptor, bool with_ops)
 	kl_buffer_printf(&path, "%.*s.xlsx",
 			 (int)(suffix ? (size_t)(suffix - input) : strlen(input)), input);
 	KL_SCOPED(kl_printer) struct kl_printer printer = { 0 };
-	KL_TRY(open_printer(raptor, kl_buffer_text(&path), &printer));
+	KL_TRY(open_printer(kl_buffer_text(&path), &printer));
 	kl_raptor_report *const reports[] = { kl_raptor_categories, kl_raptor_variability,
 					      kl_raptor_sequences, kl_raptor_ops };
 	for (size_t i = 0; i < KL_COUNT(reports) - !with_ops; i++)
@@ -201,7 +201,7 @@ struct kl_error *kl_tool_raptor(const char *name KL_UNUSED, char **words,
 	KL_TRY(kl_error_unless(!flags.failed));
 	KL_TRY(kl_arguments_parse(&command, flags.words.items, &raptor.arguments));
 	if (!raptor.arguments.wants_help)
-		return run(&raptor);
+		return kl_files_declare(&command, &raptor.arguments) ?: run(&raptor);
 	kl_command_print_help(&command, stdout);
 	return NULL;
 }

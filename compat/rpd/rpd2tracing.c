@@ -3,7 +3,8 @@
 #include <signal.h>
 #include <sys/stat.h>
 
-#include "base/file.h"
+#include "base/output.h"
+#include "cli/files.h"
 #include "import/import.h"
 #include "rpd/events.h"
 #include "tools.h"
@@ -59,9 +60,6 @@ static struct kl_error *choose_output(const struct kl_arguments *arguments, stru
 	const char *dot = output ? NULL : strrchr(basename(kl_buffer_text(ret)), '.');
 	ret->count -= dot ? strlen(dot) : 0;
 	kl_buffer_add_text(ret, output ? "" : ".json");
-	if (kl_is_same_file(input, kl_buffer_text(ret)))
-		return kl_error_new(KL_ERR_IO,
-				    "cannot write %s: it is the input; name another file", input);
 	return ret->failed ? kl_error_nomem() : NULL;
 }
 
@@ -75,6 +73,8 @@ static struct kl_error *convert(const struct kl_arguments *arguments)
 	KL_SCOPED(kl_buffer) struct kl_buffer path = { 0 };
 	KL_TRY(choose_output(arguments, &path));
 	KL_SCOPED(kl_output_close) struct kl_output *output = NULL;
+	KL_TRY(kl_files_add_input(arguments->operands.items[0], NULL));
+	KL_TRY(kl_output_open(kl_buffer_text(&path), &kl_kind_chrome, &output));
 	KL_SCOPED(kl_tracing)
 	struct kl_tracing tracing = { .first_ns = -INT64_MAX, .last_ns = INT64_MAX };
 	KL_TRY(kl_import_open(arguments->operands.items[0], KL_NEEDS_DATABASE, NULL,
@@ -89,7 +89,6 @@ static struct kl_error *convert(const struct kl_arguments *arguments)
 						 strlen(KL_DOMAIN_MARKER))))
 		return kl_error_nomem();
 
-	KL_TRY(kl_output_open(kl_buffer_text(&path), &output));
 	tracing.stream =
 		(struct kl_stream){ tracing.trace, kl_output_fd(output), kl_buffer_text(&path) };
 	kl_buffer_add_text(&tracing.stream.bytes, is_object ? "{\"traceEvents\": [{}" : "[{}");
@@ -98,7 +97,7 @@ static struct kl_error *convert(const struct kl_arguments *arguments)
 	KL_TRY(kl_tracing_add_frames(&tracing));
 	kl_buffer_add_text(&tracing.stream.bytes, is_object ? "\n]}\n" : "\n]\n");
 	KL_TRY(kl_stream_flush(&tracing.stream));
-	return kl_output_commit(output, false);
+	return kl_output_commit(output);
 }
 
 struct kl_error *kl_tool_rpd2tracing(const char *name KL_UNUSED, char **words,

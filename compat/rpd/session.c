@@ -4,6 +4,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/output.h"
 #include "cli/install.h"
 #include "rocprofsys/settings.h"
 #include "rpd/publish.h"
@@ -75,6 +76,10 @@ static struct kl_error *record(char *const *command, bool is_paused, int *exit_s
 	KL_TRY(read_number("RPDT_AUTOFLUSH", 0, &flushes));
 	KL_TRY(read_number("RPDT_STACKFRAMES", 0, &has_stacks));
 	check_variables();
+	if (exit_status)
+		KL_TRY(kl_output_protect_command(command));
+	// The recording's own trace will take the file's place.
+	KL_TRY(kl_output_add_input(file, KL_INPUT_SOURCE));
 	bool has_rows;
 	KL_TRY(exit_status ? kl_publish_reset(file) : kl_publish_inspect(file, &has_rows));
 	sequel.flush_interval_ns = flushes ? KL_MAX(KL_NS_PER_S / flushes, 1) : 0;

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "cli/child.h"
+#include "cli/files.h"
 #include "cli/native.h"
 #include "cli/recording.h"
 
@@ -84,7 +85,7 @@ const struct kl_command kl_command_collect = {
 	.usage = "[options] [--] [WORD...]",
 	.description = "Collects for the parent process, whose command is WORD.... "
 		       "The Python package runs this.",
-	.options = { kl_recording_options, kl_native_options, options },
+	.options = { kl_recording_options, kl_overwrite_options, kl_native_options, options },
 	.max_operands = SIZE_MAX,
 	.stops_at_operand = true,
 	.run = collect,

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "base/text.h"
+#include "cli/files.h"
 
 #define SEE_HELP "; see `%s%s --help`"
 
@@ -226,7 +227,8 @@ struct kl_error *kl_command_execute(const struct kl_command *command, char **wor
 	if (!err && arguments.wants_help)
 		kl_command_print_help(command, stdout);
 	else if (!err)
-		err = command->run(&arguments, exit_status);
+		err = kl_files_declare(command, &arguments)
+			      ?: command->run(&arguments, exit_status);
 	kl_arguments_deinit(&arguments);
 	return err;
 }

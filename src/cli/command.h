@@ -20,6 +20,7 @@ struct kl_option {
 	bool is_setting;     // Falls back to the variable KERNLIGHT_<NAME>.
 	const char *choices; // What completion offers, between spaces; or NULL for files.
 	const char *alias;   // The name that another command has for it, or NULL.
+	bool is_input;	     // Its value is a file or folder that the command reads.
 };
 
 // As choices, the names of the analyses.
@@ -49,6 +50,9 @@ struct kl_command {
 	size_t min_operands, max_operands;
 	bool is_standalone;    // Its name is that of a program, and not a word after `kernlight`.
 	bool stops_at_operand; // The first operand ends the options, as for a program to run.
+	// It declares its own inputs, as it also does if it stops at an operand. Otherwise each
+	// operand is a file or folder that it reads.
+	bool declares_inputs;
 	// *exit_status starts at 0. With an error, 0 becomes 2 for bad usage and 1 otherwise.
 	struct kl_error *(*run)(const struct kl_arguments *arguments, int *exit_status);
 };

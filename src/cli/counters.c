@@ -1,11 +1,11 @@
 // kernlight counters, and the options that its commands share.
 #include "cli/counters.h"
 
-#include "base/file.h"
 #include "base/paths.h"
 
 const struct kl_option kl_catalog_options[] = {
-	{ "metrics", 0, "PATH", "A file of your own metrics, or a folder of them", true },
+	{ "metrics", 0, "PATH", "A file of your own metrics, or a folder of them", true,
+	  .is_input = true },
 	{ "spec", 0, "NAME=VALUE,...", "Correct values of sysinfo.csv" },
 	{ 0 },
 };
@@ -73,21 +73,6 @@ void kl_counters_request_cleanup(struct kl_counters_request *request)
 	kl_vec_deinit(&request->blocks);
 	kl_buffer_cleanup(&request->corrections);
 	kl_dispatch_filter_cleanup(&request->filter);
-}
-
-struct kl_error *kl_counters_protect(const struct kl_arguments *arguments, const char *directory)
-{
-	KL_SCOPED(kl_paths) struct kl_paths files = { 0 };
-	KL_TRY(kl_paths_find(&files, directory, "*.csv"));
-	KL_TRY(kl_paths_add(&files, "%s", directory));
-	kl_vec_each (given, &arguments->options)
-		kl_vec_each (file, &files)
-			if (kl_patterns_match("output save", given->option->name) &&
-			    kl_is_same_file(given->value, *file))
-				return kl_error_new(KL_ERR_IO,
-						    "cannot write %s: it is an input; name another",
-						    given->value);
-	return NULL;
 }
 
 static const struct kl_command *const commands[] = { &kl_command_counters_profile,

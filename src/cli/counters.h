@@ -41,9 +41,6 @@ static inline const char *kl_counters_corrections(struct kl_counters_request *re
 	return request->corrections.count ? kl_buffer_text(&request->corrections) : NULL;
 }
 
-// Refuses an --output or --save that would replace a file of the workload, or fill its folder.
-struct kl_error *kl_counters_protect(const struct kl_arguments *arguments, const char *directory);
-
 // The top kernels, with their bars and verdicts, on one screen.
 struct kl_error *kl_counters_add_summary(struct kl_screen *screen, const struct kl_study *study);
 

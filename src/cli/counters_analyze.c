@@ -112,7 +112,6 @@ static struct kl_error *open_study(struct analysis *analysis, struct kl_study *s
 				   const char *directory, const struct kl_dispatch_filter *filter)
 {
 	struct kl_counters_request *request = &analysis->request;
-	KL_TRY(kl_counters_protect(analysis->arguments, directory));
 	KL_TRY(kl_study_open(study, directory, kl_counters_corrections(request), request->catalog,
 			     &request->logger.log));
 	kl_vec_each (block, &request->blocks) {
@@ -337,8 +336,10 @@ static struct kl_error *analyze(const struct kl_arguments *arguments, int *exit_
 	KL_TRY(kl_counters_request_init(&analysis.request, arguments));
 	KL_TRY(kl_printer_init(&analysis.printer, arguments));
 	KL_TRY(read_wishes(&analysis));
-	KL_TRY(open_studies(&analysis));
 	const char *directory = kl_arguments_value(arguments, "save", NULL);
+	if (directory)
+		KL_TRY(kl_output_check_inputs(directory));
+	KL_TRY(open_studies(&analysis));
 	if (directory)
 		KL_TRY(kl_directory_make(directory));
 	for (const struct kl_metric *first, *end = NULL;
@@ -356,7 +357,7 @@ static const struct kl_option options[] = {
 	  .choices = "metrics kernels dispatches system" },
 	{ "normalize", 'N', "UNIT", "per_kernel (the default), per_wave, per_cycle or\nper_second",
 	  .choices = "per_kernel per_wave per_cycle per_second" },
-	{ "baseline", 0, "DIR", "Show each metric's change from this workload" },
+	{ "baseline", 0, "DIR", "Show each metric's change from this workload", .is_input = true },
 	{ "baseline-kernel", 0, "PATTERN", "Filters for the baseline, in place of the others" },
 	{ "baseline-rank", 0, "LIST", "The same" },
 	{ "baseline-dispatch", 0, "LIST", "The same" },

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "cli/command.h"
+#include "cli/files.h"
 #include "collect/replay.h"
 #include "spool/stale.h"
 #include "spool/switch.h"
@@ -122,8 +123,9 @@ const struct kl_command kl_command_ctl = {
 	.examples = "  kernlight run --paused python server.py &\n"
 		    "  kernlight ctl start $!; sleep 10; kernlight ctl stop $!\n"
 		    "  kernlight ctl snapshot $! -o slow.rpd\n",
-	.options = { options },
+	.options = { options, kl_overwrite_options },
 	.min_operands = 2,
 	.max_operands = 2,
+	.declares_inputs = true,
 	.run = ctl,
 };

@@ -1,9 +1,8 @@
 // kernlight export: a trace's timeline or flame graph, in the format of another viewer.
 #include <signal.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/file.h"
+#include "base/output.h"
 #include "cli/choice.h"
 #include "cli/notes.h"
 #include "cli/parquet.h"
@@ -13,33 +12,31 @@
 // Perfetto's page gets about 2 GB of memory, and needs several times a file's size.
 #define BROWSER_BYTES 400000000
 
-static struct kl_error *check_destination(const char *input, const char *output,
-					  const struct kl_format *format)
-{
-	bool is_stdout = !strcmp(output, "-");
-	if (is_stdout && format->is_binary && isatty(STDOUT_FILENO))
-		return kl_error_new(KL_ERR_USAGE,
-				    "the %s format is binary; name a file, or redirect the output",
-				    format->name);
-	struct stat from, to;
-	if (!stat(input, &from) && !(is_stdout ? fstat(STDOUT_FILENO, &to) : stat(output, &to)) &&
-	    from.st_dev == to.st_dev && from.st_ino == to.st_ino)
-		return kl_error_new(KL_ERR_IO,
-				    "cannot write %s: it is the input; name another file", output);
-	return NULL;
-}
-
 struct request {
 	struct kl_trace *trace;
 	struct kl_conditions conditions;
 	const struct kl_format *format;
 	enum kl_measure measure;
+	struct kl_output *output; // NULL for standard output.
 };
 
 static void request_cleanup(struct request *request)
 {
 	kl_conditions_cleanup(&request->conditions);
 	kl_trace_close(request->trace);
+	kl_output_close(request->output);
+}
+
+static struct kl_error *open_destination(struct request *request, const char *path)
+{
+	const struct kl_format *format = request->format;
+	if (strcmp(path, "-") != 0)
+		return kl_output_open(path, format->kind, &request->output);
+	if (format->is_binary && isatty(STDOUT_FILENO))
+		return kl_error_new(KL_ERR_USAGE,
+				    "the %s format is binary; name a file, or redirect the output",
+				    format->name);
+	return kl_output_check_inputs("/dev/stdout");
 }
 
 static struct kl_error *check_options(const struct kl_arguments *arguments,
@@ -74,8 +71,7 @@ static struct kl_error *write_to(struct request *request, int fd, const char *de
 
 static struct kl_error *write_file(struct request *request, const char *path)
 {
-	KL_SCOPED(kl_output_close) struct kl_output *output = NULL;
-	KL_TRY(kl_output_open(path, &output));
+	struct kl_output *output = request->output;
 	KL_TRY(write_to(request, kl_output_fd(output), path));
 	off_t size_bytes = lseek(kl_output_fd(output), 0, SEEK_END);
 	if (size_bytes > BROWSER_BYTES)
@@ -85,7 +81,7 @@ static struct kl_error *write_file(struct request *request, const char *path)
 			(intmax_t)size_bytes / 1000000,
 			request->format->draw ? "--start, --end or --pid"
 					      : "--start, --end, --pid or --source");
-	return kl_output_commit(output, false);
+	return kl_output_commit(output);
 }
 
 static struct kl_error *export_tables(const struct kl_arguments *arguments, const char *output)
@@ -134,7 +130,6 @@ static struct kl_error *export_trace(const struct kl_arguments *arguments,
 			      &request.format));
 	KL_TRY(check_options(arguments, request.format));
 	KL_TRY(kl_measure_find(kl_arguments_value(arguments, "weight", NULL), &request.measure));
-	KL_TRY(check_destination(input, output, request.format));
 	struct kl_selection selection = { -1, -1, kl_arguments_value(arguments, "pid", NULL),
 					  kl_arguments_value(arguments, "source", NULL) };
 	struct kl_choice choice;
@@ -147,6 +142,7 @@ static struct kl_error *export_trace(const struct kl_arguments *arguments,
 	}
 	bool is_plain = is_since_start(choice.start) && is_since_start(choice.end);
 
+	KL_TRY(open_destination(&request, output));
 	// Reaching the file size limit is then an error with a message.
 	signal(SIGXFSZ, SIG_IGN);
 	KL_TRY(kl_import_open(input,
@@ -159,7 +155,7 @@ static struct kl_error *export_trace(const struct kl_arguments *arguments,
 	if (!is_plain)
 		KL_TRY(place_window(request.trace, &choice, &selection));
 	KL_TRY(kl_conditions_init(request.trace, &selection, &request.conditions));
-	if (!strcmp(output, "-"))
+	if (!request.output)
 		return write_to(&request, STDOUT_FILENO, "to standard output");
 	return write_file(&request, output);
 }

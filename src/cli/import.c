@@ -1,9 +1,8 @@
 // kernlight import, merge and trim: the commands that write a new trace from others.
 #include <signal.h>
-#include <unistd.h>
 
-#include "base/file.h"
 #include "cli/choice.h"
+#include "cli/files.h"
 #include "cli/notes.h"
 
 static struct kl_error *choose_output(const struct kl_arguments *arguments, const char **ret)
@@ -11,16 +10,6 @@ static struct kl_error *choose_output(const struct kl_arguments *arguments, cons
 	const char *output = kl_arguments_value(arguments, "output", NULL);
 	if (!output)
 		return kl_error_new(KL_ERR_USAGE, "no output is named; add -o FILE.rpd");
-	KL_SCOPED(kl_buffer) struct kl_buffer old = { 0 };
-	kl_buffer_printf(&old, "%s.old", output);
-	// What is there becomes FILE.old, and replaces that.
-	const char *replaced = access(output, F_OK) ? output : kl_buffer_text(&old);
-	kl_vec_each (input, &arguments->operands)
-		if (kl_is_same_file(*input, output) || kl_is_same_file(*input, replaced))
-			return kl_error_new(KL_ERR_IO,
-					    "cannot write %s: that would change the input %s; name "
-					    "another file",
-					    output, *input);
 	signal(SIGXFSZ, SIG_IGN);
 	*ret = output;
 	return NULL;
@@ -42,10 +31,23 @@ static struct kl_error *import(const struct kl_arguments *arguments, int *exit_s
 	return conclude(output);
 }
 
+static bool is_merged(const char *path)
+{
+	KL_SCOPED(kl_trace_close) struct kl_trace *trace = NULL;
+	bool has_clocks = false;
+	kl_error_destroy(kl_trace_open(path, &trace)
+				 ?: kl_trace_has_rows(trace, "kl_clock", &has_clocks));
+	return has_clocks;
+}
+
 static struct kl_error *merge(const struct kl_arguments *arguments, int *exit_status KL_UNUSED)
 {
 	const char *output = NULL;
 	KL_TRY(choose_output(arguments, &output));
+	// The result of an earlier merge into the job's own folder is not one of its ranks.
+	const char *earlier = is_merged(output) ? output : NULL;
+	kl_vec_each (input, &arguments->operands)
+		KL_TRY(kl_files_add_input(*input, earlier));
 	KL_TRY(kl_import_merge((const char *const *)arguments->operands.items,
 			       arguments->operands.count, 0, output));
 	return conclude(output);
@@ -66,7 +68,7 @@ static struct kl_error *trim(const struct kl_arguments *arguments, int *exit_sta
 }
 
 static const struct kl_option options[] = {
-	{ "output", 'o', "FILE", "The trace to write; an existing FILE becomes FILE.old" },
+	{ "output", 'o', "FILE", "The trace to write; one that exists becomes FILE.old" },
 	{ 0 },
 };
 
@@ -80,7 +82,7 @@ const struct kl_command kl_command_import = {
 		       "converts them each\ntime.",
 	.examples = "  kernlight import step.pt.trace.json.gz -o step.rpd\n"
 		    "  kernlight import 1234_kernel_trace.csv 1234_hip_api_trace.csv -o run.rpd\n",
-	.options = { options },
+	.options = { options, kl_overwrite_options },
 	.min_operands = 1,
 	.max_operands = SIZE_MAX,
 	.run = import,
@@ -96,9 +98,10 @@ const struct kl_command kl_command_merge = {
 		"lowest rank; `kernlight report FILE --table clocks` tells how well.",
 	.examples = "  kernlight merge job/ -o job.rpd\n"
 		    "  kernlight merge server.rpd worker.rpd -o both.rpd\n",
-	.options = { options },
+	.options = { options, kl_overwrite_options },
 	.min_operands = 1,
 	.max_operands = SIZE_MAX,
+	.declares_inputs = true,
 	.run = merge,
 };
 
@@ -109,7 +112,7 @@ const struct kl_command kl_command_trim = {
 	.description = "Writes the chosen part as a trace of its own, with totals of its own.",
 	.examples = "  kernlight trim trace.rpd -o steady.rpd --start 20% --end -1s\n"
 		    "  kernlight trim trace.rpd -o forward.rpd --region forward\n",
-	.options = { options, kl_choice_options },
+	.options = { options, kl_overwrite_options, kl_choice_options },
 	.min_operands = 1,
 	.max_operands = 1,
 	.run = trim,

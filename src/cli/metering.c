@@ -8,6 +8,7 @@
 #include "analyze/curves.h"
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/output.h"
 #include "cli/child.h"
 #include "cli/recording.h"
 #include "cli/rocprofiler.h"
@@ -150,7 +151,7 @@ static void flush(struct tap *tap)
 	tap->rows.count = 0;
 }
 
-static struct kl_error *open_file(struct tap *tap, const struct kl_metering_plan *plan)
+static struct kl_error *name_file(struct tap *tap, const struct kl_metering_plan *plan)
 {
 	kl_buffer_printf(&tap->path, "%s_", plan->prefix);
 	if (tap->facts.index >= 0)
@@ -159,9 +160,14 @@ static struct kl_error *open_file(struct tap *tap, const struct kl_metering_plan
 		kl_buffer_add_byte(&tap->path, *at == '/' ? '_' : *at);
 	kl_buffer_add_text(&tap->path, plan->style->suffix);
 	KL_TRY(kl_error_unless(!tap->path.failed));
-	tap->fd = open(kl_buffer_text(&tap->path), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-	if (tap->fd < 0)
-		return kl_error_errno("cannot write %s", kl_buffer_text(&tap->path));
+	return kl_output_check(kl_buffer_text(&tap->path), &kl_kind_readings);
+}
+
+static struct kl_error *open_file(struct tap *tap, const struct kl_metering_plan *plan)
+{
+	KL_SCOPED(kl_output_close) struct kl_output *output = NULL;
+	KL_TRY(kl_output_open(kl_buffer_text(&tap->path), &kl_kind_readings, &output));
+	KL_TRY(kl_output_commit_log(output, &tap->fd));
 	plan->style->add_gauges(&tap->rows, NULL, NULL);
 	for (size_t i = 0; tap->facts.index >= 0 && i < plan->counter_count; i++)
 		kl_buffer_printf(&tap->rows, "%s,", plan->counters[i]);
@@ -208,8 +214,11 @@ static struct kl_error *open_taps(struct metering *metering)
 		if (i < metering->partitions.count)
 			name_by_partition(tap, meter, metering->partitions.items[i]);
 		if (metering->plan->prefix)
-			KL_TRY(open_file(tap, metering->plan));
+			KL_TRY(name_file(tap, metering->plan));
 	}
+	// None is replaced unless all can be.
+	for (size_t i = 0; metering->plan->prefix && i < metering->tap_count; i++)
+		KL_TRY(open_file(&metering->taps[i], metering->plan));
 	for (size_t i = 0; i < metering->tap_count; i++)
 		if (*metering->taps[i].facts.first_die)
 			join_dies(metering, &metering->taps[i]);

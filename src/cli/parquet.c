@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/output.h"
 #include "cli/helper.h"
 #include "import/import.h"
 
@@ -31,8 +32,32 @@ static const struct {
 	{ "health", "kl_health", "source:s events:i dropped:i status:s detail:s" },
 };
 
-static struct kl_error *add_table(struct kl_paths *words, size_t index)
+struct folder {
+	const char *path;
+	struct kl_output *outputs[KL_COUNT(tables)];
+};
+
+static void folder_cleanup(struct folder *folder)
 {
+	for (size_t i = 0; i < KL_COUNT(tables); i++)
+		kl_output_close(folder->outputs[i]);
+}
+
+static struct kl_error *open_tables(struct folder *folder)
+{
+	KL_SCOPED(kl_paths) struct kl_paths paths = { 0 };
+	for (size_t i = 0; i < KL_COUNT(tables); i++) {
+		KL_TRY(kl_paths_add(&paths, "%s/%s.parquet", folder->path, tables[i].name));
+		KL_TRY(kl_output_open(paths.items[i], &kl_kind_parquet, &folder->outputs[i]));
+	}
+	return NULL;
+}
+
+static struct kl_error *add_table(struct kl_paths *words, size_t index, struct kl_output *output)
+{
+	const char *file;
+	KL_TRY(kl_output_name(output, &file));
+	KL_TRY(kl_paths_add(words, "%s", file));
 	KL_SCOPED(kl_buffer) struct kl_buffer list = { 0 };
 	for (const char *at = tables[index].columns; *at; at += strspn(at, " ")) {
 		int length = (int)strcspn(at, ":");
@@ -46,19 +71,21 @@ static struct kl_error *add_table(struct kl_paths *words, size_t index)
 		at += length + 2;
 	}
 	KL_TRY(kl_error_unless(!list.failed));
-	return kl_paths_add(words, "%s=SELECT %s FROM %s", tables[index].name,
-			    kl_buffer_text(&list), tables[index].rows);
+	return kl_paths_add(words, "SELECT %s FROM %s", kl_buffer_text(&list), tables[index].rows);
 }
 
-static struct kl_error *write_tables(const char *trace, const char *directory)
+static struct kl_error *write_tables(const char *trace, struct folder *folder)
 {
 	KL_SCOPED(kl_paths) struct kl_paths words = { 0 };
 	KL_SCOPED(kl_helper) struct kl_helper helper = { 0 };
-	KL_TRY(kl_paths_add_all(&words, (const char *[]){ trace, directory, NULL }));
+	KL_TRY(kl_paths_add_all(&words, (const char *[]){ trace, folder->path, NULL }));
 	for (size_t i = 0; i < KL_COUNT(tables); i++)
-		KL_TRY(add_table(&words, i));
+		KL_TRY(add_table(&words, i, folder->outputs[i]));
 	KL_TRY(kl_helper_start(&helper, "to_parquet", (const char *const *)words.items, NULL));
-	return kl_helper_finish(&helper);
+	KL_TRY(kl_helper_finish(&helper));
+	for (size_t i = 0; i < KL_COUNT(tables); i++)
+		KL_TRY(kl_output_commit(folder->outputs[i]));
+	return NULL;
 }
 
 // Whether Python's SQLite can read it as it is.
@@ -77,13 +104,15 @@ static bool is_plain(const char *path)
 static struct kl_error *write_any(const char *input, const struct kl_choice *choice,
 				  const char *directory)
 {
+	KL_SCOPED(folder) struct folder folder = { directory };
+	KL_TRY(open_tables(&folder));
 	if (!kl_choice_is_part(choice) && is_plain(input))
-		return write_tables(input, directory);
+		return write_tables(input, &folder);
 	KL_SCOPED(kl_scratch) struct kl_scratch copy = { 0 };
 	KL_TRY(kl_scratch_name(&copy));
 	KL_TRY(kl_choice_is_part(choice) ? kl_import_part(input, choice, copy.path)
 					 : kl_import(&input, 1, copy.path));
-	return write_tables(copy.path, directory);
+	return write_tables(copy.path, &folder);
 }
 
 struct kl_error *kl_parquet_export(const char *input, const struct kl_choice *choice,

@@ -61,6 +61,7 @@ static struct kl_error *power(const struct kl_arguments *arguments, int *exit_st
 		if (plan.counter_count == KL_MAX_DEVICE_COUNTERS)
 			return kl_error_new(KL_ERR_USAGE, "--counters takes at most %d names",
 					    KL_MAX_DEVICE_COUNTERS);
+	KL_TRY(kl_output_protect_command(plan.command));
 	KL_TRY(kl_printer_init(&printer, arguments));
 	// Standard output is the command's, unless data is asked for.
 	if (printer.kind == KL_FORMAT_TEXT && !printer.output) {

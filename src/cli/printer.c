@@ -140,15 +140,10 @@ static struct kl_error *read_limit(struct kl_printer *printer, const char *limit
 }
 
 static struct kl_error *open_output(struct kl_printer *printer, const char *path,
-				    const struct kl_arguments *arguments)
+				    const struct kl_file_kind *kind)
 {
-	kl_vec_each (input, &arguments->operands)
-		if (kl_is_same_file(*input, path))
-			return kl_error_new(KL_ERR_IO,
-					    "cannot write %s: it is an input; name another file",
-					    path);
 	signal(SIGXFSZ, SIG_IGN);
-	KL_TRY(kl_output_open(path, &printer->output));
+	KL_TRY(kl_output_open(path, kind, &printer->output));
 	int fd = fcntl(kl_output_fd(printer->output), F_DUPFD_CLOEXEC, 0);
 	FILE *file = fd < 0 ? NULL : fdopen(fd, "w");
 	if (!file) {
@@ -161,13 +156,9 @@ static struct kl_error *open_output(struct kl_printer *printer, const char *path
 	return NULL;
 }
 
-struct kl_error *kl_printer_init(struct kl_printer *printer, const struct kl_arguments *arguments)
-{
-	return kl_printer_init_with(printer, arguments, NULL);
-}
-
-struct kl_error *kl_printer_init_with(struct kl_printer *printer,
-				      const struct kl_arguments *arguments, const char *own_format)
+// `kinds` has that of each format.
+static struct kl_error *init(struct kl_printer *printer, const struct kl_arguments *arguments,
+			     const char *own_format, const struct kl_file_kind *const *kinds)
 {
 	*printer = (struct kl_printer){ .sink.add = add_row, .limit = SIZE_MAX, .title = "rows" };
 	kl_screen_init(&printer->screen, stdout);
@@ -186,7 +177,7 @@ struct kl_error *kl_printer_init_with(struct kl_printer *printer,
 	if (limit)
 		KL_TRY(read_limit(printer, limit));
 	if (strcmp(path, "-") != 0)
-		KL_TRY(open_output(printer, path, arguments));
+		KL_TRY(open_output(printer, path, kinds[printer->kind]));
 	else if (printer->kind == KL_FORMAT_XLSX && isatty(STDOUT_FILENO))
 		return kl_error_new(KL_ERR_USAGE,
 				    "a workbook is not for a terminal; add -o FILE.xlsx");
@@ -197,6 +188,28 @@ struct kl_error *kl_printer_init_with(struct kl_printer *printer,
 				    path);
 	printer->workbook.zip.out = printer->screen.out;
 	return NULL;
+}
+
+struct kl_error *kl_printer_init(struct kl_printer *printer, const struct kl_arguments *arguments)
+{
+	return kl_printer_init_with(printer, arguments, NULL, NULL);
+}
+
+struct kl_error *kl_printer_init_with(struct kl_printer *printer,
+				      const struct kl_arguments *arguments, const char *own_format,
+				      const struct kl_file_kind *own_kind)
+{
+	const struct kl_file_kind *kinds[] = { &kl_kind_report, &kl_kind_table_csv,
+					       &kl_kind_table_json, &kl_kind_workbook, own_kind };
+	return init(printer, arguments, own_format, kinds);
+}
+
+struct kl_error *kl_printer_init_for_query(struct kl_printer *printer,
+					   const struct kl_arguments *arguments)
+{
+	const struct kl_file_kind *kinds[] = { &kl_kind_query_text, &kl_kind_query_csv,
+					       &kl_kind_table_json, &kl_kind_workbook, NULL };
+	return init(printer, arguments, NULL, kinds);
 }
 
 struct kl_error *kl_printer_start(struct kl_printer *printer, const struct kl_column *columns,
@@ -221,7 +234,7 @@ struct kl_error *kl_printer_finish(struct kl_printer *printer)
 	if (printer->kind == KL_FORMAT_XLSX)
 		KL_TRY(kl_workbook_finish(&printer->workbook));
 	KL_TRY(kl_screen_flush(&printer->screen));
-	return printer->output ? kl_output_commit(printer->output, false) : NULL;
+	return printer->output ? kl_output_commit(printer->output) : NULL;
 }
 
 void kl_printer_cleanup(struct kl_printer *printer)

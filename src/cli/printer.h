@@ -2,7 +2,7 @@
 #ifndef KL_CLI_PRINTER_H
 #define KL_CLI_PRINTER_H
 
-#include "base/file.h"
+#include "base/output.h"
 #include "cli/command.h"
 #include "cli/grid.h"
 #include "export/workbook.h"
@@ -36,7 +36,12 @@ struct kl_error *kl_printer_init(struct kl_printer *printer, const struct kl_arg
 
 // The same, for a command that has one more format.
 struct kl_error *kl_printer_init_with(struct kl_printer *printer,
-				      const struct kl_arguments *arguments, const char *own_format);
+				      const struct kl_arguments *arguments, const char *own_format,
+				      const struct kl_file_kind *own_kind);
+
+// The same, for rows whose headings the user chooses.
+struct kl_error *kl_printer_init_for_query(struct kl_printer *printer,
+					   const struct kl_arguments *arguments);
 
 // Rows are added between these two. `columns` is borrowed; `layout` is as for kl_grid_init.
 struct kl_error *kl_printer_start(struct kl_printer *printer, const struct kl_column *columns,

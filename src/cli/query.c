@@ -42,7 +42,7 @@ static struct kl_error *print_rows(struct kl_cursor *cursor, struct kl_printer *
 static struct kl_error *query(const struct kl_arguments *arguments, int *exit_status KL_UNUSED)
 {
 	KL_SCOPED(kl_printer) struct kl_printer printer = { 0 };
-	KL_TRY(kl_printer_init(&printer, arguments));
+	KL_TRY(kl_printer_init_for_query(&printer, arguments));
 	KL_SCOPED(kl_trace_close) struct kl_trace *trace = NULL;
 	KL_TRY(kl_import_open(arguments->operands.items[0], KL_NEEDS_DATABASE, NULL, &trace));
 	KL_SCOPED(kl_cursor_close) struct kl_cursor *cursor = NULL;

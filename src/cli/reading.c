@@ -7,7 +7,8 @@
 const struct kl_option kl_naming_options[] = {
 	{ "name", 0, "PATTERN", "Only names that hold this text, or match it as a\nshell pattern" },
 	{ "step", 0, "PATTERN", "The region or function that is one step" },
-	{ "categories", 0, "FILE", "Kinds of kernel, as {\"NAME\": [\"REGEX\", ...]}", true },
+	{ "categories", 0, "FILE", "Kinds of kernel, as {\"NAME\": [\"REGEX\", ...]}", true,
+	  .is_input = true },
 	{ 0 },
 };
 

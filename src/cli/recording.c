@@ -6,6 +6,7 @@
 #include "base/buffer.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/output.h"
 #include "cli/install.h"
 #include "cli/naming.h"
 #include "cli/native.h"
@@ -226,6 +227,9 @@ struct kl_error *kl_recording_init(const struct kl_arguments *arguments, struct 
 	KL_TRY(read_settings(arguments, &settings));
 	KL_TRY(kl_install_find(&install));
 	kl_fill_closed_descriptors();
+	// A program that records itself may well have the trace's name among its arguments.
+	if (is_launcher)
+		KL_TRY(kl_output_protect_command(arguments->operands.items));
 	ret->output = kl_arguments_value(arguments, "output", "trace.rpd");
 	ret->rank = sequel ? (struct kl_rank){ 0 } : kl_rank_find();
 	if (!sequel) {

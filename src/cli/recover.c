@@ -7,10 +7,12 @@
 
 #include "base/buffer.h"
 #include "cli/command.h"
+#include "cli/files.h"
 #include "cli/summary.h"
 #include "collect/replay.h"
 #include "spool/journal.h"
 #include "spool/stale.h"
+#include "store/writer.h"
 
 static char *original_output(const struct kl_spool *spool)
 {
@@ -19,7 +21,8 @@ static char *original_output(const struct kl_spool *spool)
 			       : strdup("trace.rpd");
 }
 
-// The trace goes where the run would have put it, but never displaces the work of a later run.
+// The trace goes where the run would have put it, but never displaces the work of a later run,
+// or a file that is no trace.
 static const char *choose_output(const struct kl_spool *spool, const char *original,
 				 struct kl_buffer *ret)
 {
@@ -30,7 +33,7 @@ static const char *choose_output(const struct kl_spool *spool, const char *origi
 	double start_s =
 		((double)first.value + (double)spool->control->origin.realtime_offset_ns) / 1e9;
 	if (stat(original, &file) ||
-	    (has_start &&
+	    (has_start && kl_file_is_of_kind(original, &kl_kind_trace) &&
 	     (double)file.st_mtim.tv_sec + (double)file.st_mtim.tv_nsec / 1e9 < start_s))
 		return original;
 	size_t length = strlen(original);
@@ -41,6 +44,12 @@ static const char *choose_output(const struct kl_spool *spool, const char *origi
 		kl_buffer_printf(ret, "%.*s.recovered-%d.rpd", (int)length, original, number);
 	}
 	return ret->failed ? NULL : kl_buffer_text(ret);
+}
+
+static bool is_within(const char *file, const char *directory)
+{
+	KL_SCOPED(free) char *parent = strndup(file, (size_t)(basename(file) - file));
+	return parent && kl_is_same_file(*parent ? parent : ".", directory);
 }
 
 static struct kl_error *recover_one(const struct kl_arguments *arguments, const char *path)
@@ -62,6 +71,11 @@ static struct kl_error *recover_one(const struct kl_arguments *arguments, const 
 	const char *output = kl_arguments_value(arguments, "output", NULL);
 	if (!output && !(output = original ? choose_output(spool, original, &other) : NULL))
 		return kl_error_nomem();
+	if (is_within(output, path))
+		return kl_error_new(
+			KL_ERR_IO,
+			"cannot write %s: it would be removed with the spool; name another file",
+			output);
 	bool is_whole;
 	struct kl_error *err = kl_replay(spool, output, false, &is_whole);
 	if (err)
@@ -167,7 +181,8 @@ const struct kl_command kl_command_recover = {
 		       "was to write.",
 	.examples = "  kernlight recover\n"
 		    "  kernlight recover /scratch/local -o job.rpd\n",
-	.options = { options },
+	.options = { options, kl_overwrite_options },
 	.max_operands = 1,
+	.declares_inputs = true,
 	.run = recover,
 };

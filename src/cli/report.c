@@ -240,7 +240,7 @@ static struct kl_error *print_page(struct request *request)
 static struct kl_error *report(const struct kl_arguments *arguments, int *exit_status KL_UNUSED)
 {
 	KL_SCOPED(request) struct request request = { .paths = arguments->operands.items };
-	KL_TRY(kl_printer_init_with(&request.printer, arguments, "html"));
+	KL_TRY(kl_printer_init_with(&request.printer, arguments, "html", &kl_kind_page));
 	KL_TRY(kl_reading_init(&request.reading, arguments));
 	const char *list = kl_arguments_value(
 		arguments, "table", request.printer.kind == KL_FORMAT_XLSX ? USUAL_SHEETS : NULL);

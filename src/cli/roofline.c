@@ -26,7 +26,8 @@ static void drawing_cleanup(struct drawing *drawing)
 
 const struct kl_option kl_ceiling_options[] = {
 	{ "ceilings", 0, "FILE",
-	  "Take the ceilings from such a file as\n`kernlight roofline --save` writes" },
+	  "Take the ceilings from such a file as\n`kernlight roofline --save` writes",
+	  .is_input = true },
 	{ "roof", 0, "NAME=RATE,...", "Give ceilings, such as HBM=5300,BF16=1300000" },
 	{ 0 },
 };
@@ -56,7 +57,6 @@ static struct kl_error *read_workload(struct drawing *drawing, const char *direc
 {
 	struct kl_counters_request *request = &drawing->request;
 	KL_SCOPED(kl_study) struct kl_study study = { 0 };
-	KL_TRY(kl_counters_protect(drawing->arguments, directory));
 	KL_TRY(kl_study_open(&study, directory, kl_counters_corrections(request), request->catalog,
 			     &request->logger.log));
 	KL_TRY(kl_roofline_check_study(&study));
@@ -207,7 +207,9 @@ static struct kl_error *draw(const struct kl_arguments *arguments, int *exit_sta
 	KL_TRY(kl_counters_request_init(&drawing.request, arguments));
 	KL_TRY(kl_quantity_count(arguments, "device", 0, &drawing.device));
 	KL_TRY(kl_quantity_count(arguments, "top", 1, &drawing.top_count));
-	KL_TRY(kl_printer_init_with(&printer, arguments, "svg"));
+	KL_TRY(kl_printer_init_with(&printer, arguments, "svg", &kl_kind_svg));
+	if (saved)
+		KL_TRY(kl_output_check(saved, &kl_kind_ceilings));
 	if (input)
 		KL_TRY(kl_is_directory(input) ? read_workload(&drawing, input)
 					      : read_trace(&drawing, input));

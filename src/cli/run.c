@@ -3,6 +3,7 @@
 
 #include "base/cleanup.h"
 #include "cli/child.h"
+#include "cli/files.h"
 #include "cli/guard.h"
 #include "cli/naming.h"
 #include "cli/native.h"
@@ -141,7 +142,7 @@ const struct kl_command kl_command_run = {
 		    "  kernlight run --include-module train,model --max-depth 8 python train.py\n"
 		    "  kernlight run --capture-range step --capture-skip 100 --capture-count 6 "
 		    "python train.py\n",
-	.options = { kl_recording_options, kl_native_options, options },
+	.options = { kl_recording_options, kl_overwrite_options, kl_native_options, options },
 	.min_operands = 1,
 	.max_operands = SIZE_MAX,
 	.stops_at_operand = true,

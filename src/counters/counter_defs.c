@@ -6,6 +6,7 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/output.h"
 #include "base/rocm.h"
 #include "counters/backend.h"
 
@@ -175,7 +176,7 @@ static struct kl_error *write_file(const struct kl_attempt *attempt, const char 
 				   const struct kl_buffer *text)
 {
 	KL_SCOPED(free) char *path = kl_path_join(attempt->directory, name);
-	return path ? kl_file_replace(path, text) : kl_error_nomem();
+	return path ? kl_output_write(path, &kl_kind_plain_text, text) : kl_error_nomem();
 }
 
 // A file in the variable's directory replaces the installed one, so ours is a copy of that with the

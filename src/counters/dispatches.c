@@ -4,6 +4,7 @@
 
 #include "base/csv.h"
 #include "base/file.h"
+#include "base/output.h"
 #include "base/text.h"
 
 const char *const kl_launch_fields[KL_FIELD_COUNT] = {
@@ -113,7 +114,7 @@ struct kl_error *kl_dispatches_write(const struct kl_dispatches *table, const ch
 {
 	KL_SCOPED(kl_output_close) struct kl_output *output = NULL;
 	KL_SCOPED(kl_buffer) struct kl_buffer text = { 0 };
-	KL_TRY(kl_output_open(path, &output));
+	KL_TRY(kl_output_open(path, &kl_kind_plain_text, &output));
 	for (size_t column = 0; column < table->columns.count; column++)
 		if (is_written(table, column)) {
 			kl_csv_add_text(&text, kl_dispatches_name(table, column));
@@ -130,7 +131,7 @@ struct kl_error *kl_dispatches_write(const struct kl_dispatches *table, const ch
 			return kl_error_errno("cannot write %s", path);
 		text.count = 0;
 	}
-	return kl_output_commit(output, false);
+	return kl_output_commit(output);
 }
 
 void kl_dispatches_cleanup(struct kl_dispatches *table)

@@ -134,7 +134,8 @@ struct kl_error *kl_facts_read_system(struct kl_facts *facts, const char *path)
 				 : NULL;
 }
 
-struct kl_error *kl_facts_write(const struct kl_facts *facts, const char *path)
+struct kl_error *kl_facts_write(const struct kl_facts *facts, const struct kl_file_kind *kind,
+				const char *path)
 {
 	KL_SCOPED(kl_buffer) struct kl_buffer text = { 0 };
 	size_t count = facts->texts.count;
@@ -143,7 +144,7 @@ struct kl_error *kl_facts_write(const struct kl_facts *facts, const char *path)
 						 : facts->texts.items[i - count]);
 		kl_buffer_add_byte(&text, i + 1 == count || i + 1 == 2 * count ? '\n' : ',');
 	}
-	return kl_file_replace(path, &text);
+	return kl_output_write(path, kind, &text);
 }
 
 void kl_facts_cleanup(struct kl_facts *facts)

@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "base/output.h"
 #include "base/strings.h"
 
 #define KL_SYSINFO_FILE "sysinfo.csv"
@@ -32,7 +33,8 @@ struct kl_error *kl_facts_read(struct kl_facts *facts, const char *path, const c
 			       const char *wanted);
 struct kl_error *kl_facts_read_system(struct kl_facts *facts, const char *path);
 
-struct kl_error *kl_facts_write(const struct kl_facts *facts, const char *path);
+struct kl_error *kl_facts_write(const struct kl_facts *facts, const struct kl_file_kind *kind,
+				const char *path);
 
 void kl_facts_cleanup(struct kl_facts *facts);
 

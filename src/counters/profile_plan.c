@@ -6,6 +6,7 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/output.h"
 #include "base/rocm.h"
 #include "base/text.h"
 #include "counters/profiler.h"
@@ -226,7 +227,8 @@ static struct kl_error *check_owner(struct kl_profiler *profiler, struct kl_buff
 	KL_SCOPED(kl_buffer) struct kl_buffer earlier = { 0 };
 	KL_TRY(kl_paths_find(&files, directory, "*"));
 	if (!files.count)
-		return kl_file_replace(kl_profiler_path(profiler, KL_PLAN_FILE), plan);
+		return kl_output_write(kl_profiler_path(profiler, KL_PLAN_FILE),
+				       &kl_kind_plain_text, plan);
 	const char *state = NULL;
 	if (!access(kl_profiler_path(profiler, KL_COUNTERS_FILE), F_OK))
 		state = "holds a finished profile";
@@ -239,7 +241,8 @@ static struct kl_error *check_owner(struct kl_profiler *profiler, struct kl_buff
 	// With only sysinfo.csv, no pass is done, so there is nothing that could be mixed up.
 	if (!state && tables.count <= 1 &&
 	    !strncmp(kl_buffer_text(&earlier), "backend: ", strlen("backend: ")))
-		return kl_file_replace(kl_profiler_path(profiler, KL_PLAN_FILE), plan);
+		return kl_output_write(kl_profiler_path(profiler, KL_PLAN_FILE),
+				       &kl_kind_plain_text, plan);
 	if (!state && strcmp(kl_buffer_text(&earlier), kl_buffer_text(plan)) != 0)
 		state = "holds part of a profile with another command or other options";
 	return state ? kl_error_new(
@@ -265,14 +268,14 @@ struct kl_error *kl_profiler_claim(struct kl_profiler *profiler)
 	KL_TRY(check_owner(profiler, &text));
 	if (profiler->plan->begin)
 		KL_TRY(profiler->plan->begin(profiler->collection.log, directory));
-	KL_TRY(kl_facts_write(&profiler->collection.facts,
+	KL_TRY(kl_facts_write(&profiler->collection.facts, &kl_kind_plain_text,
 			      kl_profiler_path(profiler, KL_SYSINFO_FILE)));
 	KL_TRY(kl_directory_make(kl_profiler_path(profiler, "perfmon")));
 	kl_vec_each (pass, &profiler->passes) {
 		text.count = 0;
 		kl_pass_describe(&profiler->collection, profiler->backend, pass, &text);
-		KL_TRY(kl_file_replace(kl_profiler_path(profiler, "perfmon/%s.txt", pass->name),
-				       &text));
+		KL_TRY(kl_output_write(kl_profiler_path(profiler, "perfmon/%s.txt", pass->name),
+				       &kl_kind_plain_text, &text));
 	}
 	return NULL;
 }

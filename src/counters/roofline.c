@@ -98,7 +98,7 @@ struct kl_error *kl_roofline_save(const struct kl_roofline *roofline, int64_t de
 		if (!strcmp(ceiling->origin, "measured"))
 			KL_TRY(kl_facts_set(&facts, name, "%.6g", ceiling->rate));
 	}
-	return kl_facts_write(&facts, path);
+	return kl_facts_write(&facts, &kl_kind_ceilings, path);
 }
 
 struct kl_error *kl_roofline_set(struct kl_roofline *roofline, const char *pairs)

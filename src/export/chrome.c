@@ -159,6 +159,7 @@ static void sample(struct kl_stream *stream, const struct kl_track *track, uint3
 
 const struct kl_format kl_format_chrome = {
 	.name = "chrome",
+	.kind = &kl_kind_chrome,
 	.suffixes = { ".json" },
 	.start = start,
 	.track = add_track,

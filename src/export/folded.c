@@ -68,6 +68,7 @@ static struct kl_error *draw(struct kl_stream *stream, struct kl_flames *flames)
 
 const struct kl_format kl_format_folded = {
 	.name = "folded",
+	.kind = &kl_kind_folded,
 	.suffixes = { ".folded" },
 	.prefers_samples = true,
 	.draw = draw,

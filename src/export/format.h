@@ -6,6 +6,7 @@
 
 #include <pthread.h>
 
+#include "base/file_kind.h"
 #include "export/flames.h"
 
 enum kl_track_kind {
@@ -86,6 +87,7 @@ void kl_stream_cleanup(struct kl_stream *stream);
 struct kl_format {
 	const char *name;
 	const char *suffixes[2];
+	const struct kl_file_kind *kind;
 	bool is_binary;
 
 	// For a flame graph:

@@ -288,6 +288,7 @@ static void add_stack(struct kl_stream *stream, struct kl_profile *profile,
 
 const struct kl_format kl_format_perfetto = {
 	.name = "perfetto",
+	.kind = &kl_kind_perfetto,
 	.suffixes = { ".pftrace", ".perfetto-trace" },
 	.is_binary = true,
 	.start = start,

@@ -178,6 +178,7 @@ static struct kl_error *draw(struct kl_stream *stream, struct kl_flames *flames)
 
 const struct kl_format kl_format_speedscope = {
 	.name = "speedscope",
+	.kind = &kl_kind_speedscope,
 	.suffixes = { ".speedscope.json" },
 	.draw = draw,
 };

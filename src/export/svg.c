@@ -239,6 +239,7 @@ static struct kl_error *draw(struct kl_stream *stream, struct kl_flames *flames)
 
 const struct kl_format kl_format_svg = {
 	.name = "svg",
+	.kind = &kl_kind_svg,
 	.suffixes = { ".svg" },
 	.draw = draw,
 };

@@ -27,7 +27,7 @@ static struct kl_error *add_paths(struct kl_paths *paths, const char *path, cons
 	KL_TRY(kl_paths_find(&files, path, "*"));
 	size_t before = paths->count;
 	kl_vec_each (file, &files)
-		if (kl_patterns_match("*.rpd *.rpd.gz *.json *.json.gz *.db *.db.gz", *file) &&
+		if (kl_patterns_match(KL_JOB_FILES, *file) &&
 		    !(ignored && kl_is_same_file(*file, ignored)))
 			KL_TRY(kl_paths_add(paths, "%s", *file));
 	return paths->count > before ? NULL

@@ -5,6 +5,9 @@
 #include "analyze/job.h"
 #include "base/paths.h"
 
+// The files of a folder that are read as traces.
+#define KL_JOB_FILES "*.rpd *.rpd.gz *.json *.json.gz *.db *.db.gz"
+
 // A directory that is no workload.
 bool kl_is_folder(const char *path);
 

@@ -5,8 +5,8 @@
 #include "base/paths.h"
 #include "import/part.h"
 
-// Joins the inputs, whose times stay as they are. `output` may be one of them; a file that is there
-// becomes OUTPUT.old.
+// Joins the inputs, whose times stay as they are. A trace that is at `output` becomes
+// OUTPUT.old.
 struct kl_error *kl_import(const char *const *inputs, size_t count, const char *output);
 
 // The same for the traces of a job, and folders of them. Each clock becomes a node, and is aligned

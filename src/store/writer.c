@@ -9,10 +9,12 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/output.h"
 #include "base/strings.h"
 #include "base/text.h"
 #include "store/btree.h"
 #include "store/outliner.h"
+#include "store/reader.h"
 #include "store/sqlite.h"
 
 enum {
@@ -110,6 +112,23 @@ static struct kl_error *write_schema(struct kl_writer *writer)
 	return NULL;
 }
 
+// A database that cannot be read may be a damaged trace, and is kept as one.
+static bool may_be_trace(const char *path)
+{
+	KL_SCOPED(kl_store_close) struct kl_store *store = NULL;
+	int64_t table_count = 1;
+	kl_error_destroy(
+		kl_store_open_any(path, &store)
+			?: kl_store_integers(
+				   store,
+				   "SELECT count(*) FROM sqlite_master WHERE name GLOB 'rocpd_*'",
+				   1, &table_count));
+	return table_count;
+}
+
+const struct kl_file_kind kl_kind_trace = { "a trace", "^SQLite format 3", .confirm = may_be_trace,
+					    .is_trace = true };
+
 struct kl_error *kl_writer_open(const char *path, struct kl_writer **ret)
 {
 	KL_SCOPED(kl_writer_close) struct kl_writer *writer = calloc(1, sizeof(*writer));
@@ -122,7 +141,7 @@ struct kl_error *kl_writer_open(const char *path, struct kl_writer **ret)
 	writer->block_end_ns = INT64_MIN;
 	writer->outliner.writer = writer;
 
-	KL_TRY(kl_output_open(path, &writer->output));
+	KL_TRY(kl_output_open(path, &kl_kind_trace, &writer->output));
 	struct kl_error *err = write_schema(writer);
 	if (err)
 		return kl_error_wrap(err, "cannot write %s", path);
@@ -374,7 +393,7 @@ struct kl_error *kl_writer_finish(struct kl_writer *writer)
 	}
 	if (err)
 		return kl_error_wrap(err, "cannot complete %s", writer->path);
-	return kl_output_commit(writer->output, true);
+	return kl_output_commit(writer->output);
 }
 
 const char *kl_writer_other_name(const struct kl_writer *writer)

@@ -4,11 +4,14 @@
 #define KL_STORE_WRITER_H
 
 #include "base/error.h"
+#include "base/file_kind.h"
 #include "base/value.h"
 #include "store/schema.h"
 
 // The id of "" in both string tables.
 #define KL_EMPTY_STRING 1
+
+extern const struct kl_file_kind kl_kind_trace;
 
 struct kl_writer;
 
@@ -61,7 +64,7 @@ int64_t kl_writer_size_bytes(const struct kl_writer *writer);
 void kl_writer_fail(struct kl_writer *writer, struct kl_error *err);
 bool kl_writer_failed(const struct kl_writer *writer);
 
-// Completes the file and renames it into place. A file already there becomes PATH.old.
+// Completes the file and renames it into place. A trace already there becomes PATH.old.
 struct kl_error *kl_writer_finish(struct kl_writer *writer);
 
 // Where the file is if another run took its name meanwhile; otherwise NULL.

@@ -2,26 +2,36 @@
 #include <errno.h>
 #include <sys/wait.h>
 
+#include "base/output.h"
 #include "support.h"
 
-static struct kl_output *start_output(const char *path, const char *text)
+static const struct kl_file_kind kept = { "a word", "^[a-z]+$", .is_trace = true };
+
+static struct kl_output *start_as(const struct kl_file_kind *kind, const char *path,
+				  const char *text)
 {
 	struct kl_output *output = NULL;
-	assert_ok(kl_output_open(path, &output));
+	assert_ok(kl_output_open(path, kind, &output));
 	assert_true(kl_write_all(kl_output_fd(output), text, strlen(text), -1));
 	return output;
 }
 
+static struct kl_output *start_output(const char *path, const char *text)
+{
+	return start_as(&kept, path, text);
+}
+
 static void replace(const char *path, const char *text, bool keep_old)
 {
-	KL_SCOPED(kl_output_close) struct kl_output *output = start_output(path, text);
-	assert_ok(kl_output_commit(output, keep_old));
+	KL_SCOPED(kl_output_close)
+	struct kl_output *output = start_as(keep_old ? &kept : &kl_kind_plain_text, path, text);
+	assert_ok(kl_output_commit(output));
 }
 
 static struct kl_error *try_path(const char *path)
 {
 	KL_SCOPED(kl_output_close) struct kl_output *output = NULL;
-	return kl_output_open(path, &output);
+	return kl_output_open(path, &kept, &output);
 }
 
 static void reads_and_writes_are_whole_or_fail(KL_UNUSED void **state)
@@ -47,12 +57,12 @@ static void a_file_appears_when_it_is_committed(KL_UNUSED void **state)
 	KL_SCOPED(kl_output_close) struct kl_output *output = start_output("out", "new");
 	assert_int_equal(access("out", F_OK), -1);
 	assert_true(fcntl(kl_output_fd(output), F_GETFD) & FD_CLOEXEC);
-	assert_ok(kl_output_commit(output, true));
+	assert_ok(kl_output_commit(output));
 	assert_string_equal(listing(), "out");
 	assert_string_equal(file_text("out"), "new");
 }
 
-static void the_old_file_is_kept_on_request(KL_UNUSED void **state)
+static void old_traces_are_kept(KL_UNUSED void **state)
 {
 	write_file("out", "first");
 	replace("out", "second", false);
@@ -62,7 +72,8 @@ static void the_old_file_is_kept_on_request(KL_UNUSED void **state)
 	replace("out", "fourth", true);
 	assert_string_equal(file_text("out.old"), "third");
 	assert_string_equal(file_text("out"), "fourth");
-	assert_string_equal(listing(), "out out.old");
+	assert_string_equal(file_text("out.old.1"), "second");
+	assert_string_equal(listing(), "out out.old out.old.1");
 }
 
 static void an_abandoned_output_changes_nothing(KL_UNUSED void **state)
@@ -87,7 +98,7 @@ static void a_killed_writer_leaves_nothing(KL_UNUSED void **state)
 	pid_t child = fork();
 	if (!child) {
 		struct kl_output *output;
-		_exit(kl_output_open("out", &output) || raise(SIGKILL));
+		_exit(kl_output_open("out", &kept, &output) || raise(SIGKILL));
 	}
 	int status;
 	assert_int_equal(waitpid(child, &status, 0), child);
@@ -108,23 +119,29 @@ static void a_change_of_directory_does_not_move_the_file(KL_UNUSED void **state)
 {
 	KL_SCOPED(kl_output_close) struct kl_output *output = start_output("out", "new");
 	assert_int_equal(mkdir("elsewhere", 0777) || chdir("elsewhere"), 0);
-	assert_ok(kl_output_commit(output, true));
+	assert_ok(kl_output_commit(output));
 	assert_string_equal(listing(), "");
 	assert_string_equal(file_text("../out"), "new");
 }
 
 static void a_result_that_cannot_be_put_in_place_is_kept(KL_UNUSED void **state)
 {
-	write_file("out", "old");
-	struct kl_output *output = start_output("out", "new");
+	// The name leaves no room for a number, and an older file turns up only after the check.
+	char path[NAME_MAX - 3] = "", old[NAME_MAX + 1];
+	memset(path, 'n', sizeof(path) - 1);
+	snprintf(old, sizeof(old), "%s.old", path);
+	write_file(path, "old");
+	struct kl_output *output = start_output(path, "new");
 	const char *name = NULL;
 	assert_ok(kl_output_name(output, &name));
 	KL_SCOPED(free) char *temporary = strdup(name);
-	assert_int_equal(mkdir("out.old", 0777), 0);
-	assert_fails(kl_output_commit(output, true), temporary);
+	write_file(old, "older");
+	assert_fails(kl_output_commit(output), temporary);
 	kl_output_close(output);
 	assert_string_equal(file_text(temporary), "new");
-	assert_string_equal(file_text("out"), "old");
+	assert_string_equal(file_text(path), "old");
+	assert_string_equal(file_text(old), "older");
+	assert_fails(try_path(path), "File name too long");
 }
 
 static void bad_paths_are_refused_with_a_remedy(KL_UNUSED void **state)
@@ -149,7 +166,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		scratch_test(reads_and_writes_are_whole_or_fail),
 		scratch_test(a_file_appears_when_it_is_committed),
-		scratch_test(the_old_file_is_kept_on_request),
+		scratch_test(old_traces_are_kept),
 		scratch_test(an_abandoned_output_changes_nothing),
 		scratch_test(a_killed_writer_leaves_nothing),
 		scratch_test(a_link_is_written_through),

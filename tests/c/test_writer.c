@@ -192,17 +192,21 @@ static void sqlite_can_append_to_a_trace(KL_UNUSED void **state)
 		"50001-100000");
 }
 
+// It passes for a damaged trace.
+#define PREVIOUS "SQLite format 3, and no more"
+
 static void the_previous_trace_becomes_old(KL_UNUSED void **state)
 {
-	write_file("trace.rpd", "previous");
+	write_file("trace.rpd", PREVIOUS);
 	write_file("trace.rpd.old", "oldest");
 	struct kl_writer *writer = open_writer();
 	add_calls(writer, 20000);
-	assert_string_equal(file_text("trace.rpd"), "previous");
+	assert_string_equal(file_text("trace.rpd"), PREVIOUS);
 	assert_string_equal(file_text("trace.rpd.old"), "oldest");
 	sqlite3_close(finish(writer));
-	assert_string_equal(file_text("trace.rpd.old"), "previous");
-	assert_string_equal(listing(), "trace.rpd trace.rpd.old");
+	assert_string_equal(file_text("trace.rpd.old"), PREVIOUS);
+	assert_string_equal(file_text("trace.rpd.old.1"), "oldest");
+	assert_string_equal(listing(), "trace.rpd trace.rpd.old trace.rpd.old.1");
 }
 
 static void an_abandoned_or_failed_trace_leaves_nothing(KL_UNUSED void **state)
@@ -250,7 +254,7 @@ static void write_under_every_limit(const char *names_before)
 		assert_fails(err, "File too large; raise the limit with ulimit -f");
 		assert_string_equal(listing(), names_before);
 		if (*names_before) {
-			assert_string_equal(file_text("trace.rpd"), "previous");
+			assert_string_equal(file_text("trace.rpd"), PREVIOUS);
 			assert_string_equal(file_text("trace.rpd.old"), "oldest");
 		}
 	}
@@ -266,7 +270,7 @@ static void a_failed_write_leaves_no_file(KL_UNUSED void **state)
 
 static void a_failed_write_damages_no_file(KL_UNUSED void **state)
 {
-	write_file("trace.rpd", "previous");
+	write_file("trace.rpd", PREVIOUS);
 	write_file("trace.rpd.old", "oldest");
 	write_under_every_limit("trace.rpd trace.rpd.old");
 }

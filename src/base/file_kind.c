@@ -1,0 +1,90 @@
+// Where a format is also used by other programs, a pattern knows kernlight's own way to begin it: a
+// PyTorch trace is Chrome's JSON too, but unlike an export it cannot be made again.
+#include "base/file_kind.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <regex.h>
+#include <string.h>
+
+#include "base/cleanup.h"
+
+enum {
+	HEAD_BYTES = 4096
+};
+
+#define CONTROL "\177"
+#define LINE "[^\n" CONTROL "]*"
+// No binary data, and no script that names its interpreter.
+#define PLAIN_TEXT "^(#[^!" CONTROL "]|[^#" CONTROL "])[^" CONTROL "]*$"
+
+// A report's text has no signature. It begins with a summary, with advice, or with a table, whose
+// headings are words with two spaces or more between them.
+#define DURATION "[0-9][0-9.,]* (ns|us|ms|s|min|h)"
+#define HEADING "[A-Za-z][A-Za-z0-9_/%]*( [A-Za-z0-9_/%]+)?"
+#define TABLE "(" LINE "\n){0,2} *" HEADING "(  +" HEADING ")+ *\n"
+#define SUMMARY "(" LINE "\n){1,2}" DURATION "[,\n]|" LINE ": [0-9,]+ dispatch(es)? of "
+#define ADVICE " *" DURATION "  |No rule found |Advice is about |advice:\n"
+#define REPORT "^(" TABLE "|" SUMMARY "|" ADVICE "|a is " LINE "|Roofline of |Memory chart)"
+
+#define TABLE_CSV "^[a-z][a-z0-9_]*(,[a-z][a-z0-9_]*)+\r?\n"
+
+const struct kl_file_kind kl_kind_plain_text = { "plain text", PLAIN_TEXT };
+const struct kl_file_kind kl_kind_report = { "a text report", REPORT };
+const struct kl_file_kind kl_kind_query_text = { "a text report", REPORT, ".txt" };
+const struct kl_file_kind kl_kind_table_csv = { "a table in CSV", TABLE_CSV };
+const struct kl_file_kind kl_kind_query_csv = { "a table in CSV", TABLE_CSV, ".csv" };
+const struct kl_file_kind kl_kind_table_json = { "a table in JSON", "^\\[(]\n$|\n\\{\")" };
+const struct kl_file_kind kl_kind_workbook = { "a workbook of kernlight's",
+					       "^PK" CONTROL ".{27}xl/worksheets/sheet1\\.xml" };
+const struct kl_file_kind kl_kind_page = { "an HTML report",
+					   "^<!doctype html>\n" LINE
+					   "\n<meta http-equiv=\"Content-Security-Policy\"" };
+const struct kl_file_kind kl_kind_svg = { "a picture of kernlight's",
+					  "^(<\\?xml" LINE "\n)?<svg xmlns=\"" LINE
+					  "(\n<style>\ntext \\{|font-size=\"13\")" };
+const struct kl_file_kind kl_kind_perfetto = { "a Perfetto trace", "^\n.{0,8}" CONTROL };
+// The second form is that of rpd2tracing.py.
+const struct kl_file_kind kl_kind_chrome = {
+	"an export in Chrome's JSON",
+	"^(\\{\"displayTimeUnit\":\"ns\",\"traceEvents\":|(\\{ *\"traceEvents\": *)?\\[ *\\{})"
+};
+const struct kl_file_kind kl_kind_speedscope = { "an export for speedscope",
+						 "^\\{" LINE "\"exporter\":\"kernlight\"" };
+// One stack can be longer than all that is read.
+const struct kl_file_kind kl_kind_folded = { "a list of folded stacks",
+					     "^((" LINE "[^=:\n] [0-9]+\n)+" LINE
+					     "|[^;\n]*;[^ \n]" LINE ";" LINE ")$" };
+const struct kl_file_kind kl_kind_parquet = { "a Parquet table", "^PAR1" };
+const struct kl_file_kind kl_kind_readings = { "a log of power readings",
+					       "^" LINE ",(unix_time_ns|timestamp)\r?\n" };
+const struct kl_file_kind kl_kind_ceilings = { "a file of ceilings", "^device," };
+
+static bool matches(const char *pattern, const char *text)
+{
+	regex_t expression;
+	if (regcomp(&expression, pattern, REG_EXTENDED | REG_NOSUB))
+		return false;
+	bool is_match = !regexec(&expression, text, 0, NULL, 0);
+	regfree(&expression);
+	return is_match;
+}
+
+bool kl_file_is_of_kind(const char *path, const struct kl_file_kind *kind)
+{
+	char head[HEAD_BYTES + 1];
+	KL_SCOPED(close) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	ssize_t length = fd < 0 ? -1 : TEMP_FAILURE_RETRY(read(fd, head, HEAD_BYTES));
+	if (length <= 0)
+		return !length;
+	head[length] = 0;
+	for (char *at = head; at < head + length; at++)
+		if (*at & 0x80)
+			*at = '?';
+		else if (*at < ' ' && *at != '\t' && *at != '\r' && *at != '\n')
+			*at = *CONTROL;
+	if (matches(kind->pattern, head))
+		return !kind->confirm || kind->confirm(path);
+	const char *suffix = strrchr(path, '.');
+	return kind->suffix && suffix && !strcmp(suffix, kind->suffix) && matches(PLAIN_TEXT, head);
+}
