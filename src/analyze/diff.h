@@ -4,6 +4,7 @@
 
 #include "analyze/rows.h"
 #include "analyze/trace.h"
+#include "base/paths.h"
 
 enum kl_aspect {
 	KL_ASPECT_TOTAL,
@@ -18,6 +19,8 @@ enum kl_aspect {
 
 extern const char *const kl_aspects[KL_ASPECT_COUNT];
 
+#define KL_DIFF_RUN_TIME "run time"
+#define KL_DIFF_MEAN_STEP "mean step"
 #define KL_DIFF_KERNEL_TIME "kernel time"
 #define KL_DIFF_NODE "the whole node"
 #define KL_DIFF_USUAL_NOISE_PERCENT 2
@@ -29,10 +32,19 @@ enum {
 // What one trace has of an item.
 struct kl_diff_side {
 	int64_t calls, total_ns, self_ns;
-	double error; // Of an energy.
+	double error;	    // Of an energy.
+	double overhead_ns; // An estimate of what recording added to the total.
+	bool is_short;	    // The total may lack a part, as that of an energy with gaps does.
 	// The calls on the timeline, and their times in consecutive batches.
 	int64_t timed_count, batched_count;
 	double batch_ns[KL_DIFF_BATCHES], batch_counts[KL_DIFF_BATCHES];
+};
+
+// What the times of a row are for.
+enum kl_diff_basis {
+	KL_PER_RUN,
+	KL_PER_STEP, // Of one rank, from the start of its first step to the end of its last.
+	KL_PER_RANK,
 };
 
 struct kl_diff_item {
@@ -40,9 +52,25 @@ struct kl_diff_item {
 	const char *name, *file; // The end of a function's path.
 	bool is_librarys, is_on_device;
 	struct kl_diff_side sides[2];
-	// Set by kl_diff_judge:
+	struct kl_diff_side stepped[2]; // The part of each that lies within the run's steps.
+	// Set by kl_diff_judge, which also puts the sides on this basis:
+	enum kl_diff_basis basis;
+	int64_t overhead_ns; // The most that the two overheads may have added to the change.
 	int64_t change_ns, noise_ns;
-	bool is_changed, is_unsure; // The second is a large change within larger noise.
+	// The second is a large change within larger noise, or one that the runs cannot show.
+	bool is_changed, is_unsure;
+};
+
+// What decides whether, and how, two runs can be compared.
+struct kl_diff_run {
+	char outcome[128]; // Empty if it is unknown.
+	bool has_failed, was_paused;
+	int64_t rank_count, dropped_count;
+	int64_t run_ns, overhead_ns;
+	char step_name[256];
+	int64_t step_count,
+		process_count; // The first is summed over the processes that have steps.
+	bool has_named_steps;
 };
 
 // It starts zeroed, but for the aspects.
@@ -50,12 +78,31 @@ struct kl_diff {
 	unsigned aspects; // A bit for each that is wanted.
 	struct kl_strings keys;
 	KL_VEC(struct kl_diff_item) items;
-	int64_t kernel_ns, run_ns; // Of the first trace.
-	double host_percent;	   // The larger growth, of the run and of its mean step.
+	struct kl_diff_run runs[2];
+	int64_t kernel_ns; // Of the first trace.
+	// Set by kl_diff_judge:
+	enum kl_diff_basis basis;
+	double host_percent;	    // The larger growth, of the run and of its mean step.
+	bool is_hidden_by_overhead; // A verdict is unsure for that reason alone.
 };
 
 // Side 0 is the old trace, and 1 the new. The trace is not needed afterwards.
 struct kl_error *kl_diff_add(struct kl_diff *diff, struct kl_trace *trace, int side);
+
+// Reads all of a run but its steps.
+struct kl_error *kl_diff_read_run(struct kl_trace *trace, struct kl_diff_run *ret);
+
+// Chooses the basis, and puts each item on it.
+void kl_diff_equalise(struct kl_diff *diff);
+
+// How many steps or ranks a side's totals are divided by.
+double kl_diff_divisor(const struct kl_diff *diff, enum kl_diff_basis basis, int side);
+
+// Whether a difference between the runs themselves could explain the item's change.
+bool kl_diff_is_doubtful(const struct kl_diff *diff, const struct kl_diff_item *item);
+
+// Adds a sentence for each way in which the runs differ, once they are judged.
+struct kl_error *kl_diff_add_notes(const struct kl_diff *diff, struct kl_paths *notes);
 
 // Finds each item's change and noise, which is at least this percentage. Keeps those with a wanted
 // aspect and name, in order of aspect, with the largest change that is not noise first.

@@ -15,6 +15,9 @@
 #define DEVICE_NOISE 0.05
 #define HOST_NOISE 0.2
 
+// A trace's estimate of its overhead is right to within this factor.
+#define OVERHEAD_MARGIN 2
+
 // Divides a side's total among `count` batches, by their mean times.
 static bool divide(const struct kl_diff_side *side, size_t count, double *ret_ns)
 {
@@ -105,8 +108,45 @@ static double sum_category_noise(struct kl_diff *diff)
 	return sqrt(squares);
 }
 
+static int direction(int64_t change_ns, int64_t noise_ns)
+{
+	return (change_ns > noise_ns) - (change_ns < -noise_ns);
+}
+
+// A change must outlast the most that overhead may have added. A sameness must outlast the
+// estimate.
+static bool depends_on_overhead(struct kl_diff_item *item)
+{
+	double more_ns = item->sides[1].overhead_ns - item->sides[0].overhead_ns;
+	item->overhead_ns = llround(fmax(fmin(more_ns * OVERHEAD_MARGIN, 0x1p61), -0x1p61));
+	int seen = direction(item->change_ns, item->noise_ns);
+	int64_t rest_ns =
+		kl_difference_ns(item->change_ns, item->overhead_ns / (seen ? 1 : OVERHEAD_MARGIN));
+	return seen != direction(rest_ns, item->noise_ns);
+}
+
+// What the item is a part of in the first trace, on its own basis; or 0.
+static double whole_ns(const struct kl_diff *diff, const struct kl_diff_item *item)
+{
+	bool is_part_of_host =
+		item->aspect == KL_ASPECT_REGION || item->aspect == KL_ASPECT_FUNCTION;
+	const struct kl_diff_run *run = diff->runs;
+	if (item->is_on_device)
+		return (double)diff->kernel_ns / kl_diff_divisor(diff, item->basis, 0);
+	int64_t step_count =
+		item->basis == KL_PER_STEP ? run->step_count / KL_MAX(run->process_count, 1) : 1;
+	return is_part_of_host ? (double)run->run_ns / (double)KL_MAX(step_count, 1) : 0;
+}
+
+// The least that the item can have grown by.
+static int64_t sure_growth_ns(const struct kl_diff_item *item)
+{
+	return kl_difference_ns(item->change_ns, KL_MAX(item->overhead_ns, 0));
+}
+
 struct kl_error *kl_diff_judge(struct kl_diff *diff, double min_noise_percent, const char *name)
 {
+	kl_diff_equalise(diff);
 	double of_categories_ns = sum_category_noise(diff);
 	size_t kept = 0;
 	kl_vec_each (item, &diff->items) {
@@ -122,15 +162,28 @@ struct kl_error *kl_diff_judge(struct kl_diff *diff, double min_noise_percent, c
 				    item->sides[0].calls == item->sides[1].calls;
 		item->is_unsure =
 			!item->is_changed && llabs(item->change_ns) > item->sides[0].total_ns / 4;
-		if (item->aspect == KL_ASPECT_TOTAL && !item->is_on_device && is_in_both(item))
-			diff->host_percent =
-				fmax(diff->host_percent,
-				     kl_percent(item->change_ns, item->sides[0].total_ns).real);
+		bool is_doubtful = kl_diff_is_doubtful(diff, item),
+		     is_hidden = is_in_both(item) && depends_on_overhead(item);
+		if ((is_doubtful && item->is_changed) || is_hidden) {
+			item->is_unsure = true;
+			item->is_changed = false;
+		}
+		if (item->aspect == KL_ASPECT_TOTAL && !item->is_on_device && is_in_both(item) &&
+		    !is_doubtful)
+			diff->host_percent = fmax(
+				diff->host_percent,
+				kl_percent(sure_growth_ns(item), item->sides[0].total_ns).real);
 		// A mark has no totals.
 		if (diff->aspects >> item->aspect & 1 &&
 		    (item->sides[0].calls || item->sides[1].calls) &&
-		    kl_name_matches(name, item->name))
+		    kl_name_matches(name, item->name)) {
+			// Of the many small functions, some always differ in their calls.
+			diff->is_hidden_by_overhead |=
+				is_hidden &&
+				(item->aspect != KL_ASPECT_FUNCTION ||
+				 (double)llabs(item->overhead_ns) > whole_ns(diff, item) / 100);
 			diff->items.items[kept++] = *item;
+		}
 	}
 	diff->items.count = kept;
 	return kl_error_unless(kl_vec_sort(&diff->items, is_item_before));
@@ -145,42 +198,52 @@ bool kl_diff_is_regression(const struct kl_diff *diff, const struct kl_diff_item
 	if (is_part_of_host && diff->aspects >> KL_ASPECT_TOTAL & 1 &&
 	    diff->host_percent <= percent)
 		return false;
-	int64_t whole_ns = item->is_on_device ? diff->kernel_ns
-			   : is_part_of_host  ? diff->run_ns
-					      : 0;
+	double growth_ns = (double)sure_growth_ns(item);
 	return is_in_both(item) && item->is_changed && !item->is_librarys &&
-	       item->change_ns > whole_ns / 100 &&
-	       (double)item->change_ns * 100 > (double)item->sides[0].total_ns * percent;
+	       growth_ns > whole_ns(diff, item) / 100 &&
+	       growth_ns * 100 > (double)item->sides[0].total_ns * percent;
 }
 
 int64_t kl_diff_replacement_ns(const struct kl_diff *diff, enum kl_aspect aspect, double percent)
 {
 	int64_t gone_ns = 0, new_ns = 0;
 	kl_vec_each (item, &diff->items)
-		if (item->aspect == aspect && item->is_on_device && !is_in_both(item)) {
+		if (item->aspect == aspect && item->is_on_device && !is_in_both(item) &&
+		    item->basis == diff->basis && !(item->is_unsure && item->change_ns > 0)) {
 			gone_ns = kl_sum_ns(gone_ns, item->sides[0].total_ns);
 			new_ns = kl_sum_ns(new_ns, item->sides[1].total_ns);
 		}
 	int64_t change_ns = new_ns - gone_ns;
-	double limit_ns = (double)(gone_ns ?: diff->kernel_ns) *
+	double kernel_ns = (double)diff->kernel_ns / kl_diff_divisor(diff, diff->basis, 0),
+	       limit_ns = (gone_ns ? (double)gone_ns : kernel_ns) *
 			  fmax(percent / 100, gone_ns ? DEVICE_NOISE : 0);
-	return (double)change_ns > limit_ns && change_ns > diff->kernel_ns / 100 ? change_ns : 0;
+	return (double)change_ns > fmax(limit_ns, kernel_ns / 100) ? change_ns : 0;
 }
 
 const struct kl_column kl_diff_columns[] = {
-	{ "by", KL_UNIT_PLAIN },	{ "name", KL_UNIT_NAME },
-	{ "file", KL_UNIT_PATH },	{ "a_calls", KL_UNIT_COUNT },
-	{ "b_calls", KL_UNIT_COUNT },	{ "a_ns", KL_UNIT_NS },
-	{ "b_ns", KL_UNIT_NS },		{ "change_ns", KL_UNIT_NS },
-	{ "percent", KL_UNIT_PERCENT }, { "noise_ns", KL_UNIT_NS },
-	{ "verdict", KL_UNIT_PLAIN },	{ "self_change_ns", KL_UNIT_NS },
-	{ "a_joules", KL_UNIT_JOULES }, { "b_joules", KL_UNIT_JOULES },
-	{ "noise_j", KL_UNIT_JOULES },	{ 0 },
+	{ "by", KL_UNIT_PLAIN },
+	{ "name", KL_UNIT_NAME },
+	{ "file", KL_UNIT_PATH },
+	{ "a_calls", KL_UNIT_COUNT },
+	{ "b_calls", KL_UNIT_COUNT },
+	{ "a_ns", KL_UNIT_NS },
+	{ "b_ns", KL_UNIT_NS },
+	{ "change_ns", KL_UNIT_NS },
+	{ "percent", KL_UNIT_PERCENT },
+	{ "noise_ns", KL_UNIT_NS },
+	{ "verdict", KL_UNIT_PLAIN },
+	{ "self_change_ns", KL_UNIT_NS },
+	{ "a_joules", KL_UNIT_JOULES },
+	{ "b_joules", KL_UNIT_JOULES },
+	{ "noise_j", KL_UNIT_JOULES },
+	{ "per", KL_UNIT_PLAIN },
+	{ 0 },
 };
 
 struct kl_error *kl_diff_add_row(const struct kl_diff_item *item, struct kl_sink *sink)
 {
 	const struct kl_diff_side *a = &item->sides[0], *b = &item->sides[1];
+	static const char *const bases[] = { "run", "step", "rank" };
 	const char *verdict = item->is_unsure	    ? "unsure"
 			      : !item->is_changed   ? "same"
 			      : item->change_ns > 0 ? "slower"
@@ -200,5 +263,6 @@ struct kl_error *kl_diff_add_row(const struct kl_diff_item *item, struct kl_sink
 				  : kl_null(),
 			  TIME(item->noise_ns), kl_text(verdict), TIME(b->self_ns - a->self_ns),
 			  a->calls ? JOULES(a->total_ns) : kl_null(),
-			  b->calls ? JOULES(b->total_ns) : kl_null(), JOULES(item->noise_ns));
+			  b->calls ? JOULES(b->total_ns) : kl_null(), JOULES(item->noise_ns),
+			  kl_text(bases[item->basis]));
 }

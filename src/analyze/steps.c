@@ -248,6 +248,8 @@ struct kl_error *kl_steps_find(struct kl_steps *steps, const struct kl_work *wor
 	if (!callee)
 		return work->ops.count ? collect_kernels(steps, work) : NULL;
 	KL_TRY(collect_calls(steps, &work->host, callee));
+	steps->is_named =
+		wanted || is_named_like_a_step(kl_trace_text(work->trace, steps->name).bytes);
 	kl_vec_each (op, &work->ops) {
 		const struct kl_call *call = kl_work_call(work, op);
 		struct kl_step *step =

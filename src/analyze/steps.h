@@ -14,6 +14,7 @@ struct kl_step {
 
 struct kl_steps {
 	uint32_t name; // A text: of the region or function, or of the kernel that begins each.
+	bool is_named; // Its name or the user says that it is a step; otherwise that is a guess.
 	KL_VEC(struct kl_step)
 	all; // In order of process and time. Each process has one thread here.
 };

@@ -83,6 +83,13 @@ static inline struct kl_value kl_trace_text(const struct kl_trace *trace, uint32
 	return kl_text_n(string->text, string->length);
 }
 
+// Takes the metadata's `outcome`.
+static inline bool kl_outcome_is_failure(const char *outcome)
+{
+	return kl_starts_with(outcome, "signal ") ||
+	       (kl_starts_with(outcome, "exit status ") && strcmp(outcome, "exit status 0") != 0);
+}
+
 // A file can hold any numbers. These keep sums and spans of them between 0 and INT64_MAX.
 static inline int64_t kl_sum_ns(int64_t a_ns, int64_t b_ns)
 {

@@ -45,6 +45,30 @@ static struct kl_error *add_trace(struct kl_diff *diff, const struct kl_reading 
 	return kl_diff_add(diff, trace, side);
 }
 
+// The column is of use only if the runs differ.
+static const char *per(const struct kl_diff *diff)
+{
+	return diff->basis == KL_PER_RUN ? "" : " per";
+}
+
+// Above the tables of the overview; with a screen of NULL, on standard error.
+static struct kl_error *print_notes(const struct kl_diff *diff, struct kl_screen *screen)
+{
+	KL_SCOPED(kl_paths) struct kl_paths notes = { 0 };
+	KL_SCOPED(kl_buffer) struct kl_buffer line = { 0 };
+	KL_TRY(kl_diff_add_notes(diff, &notes));
+	kl_vec_each (note, &notes) {
+		line.count = 0;
+		kl_text_add_printable(&line, *note, strlen(*note));
+		if (screen)
+			kl_screen_add_paragraph(screen, KL_STYLE_WARNING, "", 2,
+						kl_buffer_text(&line), 2);
+		else
+			kl_print_error(kl_error_new(KL_ERR_FORMAT, "%s", *note));
+	}
+	return kl_error_unless(!line.failed);
+}
+
 // The totals, and the largest changes of one other aspect.
 static struct kl_error *print_changes(const struct kl_diff *diff, enum kl_aspect aspect,
 				      struct kl_screen *screen, size_t max_rows)
@@ -55,10 +79,11 @@ static struct kl_error *print_changes(const struct kl_diff *diff, enum kl_aspect
 							     "Energy" };
 	KL_SCOPED(kl_grid) struct kl_grid grid = { 0 };
 	KL_SCOPED(kl_buffer) struct kl_buffer title = { 0 };
-	const char *layout =
-		aspect == KL_ASPECT_FUNCTION ? "name " FIGURES " file" : "name " FIGURES;
-	KL_TRY(kl_grid_init(&grid, kl_diff_columns,
-			    aspect == KL_ASPECT_ENERGY ? "name " JOULES : layout, max_rows));
+	char layout[128];
+	snprintf(layout, sizeof(layout), "name %s%s%s",
+		 aspect == KL_ASPECT_ENERGY ? JOULES : FIGURES, per(diff),
+		 aspect == KL_ASPECT_FUNCTION ? " file" : "");
+	KL_TRY(kl_grid_init(&grid, kl_diff_columns, layout, max_rows));
 	bool shows_all = aspect == KL_ASPECT_TOTAL || aspect == KL_ASPECT_ENERGY;
 	size_t count = 0;
 	kl_vec_each (item, &diff->items) {
@@ -90,6 +115,7 @@ static struct kl_error *print_overview(const struct kl_diff *diff, char *const *
 		kl_text_add_printable(&line, paths[side], strlen(paths[side]));
 	}
 	kl_screen_add_paragraph(screen, KL_STYLE_PLAIN, "", 2, kl_buffer_text(&line), 2);
+	KL_TRY(print_notes(diff, screen));
 	bool has_energy = diff->items.count && kl_vec_last(&diff->items).aspect == KL_ASPECT_ENERGY;
 	size_t rows =
 		printer->limit == SIZE_MAX ? (size_t)OVERVIEW_ROWS - has_energy : printer->limit;
@@ -101,13 +127,14 @@ static struct kl_error *print_overview(const struct kl_diff *diff, char *const *
 
 static struct kl_error *print_rows(const struct kl_diff *diff, struct kl_printer *printer)
 {
-	const char *layout = FIGURES " a_calls b_calls name file";
-	if (diff->aspects == 1U << KL_ASPECT_ENERGY)
-		layout = JOULES " name";
-	else if (diff->aspects & (diff->aspects - 1))
-		layout = diff->aspects >> KL_ASPECT_ENERGY
-				 ? FIGURES " a_calls b_calls a_joules b_joules by name file"
-				 : FIGURES " a_calls b_calls by name file";
+	bool is_energy = diff->aspects == 1U << KL_ASPECT_ENERGY,
+	     has_several = diff->aspects & (diff->aspects - 1);
+	char layout[192];
+	snprintf(layout, sizeof(layout), "%s%s%s%s%s name%s", is_energy ? JOULES : FIGURES,
+		 per(diff), is_energy ? "" : " a_calls b_calls",
+		 has_several && diff->aspects >> KL_ASPECT_ENERGY ? " a_joules b_joules" : "",
+		 has_several ? " by" : "", is_energy ? "" : " file");
+	KL_TRY(print_notes(diff, NULL));
 	printer->title = "diff";
 	KL_TRY(kl_printer_start(printer, kl_diff_columns, layout));
 	kl_vec_each (item, &diff->items)
@@ -118,6 +145,12 @@ static struct kl_error *print_rows(const struct kl_diff *diff, struct kl_printer
 static struct kl_error *check_gate(const struct kl_diff *diff, double percent)
 {
 	KL_SCOPED(kl_buffer) struct kl_buffer names = { 0 };
+	for (int side = 1; side >= 0; side--)
+		if (diff->runs[side].has_failed)
+			return kl_error_new(
+				KL_ERR_FORMAT,
+				"the run %c failed, with %s, so it cannot pass --fail-above",
+				"ab"[side], diff -> runs[side].outcome);
 	size_t count = 0;
 	kl_vec_each (item, &diff->items)
 		if (kl_diff_is_regression(diff, item, percent) && count++ < MAX_NAMED_REGRESSIONS) {
@@ -186,7 +219,8 @@ static const struct kl_option options[] = {
 	  "Every row of these: total, category, kernel,\noperator, region, function, energy",
 	  .choices = "total category kernel operator region function energy" },
 	{ "fail-above", 0, "PERCENT",
-	  "Exit with 1 if anything is slower by more than\nthis, and than its noise" },
+	  "Exit with 1 if anything is slower by more than\nthis, and than its noise, or if a run "
+	  "failed" },
 	{ "noise", 0, "PERCENT", "Take a change of up to this for noise (2%)" },
 	{ 0 },
 };

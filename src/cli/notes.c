@@ -34,6 +34,28 @@ static const char headline[] =
 	", count(DISTINCT rank), count(DISTINCT nullif(host, '')), max(size) FROM kl_rank";
 // clang-format on
 
+// Short calls then look longer than they are.
+static bool has_much_overhead(const struct kl_cursor *row)
+{
+	return kl_cursor_integer(row, 5) > kl_cursor_integer(row, 1) / 20;
+}
+
+struct kl_error *kl_notes_print_overhead(struct kl_trace *trace)
+{
+	KL_SCOPED(kl_cursor_close) struct kl_cursor *row = NULL;
+	KL_TRY(kl_trace_query(trace, headline, &row));
+	if (!kl_cursor_next(row) || !has_much_overhead(row))
+		return kl_cursor_error(row);
+	KL_SCOPED(kl_buffer) struct kl_buffer amount = { 0 };
+	kl_text_add_duration(&amount, kl_cursor_integer(row, 5));
+	kl_print_error(kl_error_new(
+		KL_ERR_FORMAT,
+		"these times include about %s of overhead, which ranks functions that make many "
+		"short calls too high; `kernlight run --sample --no-python` has none of that",
+		kl_buffer_text(&amount)));
+	return NULL;
+}
+
 struct kl_error *kl_notes_add_headline(struct kl_screen *screen, struct kl_trace *trace)
 {
 	KL_SCOPED(kl_cursor_close) struct kl_cursor *row = NULL;
@@ -59,8 +81,7 @@ struct kl_error *kl_notes_add_headline(struct kl_screen *screen, struct kl_trace
 	}
 	add_amount(&line, kl_cursor_integer(row, 3), "process", "es");
 	add_amount(&line, kl_cursor_integer(row, 4), "thread", "s");
-	// Short calls then look longer than they are.
-	if (kl_cursor_integer(row, 5) > kl_cursor_integer(row, 1) / 20) {
+	if (has_much_overhead(row)) {
 		kl_buffer_add_text(&line, "; recording added about ");
 		kl_text_add_duration(&line, kl_cursor_integer(row, 5));
 	}

@@ -18,4 +18,7 @@ struct kl_error *kl_notes_print_losses(struct kl_trace *trace);
 // Names the rank with which a job failed, if its ranks have been studied and its health does not.
 struct kl_error *kl_notes_add_failure(struct kl_screen *screen, struct kl_trace *trace);
 
+// Warns on standard error, if recording added enough to change the ranking of functions.
+struct kl_error *kl_notes_print_overhead(struct kl_trace *trace);
+
 #endif

@@ -75,6 +75,8 @@ static struct kl_error *add_trace(struct request *request, const char *path,
 	}
 	struct counter counter = { { add_counted }, sink };
 	KL_TRY(kl_analysis_run(analysis, request->trace, &counter.sink));
+	if (analysis == &kl_analysis_functions && request->printer.kind == KL_FORMAT_TEXT)
+		KL_TRY(kl_notes_print_overhead(request->trace));
 	bool has_input = false;
 	KL_TRY(kl_analysis_has_input(analysis, request->trace, &has_input));
 	const struct kl_reading *reading = &request->reading;

@@ -8,7 +8,8 @@ enum blend {
 	LEAST,
 	GREATEST,
 	SUM,
-	DROP, // The writer gives its own, or it is about tables that are not copied.
+	FIRST_FAILURE, // Or else the latest.
+	DROP,	       // The writer gives its own, or it is about tables that are not copied.
 };
 
 // By how the tag begins.
@@ -24,6 +25,7 @@ static const struct {
 	{ "kernlight_", DROP },		 { "references::", DROP },
 	{ "resourceLock::", DROP },	 { "Autograd::", DROP },
 	{ "Callstack::", DROP },	 { "Graph::", DROP },
+	{ "outcome", FIRST_FAILURE },
 };
 
 static enum blend blend_of(const char *tag)
@@ -44,7 +46,9 @@ struct kl_error *kl_metadata_set(struct kl_metadata *metadata, const char *tag, 
 		return kl_error_nomem();
 
 	char **place = &metadata->values.items[number - 1], digits[24];
-	if (*place && blend != LATEST) {
+	if (*place && blend == FIRST_FAILURE && kl_outcome_is_failure(*place))
+		return NULL;
+	if (*place && blend != LATEST && blend != FIRST_FAILURE) {
 		int64_t a = strtoll(*place, NULL, 10), b = strtoll(value, NULL, 10);
 		int64_t bound = blend == LEAST ? KL_MIN(a, b) : KL_MAX(a, b);
 		snprintf(digits, sizeof(digits), "%" PRId64,
