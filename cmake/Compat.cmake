@@ -67,3 +67,6 @@ install(DIRECTORY compat/include/ DESTINATION include)
 install(DIRECTORY compat/python/ DESTINATION ${modules_directory} PATTERN __pycache__ EXCLUDE)
 copy_to_build(compat/include include *.h)
 copy_to_build(compat/python lib *.py *.pyi)
+file(GLOB modules RELATIVE ${PROJECT_SOURCE_DIR}/compat/python CONFIGURE_DEPENDS
+     compat/python/*.py compat/python/*/__init__.py)
+forward_modules(${modules})

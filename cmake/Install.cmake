@@ -10,6 +10,17 @@ install(TARGETS kernlight EXPORT kernlight DESTINATION lib)
 install(DIRECTORY include/kernlight DESTINATION include)
 install(DIRECTORY python/kernlight/ DESTINATION ${package_directory} PATTERN __pycache__ EXCLUDE)
 
+# Lets the folder of `kernlight config --python-path` lead to these files of modules and packages.
+function(forward_modules)
+  foreach(file IN LISTS ARGN)
+    get_filename_component(folder ${file} DIRECTORY)
+    configure_file(cmake/forward.py lib/kernlight/_path/${file} COPYONLY)
+    install(FILES ${PROJECT_BINARY_DIR}/lib/kernlight/_path/${file}
+            DESTINATION ${package_directory}/_path/${folder})
+  endforeach()
+endfunction()
+forward_modules(kernlight/__init__.py)
+
 if(SKBUILD)
   set(share ${SKBUILD_DATA_DIR}/share)
 else()

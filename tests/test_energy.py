@@ -26,7 +26,7 @@ from simulated_power import (
     phases,
     simulate,
 )
-from support import Trace, kernlight
+from support import BUILD, Trace, kernlight
 from vendors import write_topology
 from viewing import own_weights, serve
 
@@ -203,12 +203,44 @@ def test_steps(training):
 )
 def test_joules_for_each_token(training, values, read_as):
     name = training.string("tokens")
+    if read_as == "total":
+        training.metadata(**{"counter::tokens": "total"})
     for number, value in enumerate(values):
         training.add("kl_counter", 10, 10, START + number * SECOND, name, value)
     [row] = training.save().table("counter_energy")
     assert pick([row], "name units read_as") == [("tokens", 5120, read_as)]
     expected = (GEMM_J + COPY_J + IDLE_J) / 512, (GEMM_J + COPY_J) / 512
     assert (row["joules_per_unit"], row["busy_per_unit"]) == pytest.approx(expected, rel=0.01)
+
+
+COUNTS = {
+    "batch": ([1000 + 10 * i for i in range(100)], False, 149_500),
+    "reset": ([4096 * (i % 50 + 1) for i in range(100)], True, 409_600),
+    "seldom": ([1000 * (i // 3 + 1) for i in range(100)], True, 34_000),
+    "resumed": ([10**9 + 8 * (i + 1) for i in range(100)], True, 800),
+    "once": ([7], True, 7),
+}
+
+
+@pytest.mark.parametrize("language", ["Python", "C"])
+def test_a_counter_is_summed_unless_it_is_declared_a_total(language, record_python):
+    source = f"""
+        import ctypes, kernlight
+        c = ctypes.CDLL({str(BUILD / "lib/libkernlight.so")!r})
+        for name, (values, total, _) in {COUNTS}.items():
+            for value in values:
+                if {language == "Python"}:
+                    kernlight.counter(name, value, total=total)
+                else:
+                    record = c.kl_counter_total if total else c.kl_counter
+                    record(name.encode(), ctypes.c_double(value))
+    """
+    kernlight("import", record_python(source).path, steady("cpu.rpd", 100).save().path, "-o", "all")
+    kernlight("trim", "all", "--start=0%", "-o", "part")
+    for path in ("all", "part"):
+        assert set(pick(Trace(path).table("counter_energy"), "name read_as units")) == {
+            (name, "total" if total else "sum", units) for name, (_, total, units) in COUNTS.items()
+        }
 
 
 def test_without_ops_a_region_has_the_energy_of_its_time():

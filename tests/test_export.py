@@ -130,6 +130,20 @@ def test_any_overlaps_keep_their_times(crafted, suffix):
 
 
 @each_format
+def test_many_lanes_are_used_again(crafted, suffix):
+    """Each slice overlaps the next 199, and none nests in another."""
+    expected = [(f"s{number}", number * 1000, 200_000) for number in range(1000)]
+    for name, start, length in expected:
+        crafted.call(name, start, start + length)
+    slices, [(lanes,)] = perfetto.query(
+        export(crafted.save(), suffix),
+        "SELECT name, ts, dur FROM slice",
+        "SELECT count(DISTINCT track_id) FROM slice",
+    )
+    assert (sorted(slices), lanes) == (sorted(expected), 200)
+
+
+@each_format
 def test_a_task_keeps_its_lane_until_it_ends(crafted, suffix):
     crafted.call("loop", 0, 9000)
     crafted.region("a inner", 1000, 1500, track=1)

@@ -81,6 +81,25 @@ def test_an_install_can_be_moved_to_an_awkward_place(tmp_path):
     check_replaced_tools(prefix, sys.executable, {**os.environ, "PYTHONPATH": path})
 
 
+def test_the_python_path_shadows_none_of_the_users_packages(tmp_path, script):
+    execute("cmake", "--install", BUILD, "--prefix", tmp_path / "prefix")
+    script("owner = 'another install'", "prefix/lib/shadowed.py")
+    script("owner = 'the user'", "own/shadowed.py")
+    path = execute("prefix/bin/kernlight", "config", "--python-path").stdout.strip()
+    names = {"kernlight", *(file.stem for file in (ROOT / "compat/python").iterdir())}
+    assert {file.stem for file in Path(path).iterdir()} == names - {"__pycache__"}
+    env = {**os.environ, "PYTHONPATH": f"{path}:own"}
+    source = "import shadowed, kernlight, rpdTracerControl as r, rocpd.schema as s\n"
+    source += "print(shadowed.owner, kernlight.__file__, r.__file__, s.__file__, sep=';')"
+    files = "kernlight/__init__.py", "rpdTracerControl.py", "rocpd/schema.py"
+    assert execute(sys.executable, "-c", source, env=env).stdout.strip().split(";") == [
+        "the user",
+        *(str(tmp_path / "prefix/lib" / file) for file in files),
+    ]
+    for module in ("kernlight", "rocprofsys", "rocpd.schema"):
+        assert "kernlight" in execute(sys.executable, "-m", module, "--version", env=env).stdout
+
+
 def test_one_option_leaves_the_replaced_tools_out():
     execute("cmake", "-S", ROOT, "-B", "bare", "-G", "Ninja", "-DKERNLIGHT_COMPAT=OFF")
     for name in ("build.ninja", "cmake_install.cmake"):

@@ -22,6 +22,22 @@ pytestmark = pytest.mark.usefixtures("installed")
 CHROME = '{"traceEvents": [{"ph": "X", "name": "f", "pid": 1, "tid": 1, "ts": 1, "dur": 5}]}'
 RECORD = "import kernlight, sys\nwith kernlight.record(sys.argv[1], **eval(sys.argv[2])): pass"
 
+# Only the trace's file system lacks them, and not the spool's.
+NO_LOCKS = r"""
+    #include <errno.h>
+    #include <stdio.h>
+    #include <string.h>
+    #include <sys/syscall.h>
+    #include <unistd.h>
+    int flock(int fd, int how) {
+        char link[32], path[4096] = "";
+        sprintf(link, "/proc/self/fd/%d", fd);
+        if (readlink(link, path, 4095) > 0 && strstr(path, "/trace.rpd"))
+            return errno = ENOSYS, -1;
+        return syscall(SYS_flock, fd, how);
+    }
+"""
+
 # Each writes the file that is named after it.
 WRITERS = {
     "kernlight run -q -o {} touch ran": "out.rpd",
@@ -300,3 +316,28 @@ def test_a_private_file_stays_so_when_rpd_adds_to_it(umask):
     Path("trace.rpd").chmod(0o600)
     execute(sys.executable, "-c", source)
     assert {mode(path) for path in Path().glob("trace.rpd*")} == {0o600}
+
+
+def test_rpd_adds_every_process_on_a_file_system_with_no_locks(script):
+    execute("cc", "-shared", "-fPIC", script(NO_LOCKS, "shim.c"), "-o", "shim.so")
+    source = """
+        import sys, kernlight
+        from rpdTracerControl import rpdTracerControl
+        rpdTracerControl.setFilename("trace.rpd", append=True)
+        with rpdTracerControl(), kernlight.region("work"):
+            print(flush=True)
+            sys.stdin.read()
+    """
+    options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    options["env"] = {**os.environ, "LD_PRELOAD": str(Path("shim.so").resolve())}
+    program = script(source)
+    ranks = [subprocess.Popen([sys.executable, program], **options) for _ in range(6)]
+    for rank in ranks:
+        rank.stdout.readline()
+    for rank in ranks:
+        rank.stdin.close()
+    for rank in ranks:
+        with rank:
+            assert rank.wait() == 0
+    assert Trace("trace.rpd").calls("work") == 6
+    assert [path.name for path in Path().glob("trace*")] == ["trace.rpd"]

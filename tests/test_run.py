@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from live import wait_until
 from crafted import empty_trace
+from live import wait_until
 from support import KERNLIGHT, Trace, execute, kernlight
 
 WAITER = """

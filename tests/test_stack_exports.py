@@ -251,6 +251,43 @@ def test_a_deep_tree_gives_a_small_picture(crafted):
     assert path.stat().st_size < 3_000_000
 
 
+def test_a_very_deep_tree_takes_space_by_its_nodes(crafted):
+    depth = 20_000
+    crafted.add_chain(depth)
+    trace = crafted.save()
+    path = export(trace, "speedscope.json")
+    assert path.stat().st_size < 100 * depth
+    [profile] = json.loads(path.read_text())["profiles"]
+    assert (profile["type"], profile["endValue"]) == ("evented", 1000 * depth)
+    assert [(event["type"], event["at"]) for event in profile["events"]] == [
+        *(("O", 1000 * level) for level in range(depth)),
+        *[("C", 1000 * depth)] * depth,
+    ]
+    stacks = folded(trace)
+    assert (len(stacks), sum(stacks.values())) == (514, depth)
+    assert stacks["recurse;" * 512 + "[deeper calls];recurse"] == depth - 513
+
+
+def test_branches_of_a_very_deep_tree(crafted):
+    trunk = [f"f{level}" for level in range(600)]
+    for frames, count in (([*trunk, "a"], 5), ([*trunk, "b"], 3), (trunk[:2], 2), (["other"], 1)):
+        crafted.sample(crafted.stack(*frames), count)
+    trace = crafted.save()
+    file = json.loads(export(trace, "speedscope.json", "--weight=samples").read_text())
+    [profile], stack, now, weights = file["profiles"], [], 0, {}
+    for event in profile["events"]:
+        if event["at"] > now:
+            weights[stack[-1], len(stack)] = event["at"] - now
+        name, now = file["shared"]["frames"][event["frame"]]["name"], event["at"]
+        if event["type"] == "O":
+            stack.append(name)
+        else:
+            assert stack.pop() == name
+    assert (stack, weights) == ([], {("a", 601): 5, ("b", 601): 3, ("f1", 2): 2, ("other", 1): 1})
+    leaves = {stack.rpartition(";")[2]: count for stack, count in folded(trace).items()}
+    assert leaves == {"a": 5, "b": 3, "f1": 2, "other": 1}
+
+
 def test_gpu_weight_follows_launch_stacks(program):
     program.launch("gemm", program.stack(("main", 5), "solve"), 300)
     program.launch("gemm", program.stack(("main", 6), "solve"), 200, start=5000)

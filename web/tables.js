@@ -45,14 +45,19 @@ function withMenu(label, items, current, ...content) {
  * @param {Fields} own
  */
 const load = ({ fields, signal }, view, route, own) =>
-  new Slot(signal).load(async (inner, force) =>
-    browser((await ask(route, { ...own, force }, inner)).sheet, {
+  new Slot(signal).load(async (inner, force) => {
+    const answer = await ask(route, { ...own, force }, inner);
+    const table = browser(answer.sheet, {
       signal: inner,
       question: [route, { ...own, force }],
       fields,
       changed: (state) => remember(view, { ...own, ...state }),
-    }),
-  );
+    });
+    /** @type {string[]} */
+    const notes = answer.notes ?? [];
+    table.prepend(...notes.map((note) => el("p", { "data-word": "note" }, note)));
+    return table;
+  });
 
 /** @param {Visit} visit */
 export function tablesView(visit) {

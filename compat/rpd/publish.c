@@ -15,8 +15,13 @@
 
 #define LIVE_SUFFIX ".live" // Of a file that is locked while its part is an interim one.
 
+enum {
+	MAX_HOLD_S = 300
+};
+
 struct place {
 	char file[PATH_MAX], lock[PATH_MAX + 8], parts[PATH_MAX + 8], old[PATH_MAX + 8];
+	char fallback[PATH_MAX + 16]; // A folder that serves as the lock, or empty.
 	int lock_fd;
 };
 
@@ -29,6 +34,26 @@ const char *kl_publish_own_name(void)
 		snprintf(name, sizeof(name), "%llx-%d", (long long)kl_clock_ns(CLOCK_REALTIME),
 			 getpid());
 	return name;
+}
+
+// Some cluster file systems have no locks, but only one process can make a folder. A kill leaves it
+// behind, so the wait is limited; the trace then stays a file of its own.
+static struct kl_error *lock_by_folder(struct place *place)
+{
+	char folder[sizeof(place->fallback)];
+	snprintf(folder, sizeof(folder), "%s.held", place->lock);
+	for (struct stat held; mkdir(folder, 0777);) {
+		if (errno != EEXIST)
+			return kl_error_errno("cannot make %s", folder);
+		if (!stat(folder, &held) && time(NULL) - held.st_mtime > MAX_HOLD_S)
+			return kl_error_new(KL_ERR_IO,
+					    "%s has been locked for over %d minutes; if no "
+					    "recording is adding to it, remove %s",
+					    place->file, MAX_HOLD_S / 60, folder);
+		nanosleep(&(struct timespec){ .tv_nsec = 20 * KL_NS_PER_MS }, NULL);
+	}
+	memcpy(place->fallback, folder, sizeof(folder));
+	return NULL;
 }
 
 // Each holder removes the lock's file, so one that has waited must see whether it has the right
@@ -44,9 +69,8 @@ static struct kl_error *place_init(struct place *place, const char *file)
 		place->lock_fd = open(place->lock, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
 		if (place->lock_fd < 0)
 			return kl_error_errno("cannot write beside %s", file);
-		// Some cluster file systems have no locks.
 		if (flock(place->lock_fd, LOCK_EX) && errno != EINTR)
-			return NULL;
+			return lock_by_folder(place);
 		if (!flock(place->lock_fd, LOCK_EX | LOCK_NB) && !fstat(place->lock_fd, &held) &&
 		    !stat(place->lock, &named) && held.st_ino == named.st_ino)
 			return NULL;
@@ -58,6 +82,8 @@ static void place_cleanup(struct place *place)
 	if (place->lock_fd < 0)
 		return;
 	unlink(place->lock);
+	if (*place->fallback)
+		rmdir(place->fallback);
 	close(place->lock_fd);
 }
 

@@ -22,8 +22,12 @@ KL_API void kl_region_work(double flops, double bytes);
 /* Records an instant. */
 KL_API void kl_mark(const char *label);
 
-/* Records a sample of a named value. */
+/* Records a sample of a named value. Where values are added up, as for the energy of a token, each
+ * is an amount of its own. */
 KL_API void kl_counter(const char *name, double value);
+
+/* The same for a running total of this process. One that falls has started again from zero. */
+KL_API void kl_counter_total(const char *name, double total);
 
 /* Pause and resume recording in the whole process. A stop ends the calls and regions that are
  * open. GPU work that was launched before it is still recorded. */

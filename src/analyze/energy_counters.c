@@ -1,20 +1,25 @@
 // Energy for each unit of a user's counter.
 #include "analyze/energy_parts.h"
+#include "spool/control.h"
+#include "store/schema.h"
 
-// A counter whose values never fall, and do rise, is a running total in its process. In a part of a
-// trace, that starts one mean step below its first value.
+// A counter's values are summed, unless it was declared a running total, or is a perf event's. Each
+// value of a total adds its rise within its process, and after a fall itself. The first may hold
+// work from before the trace, as after a checkpoint, so it adds no more than the largest rise.
 // The steady figure is of what came after the first value, which leaves the start-up out.
 // clang-format off
 static const char units[] =
-	"SELECT string, total(iif(is_total, high - max(0, low - (high - low) / (count - 1)), sum)),"
-	" iif(min(is_total), 'total', 'sum'), total(iif(is_total, high - low, later)), min(first_ns),"
-	" max(last_ns) FROM (SELECT name_id, min(value) AS low, max(value) AS high, count(*) AS count,"
-	" total(value) AS sum, min(rise) >= 0 AND 2 * total(rise > 0) >= count(*) AS is_total,"
-	" total(iif(rise IS NULL, 0, value)) AS later, min(time) AS first_ns, max(time) AS last_ns"
-	" FROM (SELECT name_id, pid, time, value,"
-	" value - lag(value) OVER (PARTITION BY name_id, pid ORDER BY time) AS rise"
-	" FROM kl_counter WHERE value IS NOT NULL) GROUP BY name_id, pid)"
-	" JOIN rocpd_string s ON s.id = name_id GROUP BY 1";
+	"SELECT string, total(later + iif(is_total, min(opening, coalesce(largest, opening)), opening)),"
+	" iif(is_total, 'total', 'sum'), total(later), min(first_ns), max(last_ns) FROM"
+	" (SELECT string, is_total, total(iif(previous IS NULL, value, 0)) AS opening,"
+	" total(iif(previous IS NULL, 0, amount)) AS later,"
+	" max(iif(previous IS NULL, NULL, amount)) AS largest, min(time) AS first_ns, max(time) AS last_ns"
+	" FROM (SELECT *, iif(is_total AND value >= previous, value - previous, value) AS amount"
+	" FROM (SELECT string, pid, time, value, string GLOB '" KL_EVENT_COUNTER "*' OR"
+	" '" KL_TAG_COUNTER "' || string IN (SELECT tag FROM rocpd_metadata WHERE value = 'total')"
+	" AS is_total, lag(value) OVER (PARTITION BY string, pid ORDER BY time) AS previous"
+	" FROM kl_counter JOIN rocpd_string s ON s.id = name_id WHERE value IS NOT NULL))"
+	" GROUP BY string, pid) GROUP BY 1";
 // clang-format on
 
 static struct kl_value find_steady(const struct kl_curve *curve, const struct kl_cursor *row)

@@ -1,6 +1,4 @@
 // kernlight config
-#include <libgen.h>
-
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/install.h"
@@ -54,7 +52,7 @@ static struct kl_error *config(const struct kl_arguments *arguments, int *exit_s
 	if (kl_arguments_has(arguments, "prefix"))
 		puts(install.prefix);
 	if (kl_arguments_has(arguments, "python-path"))
-		puts(dirname(install.package));
+		printf("%s/_path\n", install.package);
 	if (!arguments->options.count)
 		return kl_error_new(KL_ERR_USAGE,
 				    "nothing to print; write `kernlight config --cflags --libs`");

@@ -1,5 +1,7 @@
 #include "collect/draft.h"
 
+#include "base/buffer.h"
+
 struct kl_error *kl_draft_init(struct kl_draft *draft, const struct kl_control *control,
 			       const char *output)
 {
@@ -7,6 +9,18 @@ struct kl_error *kl_draft_init(struct kl_draft *draft, const struct kl_control *
 	draft->ticks_per_ms = control->ticks_per_ms;
 	KL_TRY(kl_writer_open(output, &draft->writer));
 	return kl_totals_init(&draft->totals, draft->writer) ? NULL : kl_error_nomem();
+}
+
+uint32_t kl_draft_declare_total(struct kl_draft *draft, const char *name, size_t length)
+{
+	uint32_t string = kl_writer_string(draft->writer, name, length);
+	if (!string || kl_map_get(&draft->declared_totals, string))
+		return string;
+	KL_SCOPED(kl_buffer) struct kl_buffer tag = { 0 };
+	kl_buffer_printf(&tag, KL_TAG_COUNTER "%s", kl_writer_text(draft->writer, string));
+	if (kl_draft_check(draft, !tag.failed && kl_map_set(&draft->declared_totals, string, true)))
+		kl_writer_metadata(draft->writer, kl_buffer_text(&tag), "total");
+	return string;
 }
 
 void kl_draft_cleanup(struct kl_draft *draft)
@@ -17,6 +31,7 @@ void kl_draft_cleanup(struct kl_draft *draft)
 		free(device->address);
 	}
 	kl_vec_deinit(&draft->details);
+	kl_map_deinit(&draft->declared_totals);
 	kl_vec_deinit(&draft->ranks);
 	kl_vec_deinit(&draft->devices);
 	kl_vec_deinit(&draft->timebase.samples);

@@ -46,6 +46,7 @@ struct kl_draft {
 	KL_VEC(struct kl_device) devices;
 	KL_VEC(struct kl_ranked) ranks;
 	KL_VEC(struct kl_detail) details;    // Those that wait to be put in order.
+	struct kl_map declared_totals;	     // By the string of a counter's name.
 	uint32_t op_types[KL_OP_KIND_COUNT]; // Strings, once they are used.
 	int64_t missing_work;		     // Launches whose work was owed, and never came.
 	int64_t unlinked_work;
@@ -64,6 +65,9 @@ struct kl_draft {
 struct kl_error *kl_draft_init(struct kl_draft *draft, const struct kl_control *control,
 			       const char *output);
 void kl_draft_cleanup(struct kl_draft *draft);
+
+// Notes that a counter is a running total, and returns the string of its name.
+uint32_t kl_draft_declare_total(struct kl_draft *draft, const char *name, size_t length);
 
 #define KL_REASON_STOPPED "stopped"
 

@@ -169,7 +169,7 @@ bool kl_follower_add_name(struct kl_follower *process, const struct kl_record *r
 	memcpy(name, record->body, record->body_bytes);
 	uint32_t id = kl_record_high(record->head), meaning;
 	enum kl_name_kind kind = kl_name_kind(id);
-	if (record->body_bytes < sizeof(*name) || kind > KL_NAME_MODULE ||
+	if (record->body_bytes < sizeof(*name) || kind > KL_NAME_TOTAL ||
 	    (kind == KL_NAME_RUNTIME && !kl_source_is_runtime(name->line)) ||
 	    (size_t)name->length + name->file_length > record->body_bytes - sizeof(*name))
 		return false;
@@ -179,6 +179,8 @@ bool kl_follower_add_name(struct kl_follower *process, const struct kl_record *r
 		meaning = kernel_string(draft, name);
 	else if (kind == KL_NAME_COUNTER)
 		meaning = kl_writer_string(draft->writer, name->text, name->length);
+	else if (kind == KL_NAME_TOTAL)
+		meaning = kl_draft_declare_total(draft, name->text, name->length);
 	else if (kind == KL_NAME_MODULE)
 		meaning = kl_places_module(draft, name);
 	else if (kind == KL_NAME_NATIVE ||

@@ -126,10 +126,10 @@ static bool on_counter(struct kl_thread_follower *thread, const struct kl_record
 {
 	const struct kl_origin *origin = &thread->origin;
 	struct kl_counter_record counter;
-	uint32_t name_id;
+	uint32_t name = kl_record_high(record->head), name_id;
 	if (!kl_record_read(record, &counter, sizeof(counter)) ||
-	    !kl_follower_find_name(thread->process, kl_record_high(record->head), KL_NAME_COUNTER,
-				   &name_id))
+	    !(kl_follower_find_name(thread->process, name, KL_NAME_COUNTER, &name_id) ||
+	      kl_follower_find_name(thread->process, name, KL_NAME_TOTAL, &name_id)))
 		return false;
 	KL_WRITE_ROW(origin->draft->writer, KL_TABLE_COUNTER, 0, kl_integer(origin->pid),
 		     kl_integer(origin->tid), kl_integer(time_ns), kl_integer(name_id),

@@ -12,6 +12,11 @@ enum kl_measure {
 	KL_MEASURE_CALLS, // The time in traced calls, even if there are samples.
 };
 
+// To write out each whole stack of a deeper tree would take space by the square of its depth.
+enum {
+	KL_FLAMES_MAX_STACK = 512
+};
+
 // Takes the value of --weight, or NULL.
 struct kl_error *kl_measure_find(const char *name, enum kl_measure *ret);
 

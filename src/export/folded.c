@@ -5,20 +5,36 @@
 #include "export/flames.h"
 #include "export/format.h"
 
+// Where the children of a node go in the merged tree.
+struct place {
+	uint32_t node, depth;
+};
+
 // Only names are written, so two functions with one name must share their lines. In `merged`, the
-// function of a node is its name.
+// function of a node is its name. A very deep stack keeps its top and its leaf, with one frame for
+// all between them.
 static struct kl_error *merge_by_name(const struct kl_profile *profile, struct kl_profile *merged)
 {
 	KL_TRY(kl_profile_init(merged, profile->trace));
 	merged->is_by_samples = profile->is_by_samples;
-	KL_SCOPED(free) uint32_t *places = calloc(profile->nodes.count, sizeof(*places));
+	KL_SCOPED(free) struct place *places = calloc(profile->nodes.count, sizeof(*places));
 	if (!places)
 		return kl_error_nomem();
+	uint32_t omitted = kl_trace_keep(profile->trace, kl_text("[deeper calls]"));
 	for (size_t at = 1; at < profile->nodes.count; at++) {
 		const struct kl_branch *node = &profile->nodes.items[at];
 		uint32_t name = kl_profile_function(profile, node->function).name;
-		places[at] = kl_profile_child(merged, places[node->parent], name, false);
-		kl_weight_add(&merged->nodes.items[places[at]].self, node->self);
+		struct place above = places[node->parent];
+		uint32_t own = kl_profile_child(merged, above.node, name, false);
+		kl_weight_add(&merged->nodes.items[own].self, node->self);
+		if (above.depth < KL_FLAMES_MAX_STACK)
+			places[at] = (struct place){ own, above.depth + 1 };
+		else if (above.depth == KL_FLAMES_MAX_STACK)
+			places[at] = (struct place){ kl_profile_child(merged, above.node, omitted,
+								      false),
+						     above.depth + 1 };
+		else
+			places[at] = above;
 	}
 	return kl_profile_finish(merged);
 }

@@ -1,5 +1,6 @@
 // speedscope's file format: a list of frames, and "sampled" profiles, each of which is a list of
 // stacks and a list of their weights. A function's number less one is its index among the frames.
+// A very deep tree is an "evented" profile instead, which opens and closes each node once.
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -51,12 +52,17 @@ static struct kl_error *add_frames(struct kl_stream *stream, const struct kl_pro
 	return NULL;
 }
 
+static const char *unit_of(const struct kl_profile *profile)
+{
+	return profile->is_by_samples ? "none" : "nanoseconds";
+}
+
 static void open_profile(struct writer *writer, const char *name)
 {
 	struct kl_buffer *out = &writer->stream->bytes;
 	add_member(out, "\n{\"type\":\"sampled\",\"name\":", kl_text(name));
 	kl_buffer_printf(out, ",\"unit\":\"%s\",\"samples\":[",
-			 writer->flames->stacks.profile.is_by_samples ? "none" : "nanoseconds");
+			 unit_of(&writer->flames->stacks.profile));
 }
 
 static void close_profile(struct writer *writer)
@@ -139,22 +145,71 @@ static struct kl_error *add_row(void *state, const struct kl_sample *sample)
 static struct kl_error *add_threads(struct writer *writer)
 {
 	KL_TRY(kl_trace_each(writer->trace, kl_query_threads, name_thread, writer));
-	return kl_samples_each(&writer->flames->stacks, writer->flames->conditions,
-			       (struct kl_sample_visitor){ add_row, writer, .wants_order = true });
+	KL_TRY(kl_samples_each(&writer->flames->stacks, writer->flames->conditions,
+			       (struct kl_sample_visitor){ add_row, writer, .wants_order = true }));
+	close_profile(writer);
+	return NULL;
+}
+
+static struct kl_error *add_event(struct writer *writer, char type, uint32_t node)
+{
+	struct kl_stream *stream = writer->stream;
+	kl_buffer_printf(
+		&stream->bytes, "%s\n{\"type\":\"%c\",\"frame\":%" PRIu32 ",\"at\":%" PRId64 "}",
+		stream->has_events ? "," : "", type,
+		writer->flames->stacks.profile.nodes.items[node].function - 1, writer->sum);
+	stream->has_events = true;
+	return kl_stream_drain(stream);
+}
+
+static struct kl_error *add_events(struct writer *writer, const char *name)
+{
+	struct kl_buffer *out = &writer->stream->bytes;
+	const struct kl_profile *profile = &writer->flames->stacks.profile;
+	const struct kl_branch *nodes = profile->nodes.items;
+	add_member(out, "\n{\"type\":\"evented\",\"name\":", kl_text(name));
+	kl_buffer_printf(out, ",\"unit\":\"%s\",\"events\":[", unit_of(profile));
+	int64_t depth = -1;
+	uint32_t open = 0;
+	do {
+		uint32_t next = kl_profile_next(profile, open, &depth);
+		for (; open != (next ? nodes[next].parent : 0); open = nodes[open].parent)
+			KL_TRY(add_event(writer, 'C', open));
+		open = next;
+		if (open) {
+			KL_TRY(add_event(writer, 'O', open));
+			writer->sum = kl_sum_ns(writer->sum,
+						kl_profile_amount(profile, nodes[open].self));
+		}
+	} while (open);
+	kl_buffer_printf(out, "],\"startValue\":0,\"endValue\":%" PRId64 "}", writer->sum);
+	return NULL;
+}
+
+static bool is_too_deep(const struct kl_profile *profile)
+{
+	int64_t depth = -1;
+	for (uint32_t at = 0; (at = kl_profile_next(profile, at, &depth));)
+		if (depth >= KL_FLAMES_MAX_STACK)
+			return true;
+	return false;
 }
 
 static struct kl_error *add_totals(struct writer *writer)
 {
 	char name[96];
 	snprintf(name, sizeof(name), "%s of all threads, heaviest first", writer->flames->subject);
-	open_profile(writer, name);
 	const struct kl_profile *profile = &writer->flames->stacks.profile;
+	if (is_too_deep(profile))
+		return add_events(writer, name);
+	open_profile(writer, name);
 	int64_t depth = -1;
 	for (uint32_t at = 0; (at = kl_profile_next(profile, at, &depth));) {
 		int64_t amount = kl_profile_amount(profile, profile->nodes.items[at].self);
 		if (amount)
 			KL_TRY(add_stack(writer, at, amount));
 	}
+	close_profile(writer);
 	return NULL;
 }
 
@@ -171,7 +226,6 @@ static struct kl_error *draw(struct kl_stream *stream, struct kl_flames *flames)
 
 	KL_SCOPED(writer) struct writer writer = { stream, flames, flames->stacks.profile.trace };
 	KL_TRY(flames->is_from_rows ? add_threads(&writer) : add_totals(&writer));
-	close_profile(&writer);
 	kl_buffer_add_text(out, "]}\n");
 	return NULL;
 }

@@ -5,6 +5,11 @@
 // Above any real pid or tid, and within the 32 bits that viewers keep.
 #define FIRST_MADE_UP_ID INT64_C(2000000000)
 
+enum {
+	// Later lanes are not searched for a slice to nest in, which would take quadratic time.
+	SEARCHED_LANES = 32
+};
+
 struct key {
 	struct kl_owner owner;
 	int64_t kind;	// Of the group's first track.
@@ -18,7 +23,11 @@ struct span {
 
 struct lane {
 	struct kl_track track;
-	KL_VEC(struct span) open; // Outermost first.
+	KL_VEC(struct span) open; // Outermost first, but for the ties.
+	// The last spans with one start begin at this index. In reverse, inner ones may come first,
+	// so they are sorted once a later start shows that no more will come.
+	size_t first_tie;
+	bool has_unsorted_ties;
 	int64_t busy_until_ns;
 	bool has_task;
 	int64_t task_id;
@@ -30,6 +39,10 @@ struct kl_group {
 	struct kl_buffer name;
 	KL_VEC(struct lane) lanes; // The first has the group's own track.
 	struct kl_map lane_by_task;
+	// A binary tree from index 1, whose leaves are the lanes after the searched ones. A node
+	// has the earliest time at which any of its leaves is free.
+	int64_t *free_ns;
+	size_t leaf_count, latest_lane;
 };
 
 static struct kl_group *find_group(struct kl_tracks *tracks, struct key key, const char *name);
@@ -124,43 +137,88 @@ static bool add_lane(struct kl_tracks *tracks, struct kl_group *group)
 	return !name.failed && kl_vec_push(&group->lanes, lane);
 }
 
+static int compare_ends(const void *first, const void *second)
+{
+	const struct span *a = first, *b = second;
+	return (a->end_ns < b->end_ns) - (a->end_ns > b->end_ns);
+}
+
+static bool is_tie(const struct lane *lane, int64_t start_ns)
+{
+	return lane->open.count && kl_vec_last(&lane->open).start_ns == start_ns;
+}
+
 static void end_slices(struct kl_tracks *tracks, struct lane *lane, int64_t until_ns)
 {
+	if (lane->has_unsorted_ties && !is_tie(lane, until_ns)) {
+		qsort(lane->open.items + lane->first_tie, lane->open.count - lane->first_tie,
+		      sizeof(struct span), compare_ends);
+		lane->has_unsorted_ties = false;
+	}
 	for (; lane->open.count && kl_vec_last(&lane->open).end_ns <= until_ns; lane->open.count--)
 		if (tracks->format->end)
 			tracks->format->end(&tracks->stream, &lane->track,
 					    kl_vec_last(&lane->open).end_ns);
+	lane->first_tie = KL_MIN(lane->first_tie, lane->open.count);
 }
 
-// How many open slices may be round this one. In reverse, one within it may have come first.
-static size_t count_outer(const struct lane *lane, struct span span)
-{
-	size_t count = lane->open.count;
-	while (count && lane->open.items[count - 1].start_ns == span.start_ns &&
-	       lane->open.items[count - 1].end_ns < span.end_ns)
-		count--;
-	return count;
-}
-
+// Slices with one start always nest among themselves.
 static bool nests(struct kl_tracks *tracks, struct lane *lane, struct span span)
 {
 	end_slices(tracks, lane, span.start_ns);
-	size_t count = count_outer(lane, span);
+	size_t count = is_tie(lane, span.start_ns) ? lane->first_tie : lane->open.count;
 	return !count || span.end_ns <= lane->open.items[count - 1].end_ns;
 }
 
 static bool open_span(struct lane *lane, struct span span)
 {
-	size_t at = count_outer(lane, span);
-	if (!kl_vec_push(&lane->open, span))
-		return false;
-	for (size_t i = lane->open.count - 1; i > at; i--)
-		lane->open.items[i] = lane->open.items[i - 1];
-	lane->open.items[at] = span;
+	if (is_tie(lane, span.start_ns))
+		lane->has_unsorted_ties |= kl_vec_last(&lane->open).end_ns < span.end_ns;
+	else
+		lane->first_tie = lane->open.count;
+	return kl_vec_push(&lane->open, span);
+}
+
+static void set_free_time(struct kl_group *group, size_t at)
+{
+	int64_t *tree = group->free_ns;
+	size_t node = group->leaf_count + at - SEARCHED_LANES;
+	for (tree[node] = group->lanes.items[at].busy_until_ns; (node /= 2);)
+		tree[node] = KL_MIN(tree[2 * node], tree[2 * node + 1]);
+}
+
+static bool index_lane(struct kl_group *group, size_t at)
+{
+	if (at < SEARCHED_LANES)
+		return true;
+	if (at - SEARCHED_LANES >= group->leaf_count) {
+		size_t count = KL_MAX(2 * group->leaf_count, 1);
+		int64_t *tree = reallocarray(group->free_ns, 2 * count, sizeof(*tree));
+		if (!tree)
+			return false;
+		group->free_ns = tree;
+		group->leaf_count = count;
+		for (size_t node = 0; node < 2 * count; node++)
+			tree[node] = INT64_MAX;
+		for (size_t other = SEARCHED_LANES; other < at; other++)
+			set_free_time(group, other);
+	}
+	set_free_time(group, at);
 	return true;
 }
 
-// The first lane that can take the slice, or one past the last.
+// The first lane after the searched ones that is free by then, or one past the last.
+static size_t find_free_lane(const struct kl_group *group, int64_t time_ns)
+{
+	if (!group->leaf_count || group->free_ns[1] > time_ns)
+		return group->lanes.count;
+	size_t node = 1;
+	while (node < group->leaf_count)
+		node = 2 * node + (group->free_ns[2 * node] > time_ns);
+	return SEARCHED_LANES + node - group->leaf_count;
+}
+
+// A lane that can take the slice, or one past the last.
 static size_t choose_lane(struct kl_tracks *tracks, struct kl_group *group,
 			  const struct kl_task *task, struct span span)
 {
@@ -171,11 +229,18 @@ static size_t choose_lane(struct kl_tracks *tracks, struct kl_group *group,
 		return at;
 
 	bool may_nest = !task && !group->key.owner.is_device;
-	for (at = task ? 1 : 0; at < group->lanes.count; at++)
+	for (at = task ? 1 : 0; at < KL_MIN(group->lanes.count, SEARCHED_LANES); at++)
 		if (lanes[at].busy_until_ns <= span.start_ns ||
 		    (may_nest && !lanes[at].has_task && nests(tracks, &lanes[at], span)))
-			break;
-	return at;
+			return at;
+	if (at < SEARCHED_LANES)
+		return at;
+	at = group->latest_lane;
+	return at >= SEARCHED_LANES && may_nest && !lanes[at].has_task &&
+			       lanes[at].busy_until_ns > span.start_ns &&
+			       nests(tracks, &lanes[at], span)
+		       ? at
+		       : find_free_lane(group, span.start_ns);
 }
 
 static bool give_lane(struct kl_group *group, size_t at, const struct kl_task *task)
@@ -215,7 +280,8 @@ struct kl_error *kl_tracks_add_slice(struct kl_tracks *tracks, struct kl_owner o
 	lane->busy_until_ns = KL_MAX(lane->busy_until_ns, span.end_ns);
 	if (!slice->is_instant && !open_span(lane, span))
 		return kl_error_nomem();
-	return give_lane(group, at, task) ? NULL : kl_error_nomem();
+	group->latest_lane = at;
+	return kl_error_unless(give_lane(group, at, task) && index_lane(group, at));
 }
 
 struct kl_error *kl_tracks_add_sample(struct kl_tracks *tracks, struct kl_owner owner,
@@ -243,6 +309,7 @@ static void destroy_group(struct kl_group *group)
 	kl_vec_deinit(&group->lanes);
 	kl_vec_deinit(&group->name);
 	kl_map_deinit(&group->lane_by_task);
+	free(group->free_ns);
 	free(group);
 }
 

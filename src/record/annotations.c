@@ -370,6 +370,13 @@ void kl_counter(const char *name, double value)
 				 value);
 }
 
+void kl_counter_total(const char *name, double total)
+{
+	if (kl_session_is_recording())
+		kl_counter_named(kl_name_of(KL_NAME_TOTAL, or_null(name), strlen(or_null(name))),
+				 total);
+}
+
 void kl_region_work(double flops, double bytes)
 {
 	if (flops > 0)

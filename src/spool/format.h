@@ -129,6 +129,7 @@ enum kl_name_kind {
 	KL_NAME_DEVICE, // Its file is the platform, a NUL and the bus address; its line the index.
 	KL_NAME_KERNEL, // It may be mangled.
 	KL_NAME_MODULE, // A program or a library: a place at offset 0.
+	KL_NAME_TOTAL,	// A counter whose values are a running total.
 	KL_NAME_KIND_BITS = 4,
 };
 

@@ -96,4 +96,7 @@ extern const char *const kl_schema_views[];
 // Run once the tables are filled.
 extern const char kl_schema_indexes[];
 
+// With a counter's name after it, a tag of the metadata that says how to read its values.
+#define KL_TAG_COUNTER "counter::"
+
 #endif

@@ -65,9 +65,17 @@ struct kl_error *kl_answer_diff(struct kl_question *question)
 		question, kl_diff_columns,
 		diff.aspects == 1U << KL_ASPECT_ENERGY
 			? "name a_joules b_joules percent noise_j verdict"
+		: diff.basis != KL_PER_RUN
+			? "name a_ns b_ns change_ns percent noise_ns verdict per a_calls b_calls"
 			: "name a_ns b_ns change_ns percent noise_ns verdict a_calls b_calls");
 	kl_vec_each (item, &diff.items)
 		KL_TRY(kl_diff_add_row(item, &sheet.sink));
+	KL_SCOPED(kl_paths) struct kl_paths notes = { 0 };
+	KL_TRY(kl_diff_add_notes(&diff, &notes));
+	kl_reply_open(&question->out, "notes", '[');
+	kl_vec_each (note, &notes)
+		kl_reply_text(&question->out, NULL, *note);
+	kl_reply_close(&question->out, ']');
 	return kl_sheet_reply(&sheet, &question->out, "sheet");
 }
 

@@ -27,14 +27,18 @@ static PyObject *mark(PyObject *module KL_UNUSED, PyObject *arguments, PyObject 
 
 static PyObject *counter(PyObject *module KL_UNUSED, PyObject *arguments, PyObject *keywords)
 {
-	static char *names[] = { "name", "value", NULL };
+	static char *names[] = { "name", "value", "total", NULL };
 	PyObject *name;
 	double value;
-	if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "Ud:counter", names, &name, &value))
+	int is_total = false;
+	if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "Ud|$p:counter", names, &name, &value,
+					 &is_total))
 		return NULL;
 	if (kl_session_is_recording()) {
 		KL_SCOPED(kl_utf8) struct kl_utf8 text = kl_utf8_of(name);
-		kl_counter_named(kl_name_of(KL_NAME_COUNTER, text.text, text.length), value);
+		kl_counter_named(kl_name_of(is_total ? KL_NAME_TOTAL : KL_NAME_COUNTER, text.text,
+					    text.length),
+				 value);
 	}
 	return kl_none();
 }
@@ -207,7 +211,8 @@ static PyMethodDef functions[] = {
 	{ "mark", FUNCTION(mark), METH_VARARGS | METH_KEYWORDS,
 	  "mark(label)\n--\n\nRecords an instant." },
 	{ "counter", FUNCTION(counter), METH_VARARGS | METH_KEYWORDS,
-	  "counter(name, value)\n--\n\nRecords a sample of a named value." },
+	  "counter(name, value, *, total=False)\n--\n\nRecords a sample of a named value, or with "
+	  "`total` of a running total." },
 	{ "start", start, METH_NOARGS, "start()\n--\n\nResumes recording in this process." },
 	{ "stop", stop, METH_NOARGS,
 	  "stop()\n--\n\nPauses recording in this process, and ends its open calls and regions." },
