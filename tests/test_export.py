@@ -282,13 +282,14 @@ def test_refusals_change_nothing(crafted, tmp_path, options, status, cause):
 def test_a_failed_write_keeps_the_old_output(crafted, tmp_path):
     add_program(crafted)
     path, output = crafted.save().path, tmp_path / "out.json"
-    output.write_text("kept")
+    kernlight("export", path, "-o", output, "--source=gpu")
+    kept = output.read_text()
 
     def limit_files():
         resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))
 
     assert "ulimit -f" in refusal("export", path, "-o", output, preexec_fn=limit_files)
-    assert output.read_text() == "kept"
+    assert output.read_text() == kept
     assert sorted(tmp_path.iterdir()) == [output, path]
 
 

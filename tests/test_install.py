@@ -64,6 +64,10 @@ def test_pip_install_from_git(tmp_path):
     check_replaced_tools(tmp_path / "venv", "venv/bin/python")
     execute("venv/bin/python", "-c", SCRIPT)
     assert Trace("own.rpd").calls("r") == 1
+    path = execute("venv/bin/kernlight", "config", "--python-path").stdout.strip()
+    assert not Path(path, "pip").exists()
+    source = f"import rocprofsys\n{SCRIPT}"
+    execute(sys.executable, "-c", source, env={**os.environ, "PYTHONPATH": path})
     version = execute("venv/bin/python", "-c", "import kernlight; print(kernlight.__version__)")
     assert execute("venv/bin/python", "-m", "kernlight", "--version").stdout == (
         f"kernlight {version.stdout}"

@@ -382,12 +382,13 @@ def other_database(_):
 def test_bad_input_gets_one_line(trace, tmp_path, command, spoil, cause):
     if spoil:
         (tmp_path / "bad.rpd").write_bytes(spoil(trace.path.read_bytes()))
-    (tmp_path / "out.json").write_text("kept")
+    kernlight("export", trace.path, "-o", "out.json")
+    kept = (tmp_path / "out.json").read_text()
     name, *rest = command.split()
     line = refusal(name, "bad.rpd", *rest, cwd=tmp_path)
     assert "bad.rpd" in line
     assert cause in line
-    assert (tmp_path / "out.json").read_text() == "kept"
+    assert (tmp_path / "out.json").read_text() == kept
 
 
 @pytest.mark.parametrize(

@@ -63,7 +63,7 @@ def test_run_tracer(simulate, script, spools):
         assert ctypes.CDLL(None).rpdflush and os.environ["RPDT_LOADED"] == "1"
         sys.exit(3)
     """)
-    Path("a b.rpd").write_text("old")
+    execute("runTracer.sh", "-o", "a b.rpd", "true")
     env = simulate().environment(RPDT_STACKFRAMES="1")
     result = execute("runTracer.sh", "-o", "a b.rpd", sys.executable, path, status=3, env=env)
     assert (result.stdout, result.stderr, spools()) == ("", "", [])

@@ -68,7 +68,8 @@ def test_the_suffix_chooses_the_format(trace, name, form):
 
 
 def test_a_failure_leaves_the_old_file(trace):
-    Path("out.xlsx").write_text("old")
+    kernlight("query", trace.path, "SELECT 1", "-o", "out.xlsx")
+    old = Path("out.xlsx").read_bytes()
     many = "WITH n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 1048576) SELECT i FROM n"
     assert "1,048,576 rows" in refusal("query", trace.path, many, "-o", "out.xlsx")
 
@@ -76,7 +77,7 @@ def test_a_failure_leaves_the_old_file(trace):
         resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
 
     assert "too large" in refusal("report", trace.path, "-o", "out.xlsx", preexec_fn=limit)
-    assert Path("out.xlsx").read_text() == "old"
+    assert Path("out.xlsx").read_bytes() == old
     assert "it is an input" in refusal("report", trace.path, "-o", "./trace.rpd")
     assert "-o FILE.xlsx" in on_terminal("report", trace.path, "-fxlsx", columns=200, status=2)
 
