@@ -196,16 +196,17 @@ def test_in_a_reader(faults, build, record, arguments, kind, caller, stride):
     trace = record(build("stepper.c"), THREADS, 3, status=3).path
     command = [arguments[0], trace, *arguments[1:]]
     out = Path(arguments[-1] if "-o" in arguments else "unused")
-    out.write_bytes(OLD)
+    out.touch()
     right = kernlight(*command).stdout, out.read_bytes()
+    old = right[1][:100]
     before = trace.read_bytes()
     for env in faults(kind, "kernlight", caller, stride):
-        out.write_bytes(OLD)
+        out.write_bytes(old)
         result = kernlight(*command, env=env, status=None)
         if result.returncode:
             assert result.returncode == 1, result.stderr
             check_one_line(result)
-            assert out.read_bytes() == OLD
+            assert out.read_bytes() == old
         else:
             assert (result.stdout, out.read_bytes()) == right
         assert sorted(os.listdir()) == sorted([out.name, trace.name])

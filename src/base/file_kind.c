@@ -4,8 +4,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <regex.h>
 #include <string.h>
+
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <pcre2.h>
 
 #include "base/cleanup.h"
 
@@ -62,11 +64,17 @@ const struct kl_file_kind kl_kind_ceilings = { "a file of ceilings", "^device," 
 
 static bool matches(const char *pattern, const char *text)
 {
-	regex_t expression;
-	if (regcomp(&expression, pattern, REG_EXTENDED | REG_NOSUB))
-		return false;
-	bool is_match = !regexec(&expression, text, 0, NULL, 0);
-	regfree(&expression);
+	int failure;
+	PCRE2_SIZE offset;
+	pcre2_code *code =
+		pcre2_compile((PCRE2_SPTR)pattern, PCRE2_ZERO_TERMINATED,
+			      PCRE2_DOTALL | PCRE2_DOLLAR_ENDONLY, &failure, &offset, NULL);
+	pcre2_match_data *data = pcre2_match_data_create(1, NULL);
+	bool is_match =
+		code && data &&
+		pcre2_match(code, (PCRE2_SPTR)text, PCRE2_ZERO_TERMINATED, 0, 0, data, NULL) >= 0;
+	pcre2_match_data_free(data);
+	pcre2_code_free(code);
 	return is_match;
 }
 

@@ -6,7 +6,7 @@
 
 struct kl_file_kind {
 	const char *noun; // With its article.
-	// An extended regular expression for the file's first 4 KiB, in which DEL stands for each
+	// A regular expression for the file's first 4 KiB, in which DEL stands for each
 	// control character but tab, CR and LF, and ? for each byte that is not ASCII.
 	const char *pattern;
 	// For text that can have any shape: plain text with this suffix is taken for it. Or NULL.

@@ -373,13 +373,15 @@ struct kl_error *kl_output_commit(struct kl_output *output)
 
 struct kl_error *kl_output_commit_log(struct kl_output *output, int *ret_fd)
 {
-	KL_SCOPED(close) int fd = fcntl(output->fd, F_DUPFD_CLOEXEC, 0);
+	int fd = fcntl(output->fd, F_DUPFD_CLOEXEC, 0);
 	if (fd < 0)
 		return kl_error_errno("cannot write %s", output->shown);
-	KL_TRY(kl_output_commit(output));
-	*ret_fd = fd;
-	fd = -1;
-	return NULL;
+	struct kl_error *err = kl_output_commit(output);
+	if (err)
+		close(fd);
+	else
+		*ret_fd = fd;
+	return err;
 }
 
 void kl_output_close(struct kl_output *output)
