@@ -442,78 +442,6 @@ static struct kl_error *add_energy(struct gatherer *gatherer)
 	return NULL;
 }
 
-// A run that ended early may have too few steps to show them, so it is given those of the other.
-static struct kl_error *borrow_steps(struct gatherer *gatherer, const struct kl_work *work)
-{
-	struct kl_trace *trace = gatherer->trace;
-	const struct kl_diff_run *other = gatherer->diff->runs;
-	uint32_t name = kl_trace_keep(trace, kl_text(other->step_name));
-	bool is_there = false;
-	kl_vec_each (call, &work->host.calls)
-		is_there |= call->place && kl_host_callee(&work->host, call->place)->name == name &&
-			    call->end_ns > call->start_ns &&
-			    kl_host_callee(&work->host, call->place)->kind != KL_CALLEE_RUNTIME;
-	if (!is_there)
-		return NULL;
-	const struct kl_tuning *own = trace->tuning;
-	struct kl_tuning tuning = *own;
-	tuning.step = other->step_name;
-	trace->tuning = &tuning;
-	gatherer->steps.all.count = 0;
-	struct kl_error *err = kl_steps_find(&gatherer->steps, work);
-	trace->tuning = own;
-	gatherer->steps.is_named = other->has_named_steps;
-	return err;
-}
-
-// A failure may have cut the last step of each process short.
-static void drop_last_steps(struct kl_steps *steps)
-{
-	size_t kept = 0;
-	int64_t pid = -1;
-	kl_vec_each (step, &steps->all) {
-		bool is_last = step == &kl_vec_last(&steps->all) || step[1].pid != step->pid;
-		if (!is_last || step->pid != pid)
-			steps->all.items[kept++] = *step;
-		pid = step->pid;
-	}
-	steps->all.count = kept;
-}
-
-static struct kl_error *note_folding(void *state, const struct kl_cursor *row)
-{
-	struct gatherer *gatherer = state;
-	if (kl_trace_string(gatherer->trace, kl_cursor_integer(row, 0)) == gatherer->steps.name)
-		gatherer->diff->runs[gatherer->side].step_count = 0;
-	return NULL;
-}
-
-static struct kl_error *find_steps(struct gatherer *gatherer, const struct kl_work *work)
-{
-	struct kl_steps *steps = &gatherer->steps;
-	struct kl_trace *trace = gatherer->trace;
-	struct kl_diff_run *runs = gatherer->diff->runs, *run = &runs[gatherer->side];
-	KL_TRY(kl_steps_find(steps, work));
-	if (gatherer->side && runs->step_count && (runs->has_named_steps || run->has_failed) &&
-	    steps->name != kl_trace_keep(trace, kl_text(runs->step_name)))
-		KL_TRY(borrow_steps(gatherer, work));
-	if (!steps->all.count)
-		return NULL;
-	if (run->has_failed)
-		drop_last_steps(steps);
-	snprintf(run->step_name, sizeof(run->step_name), "%s",
-		 kl_trace_text(trace, steps->name).bytes);
-	run->has_named_steps = steps->is_named;
-	run->step_count = (int64_t)steps->all.count;
-	kl_vec_each (step, &steps->all)
-		run->process_count += step == steps->all.items || step[-1].pid != step->pid;
-	// The timeline does not tell the number of steps that are short enough to be folded.
-	return kl_trace_each(trace,
-			     "SELECT name_id FROM kl_symbol WHERE id IN (SELECT symbol_id FROM "
-			     "kl_path WHERE folded_calls > 0)",
-			     note_folding, gatherer);
-}
-
 struct kl_error *kl_diff_add(struct kl_diff *diff, struct kl_trace *trace, int side)
 {
 	KL_SCOPED(gatherer) struct gatherer gatherer = { diff, trace, side };
@@ -524,7 +452,7 @@ struct kl_error *kl_diff_add(struct kl_diff *diff, struct kl_trace *trace, int s
 		KL_TRY(kl_trace_has_rows(trace, "kl_power", &has_energy));
 	KL_TRY(kl_diff_read_run(trace, run));
 	KL_TRY(kl_work_get_with_host(trace, &work));
-	KL_TRY(find_steps(&gatherer, work));
+	KL_TRY(kl_diff_find_steps(diff, side, work, &gatherer.steps));
 	struct kl_diff_item *whole = find_named(&gatherer, KL_ASPECT_TOTAL,
 						kl_trace_keep(trace, kl_text(KL_DIFF_RUN_TIME)));
 	add_totals(&gatherer, whole, 1, run->run_ns, run->run_ns);

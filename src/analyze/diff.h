@@ -3,7 +3,7 @@
 #define KL_ANALYZE_DIFF_H
 
 #include "analyze/rows.h"
-#include "analyze/trace.h"
+#include "analyze/steps.h"
 #include "base/paths.h"
 
 enum kl_aspect {
@@ -91,6 +91,10 @@ struct kl_error *kl_diff_add(struct kl_diff *diff, struct kl_trace *trace, int s
 
 // Reads all of a run but its steps.
 struct kl_error *kl_diff_read_run(struct kl_trace *trace, struct kl_diff_run *ret);
+
+// Takes work with its host, and fills in the rest of the run. The caller cleans up the steps.
+struct kl_error *kl_diff_find_steps(struct kl_diff *diff, int side, const struct kl_work *work,
+				    struct kl_steps *steps);
 
 // Chooses the basis, and puts each item on it.
 void kl_diff_equalise(struct kl_diff *diff);
