@@ -216,7 +216,7 @@ def test_joules_for_each_token(training, values, read_as):
 COUNTS = {
     "batch": ([1000 + 10 * i for i in range(100)], False, 149_500),
     "reset": ([4096 * (i % 50 + 1) for i in range(100)], True, 409_600),
-    "seldom": ([1000 * (i // 3 + 1) for i in range(100)], True, 34_000),
+    "token": ([1000 * (i // 3 + 1) for i in range(100)], True, 34_000),
     "resumed": ([10**9 + 8 * (i + 1) for i in range(100)], True, 800),
     "once": ([7], True, 7),
 }
