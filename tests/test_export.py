@@ -130,6 +130,20 @@ def test_any_overlaps_keep_their_times(crafted, suffix):
 
 
 @each_format
+def test_many_lanes_are_used_again(crafted, suffix):
+    """Each slice overlaps the next 199, and none nests in another."""
+    expected = [(f"s{number}", number * 1000, 200_000) for number in range(1000)]
+    for name, start, length in expected:
+        crafted.call(name, start, start + length)
+    slices, [(lanes,)] = perfetto.query(
+        export(crafted.save(), suffix),
+        "SELECT name, ts, dur FROM slice",
+        "SELECT count(DISTINCT track_id) FROM slice",
+    )
+    assert (sorted(slices), lanes) == (sorted(expected), 200)
+
+
+@each_format
 def test_a_task_keeps_its_lane_until_it_ends(crafted, suffix):
     crafted.call("loop", 0, 9000)
     crafted.region("a inner", 1000, 1500, track=1)
@@ -252,8 +266,8 @@ def test_binary_output_is_kept_off_a_terminal(crafted):
         ("-o out.json --fast", 2, "unknown option --fast"),
         ("-o absent/out.json", 1, "cannot write absent/out.json: No such file"),
         ("-o . --format chrome", 1, "it is a directory"),
-        ("-o trace.rpd --format chrome", 1, "it is the input"),
-        ("-o link.json", 1, "it is the input"),
+        ("-o trace.rpd --format chrome", 1, "it is an input"),
+        ("-o link.json", 1, "it is an input"),
     ],
 )
 def test_refusals_change_nothing(crafted, tmp_path, options, status, cause):
@@ -268,13 +282,14 @@ def test_refusals_change_nothing(crafted, tmp_path, options, status, cause):
 def test_a_failed_write_keeps_the_old_output(crafted, tmp_path):
     add_program(crafted)
     path, output = crafted.save().path, tmp_path / "out.json"
-    output.write_text("kept")
+    kernlight("export", path, "-o", output, "--source=gpu")
+    kept = output.read_text()
 
     def limit_files():
         resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))
 
     assert "ulimit -f" in refusal("export", path, "-o", output, preexec_fn=limit_files)
-    assert output.read_text() == "kept"
+    assert output.read_text() == kept
     assert sorted(tmp_path.iterdir()) == [output, path]
 
 

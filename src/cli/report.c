@@ -75,6 +75,8 @@ static struct kl_error *add_trace(struct request *request, const char *path,
 	}
 	struct counter counter = { { add_counted }, sink };
 	KL_TRY(kl_analysis_run(analysis, request->trace, &counter.sink));
+	if (analysis == &kl_analysis_functions && request->printer.kind == KL_FORMAT_TEXT)
+		KL_TRY(kl_notes_print_overhead(request->trace));
 	bool has_input = false;
 	KL_TRY(kl_analysis_has_input(analysis, request->trace, &has_input));
 	const struct kl_reading *reading = &request->reading;
@@ -240,7 +242,7 @@ static struct kl_error *print_page(struct request *request)
 static struct kl_error *report(const struct kl_arguments *arguments, int *exit_status KL_UNUSED)
 {
 	KL_SCOPED(request) struct request request = { .paths = arguments->operands.items };
-	KL_TRY(kl_printer_init_with(&request.printer, arguments, "html"));
+	KL_TRY(kl_printer_init_with(&request.printer, arguments, "html", &kl_kind_page));
 	KL_TRY(kl_reading_init(&request.reading, arguments));
 	const char *list = kl_arguments_value(
 		arguments, "table", request.printer.kind == KL_FORMAT_XLSX ? USUAL_SHEETS : NULL);
