@@ -43,20 +43,61 @@ class Server:
         assert self.process.wait(60) == 0
 
     def kill_all(self):
-        """As a batch system does: the launcher first, so that it cannot finish the trace."""
-        self.process.kill()
+        kill_all(self.process.pid)
         self.process.wait()
-        os.killpg(self.process.pid, signal.SIGKILL)
-        wait_until(lambda: not _group_runs(self.process.pid))
 
 
-def _group_runs(group):
+def processes():
+    """Yields the pid, name, state, parent and group of each."""
     for pid in filter(str.isdigit, os.listdir("/proc")):
-        with suppress(OSError), open(f"/proc/{pid}/stat") as stat:
-            state, _, its_group = stat.read().rpartition(")")[2].split()[:3]
-            if int(its_group) == group and state != "Z":
-                return True
-    return False
+        with suppress(OSError), open(f"/proc/{pid}/stat", errors="replace") as stat:
+            head, _, tail = stat.read().rpartition(")")
+            letter, parent, group = tail.split()[:3]
+            yield int(pid), head.partition("(")[2], letter, int(parent), int(group)
+
+
+def state(pid):
+    """Its letter in /proc, which is Z too for a process that is gone."""
+    try:
+        with open(f"/proc/{pid}/stat", errors="replace") as stat:
+            return stat.read().rpartition(")")[2].split()[0]
+    except OSError:
+        return "Z"
+
+
+def has_ended(pid):
+    """With all its threads, which hold its files until the last is gone."""
+    try:
+        return state(pid) == "Z" and len(os.listdir(f"/proc/{pid}/task")) <= 1
+    except OSError:
+        return True
+
+
+def find_collector(launcher):
+    """Waits for the launcher to have one, and gives its pid."""
+
+    def find():
+        wanted = ("trace-collector", launcher)
+        return [
+            pid
+            for pid, name, letter, parent, _ in processes()
+            if (name, parent) == wanted and letter != "Z"
+        ]
+
+    wait_until(find)
+    return find()[0]
+
+
+def kill_all(launcher):
+    """Kills a launcher that leads its group, with all under it, as a batch system does."""
+    # Otherwise it would replace its collector.
+    os.kill(launcher, signal.SIGSTOP)
+    wait_until(lambda: state(launcher) == "T")
+    collector = find_collector(launcher)
+    os.kill(collector, signal.SIGKILL)
+    victims = [pid for pid, _, _, parent, group in processes() if launcher in (parent, group)]
+    os.killpg(launcher, signal.SIGKILL)
+    wait_until(lambda: all(map(has_ended, victims)))
 
 
 def wait_until(condition):

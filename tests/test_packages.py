@@ -3,10 +3,9 @@
 import json
 import os
 import re
-import sqlite3
+import sys
 import time
 from collections import Counter
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -233,14 +232,17 @@ class TestRecording:
         assert row["throttled_ns"] == row["total_ns"] > 0
 
     @pytest.mark.parametrize("number", [0, 2])
-    def test_a_partition_has_its_packages_sensor(self, tree, record_gpu, spools, number):
-        """The stand-in has no partitions, so the address is changed in a killed run's spool."""
+    def test_a_partition_has_its_packages_sensor(self, tree, standins, spools, number):
+        """The stand-in has no partitions, so the address is changed in a failed run's spool."""
         write_topology(tree.root)
         tree.add_split_gpu(mode="QPX", watts=700)
-        source = "import os; launch('k'); time.sleep(0.3); os.kill(os.getppid(), 9)"
+        source = "import os; launch('k'); time.sleep(0.3); os.rmdir('gone')"
         variables = {"KERNLIGHT_SYSFS_ROOT": str(tree.root)}
-        with suppress(sqlite3.OperationalError):
-            record_gpu("sdk-1.2", source, variables=variables, status=-9)
+        Path("gone").mkdir()
+        standin = standins("sdk-1.2")
+        command = sys.executable, "-c", f"from gpu import *; import time; {source}"
+        flags = *standin.flags, "-o", "gone/trace.rpd"
+        kernlight("run", *flags, *command, env=standin.environment(**variables), status=1)
         for path in Path(os.environ["KERNLIGHT_SPOOL_DIR"], *spools()).glob("*.spool"):
             path.write_bytes(path.read_bytes().replace(FIRST.encode(), partition(number).encode()))
         kernlight("recover", "-o", "recovered.rpd")

@@ -1,12 +1,13 @@
-"""A job that is killed together with its launcher."""
+"""A job that is killed together with its collector."""
 
 import os
 import resource
+import signal
 from pathlib import Path
 
 import pytest
 
-from live import serving, wait_until
+from live import processes, serving, state, wait_until
 from support import Trace, kernlight
 
 COUNT = 200_000
@@ -63,9 +64,15 @@ def test_a_spool_is_kept_on_request_and_after_a_failure(spool, spools):
     assert (spools(), os.listdir()) == ([spool.name], ["kept.rpd"])
 
 
-def test_a_job_that_outlives_its_launcher_is_still_recorded(spools):
+def test_a_job_that_outlives_all_of_kernlight_is_still_recorded(spools):
     with serving() as server:
         assert "found no unfinished" in kernlight("recover", status=1).stderr
+        launcher = server.process.pid
+        ours = {name: pid for pid, name, _, parent, _ in processes() if parent == launcher}
+        os.kill(ours["job-guard"], signal.SIGKILL)
+        server.process.send_signal(signal.SIGSTOP)
+        wait_until(lambda: state(launcher) == "T")
+        os.kill(ours["trace-collector"], signal.SIGKILL)
         server.process.kill()
         server.process.wait()
         server.do("repeat(1000)")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from live import wait_until
+from live import state, wait_until
 from support import KERNLIGHT, Trace, execute, kernlight
 
 WAITER = """
@@ -212,9 +212,6 @@ def test_the_launcher_holds_no_inherited_descriptor():
 
 
 def test_a_job_can_be_stopped_and_continued():
-    def state(pid):
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
-
     command = [KERNLIGHT, "run", "-q", "sh", "-c", "echo $$; read line"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     # A session of its own would orphan the group, and the kernel would not stop it.

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from live import kill_all
 from support import BUILD, KERNLIGHT, Trace, execute, kernlight
 
 # A virtual machine's host can take the processor away for long enough to spoil one set of samples.
@@ -237,9 +238,11 @@ def test_samples_keep_to_the_size_limit(record, optimised):
 
 
 def test_samples_and_waits_survive_the_death_of_the_job(hazards):
-    shell = f"{hazards} nap; kill -KILL 0"
+    shell = f"{hazards} nap; echo done; exec sleep 600"
     command = KERNLIGHT, "run", "--sample-clock=wall", "sh", "-c", shell
-    execute(*command, status=-9, start_new_session=True)
+    with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True) as process:
+        process.stdout.readline()
+        kill_all(process.pid)
     kernlight("recover")
     trace = Trace("trace.rpd")
     assert trace.sampled("in_main", weight=ON_CPU) > 100 * MS

@@ -126,6 +126,7 @@ static struct kl_error *record(char *const *command, struct kl_names names, int 
 	KL_TRY(translate(&flags));
 	outputs.names = names;
 	KL_TRY(kl_outputs_init(&outputs, exit_status ? STDOUT_FILENO : STDIN_FILENO));
+	sequel.console_fd = outputs.console_fd;
 	KL_TRY(kl_names_choose(&outputs.names, "trace.rpd"));
 	kl_flags_add(&flags, "--output=%s", kl_buffer_text(&outputs.names.path));
 	return kl_flags_record(&flags, command, &sequel, exit_status);

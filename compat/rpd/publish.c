@@ -154,15 +154,20 @@ static struct kl_error *compose(const struct place *place, const char *const *tr
 	return err;
 }
 
+static void mark_live(const struct place *place, int flags)
+{
+	char live[PATH_MAX + 88];
+	snprintf(live, sizeof(live), "%s/%s" LIVE_SUFFIX, place->parts, kl_publish_own_name());
+	if (live_fd < 0 && (live_fd = open(live, O_RDWR | O_CLOEXEC | flags, 0666)) >= 0)
+		flock(live_fd, LOCK_EX);
+}
+
 static struct kl_error *add_part(const struct place *place, const char *trace, bool is_final)
 {
-	char part[PATH_MAX + 80], live[sizeof(part) + 8];
+	char part[PATH_MAX + 80];
 	snprintf(part, sizeof(part), "%s/%s", place->parts, kl_publish_own_name());
-	snprintf(live, sizeof(live), "%s" LIVE_SUFFIX, part);
-	if (!is_final && live_fd < 0) {
-		live_fd = open(live, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
-		flock(live_fd, LOCK_EX);
-	}
+	if (!is_final)
+		mark_live(place, O_CREAT);
 	KL_TRY(move(trace, part));
 	KL_SCOPED(kl_flags) struct kl_flags parts = { 0 };
 	bool is_live;
@@ -184,6 +189,8 @@ struct kl_error *kl_publish(const char *file, const char *trace, bool is_final)
 {
 	KL_SCOPED(place) struct place place = { .lock_fd = -1 };
 	KL_TRY(place_init(&place, file));
+	// A collector that has taken over supersedes the interim trace of the one that died.
+	mark_live(&place, 0);
 	KL_TRY(tidy(&place));
 	if (!access(place.parts, F_OK))
 		return add_part(&place, trace, is_final);

@@ -7,7 +7,7 @@
 #include "cli/install.h"
 #include "rocprofsys/settings.h"
 #include "rpd/publish.h"
-#include "spool/stale.h"
+#include "spool/by_pid.h"
 #include "spool/switch.h"
 #include "tools.h"
 

@@ -1,7 +1,5 @@
-// A signal that is sent to us is passed on to the child, unless the child got it too, as from a
-// terminal or a kill of the process group: many programs take a second SIGINT or SIGTERM as an
-// order to stop at once. The kernel does not say which it was, so a witness process in our group
-// is asked whether it got the signal as well.
+// The launcher passes signals on to the command, and stops and ends when that does. A witness tells
+// which signals the command has had already, and a guard does what the launcher cannot.
 #include "cli/child.h"
 
 #include <dirent.h>
@@ -11,23 +9,41 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "cli/guard.h"
+#include "cli/witness.h"
 
-enum {
-	WITNESS_PATIENCE_MS = 10
+#define FAULTS SIGILL, SIGTRAP, SIGBUS, SIGFPE, SIGSEGV, SIGSYS
+#define STOPS SIGTSTP, SIGTTIN, SIGTTOU
+
+static const int forwarded[] = {
+	SIGHUP,	 SIGINT,  SIGQUIT,  SIGABRT,   SIGUSR1,	  SIGUSR2, SIGALRM,
+	SIGTERM, SIGCONT, SIGWINCH, SIGVTALRM, SIGPROF,	  SIGURG,  SIGPWR,
+	SIGIO,	 SIGXCPU, SIGXFSZ,  SIGPIPE,   SIGSTKFLT, STOPS,   FAULTS
 };
+static const int faults[] = { FAULTS }, stops[] = { STOPS };
+// Those that ask a program to end.
+static const int interruptions[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM };
 
-static const int forwarded[] = { SIGHUP,  SIGINT,  SIGQUIT,  SIGABRT,	SIGUSR1, SIGUSR2,  SIGALRM,
-				 SIGTERM, SIGCONT, SIGWINCH, SIGVTALRM, SIGPROF, SIGURG,   SIGPWR,
-				 SIGIO,	  SIGXCPU, SIGXFSZ,  SIGPIPE,	SIGTSTP, SIGSTKFLT };
+#define IS_AMONG(number, list) is_among(number, list, KL_COUNT(list))
 
 static sigset_t inherited_mask, inherited_ignored;
-static volatile sig_atomic_t child, witness_socket = -1;
-static pid_t witness;
+static struct kl_witness witness;
+static struct kl_guard guard;
+// The handlers use the two above only while `child` is set.
+static volatile sig_atomic_t child, interruption;
+static volatile sig_atomic_t has_passed_stop; // Since the last SIGCONT.
+static volatile sig_atomic_t had_terminal;    // The command, in a group of its own.
+
+static bool is_among(int number, const int *list, size_t count)
+{
+	while (count && list[count - 1] != number)
+		count--;
+	return count;
+}
 
 void kl_child_init(void)
 {
@@ -39,35 +55,76 @@ void kl_child_init(void)
 	// These come from our own writes, which then fail with an error that can be reported.
 	signal(SIGXFSZ, SIG_IGN);
 	signal(SIGPIPE, SIG_IGN);
+	signal(SIGCHLD, SIG_DFL);
 }
 
-// So that a shell sees the job stop.
-static void stop_too(void)
+static void restore_handling(int number)
 {
-	struct sigaction saved;
-	sigset_t stop;
-	sigemptyset(&stop);
-	sigaddset(&stop, SIGTSTP);
-	sigaction(SIGTSTP, &(struct sigaction){ .sa_handler = SIG_DFL }, &saved);
-	raise(SIGTSTP);
-	sigprocmask(SIG_UNBLOCK, &stop, NULL);
-	sigaction(SIGTSTP, &saved, NULL);
+	signal(number, sigismember(&inherited_ignored, number) == 1 ? SIG_IGN : SIG_DFL);
+}
+
+static int open_terminal(void)
+{
+	return open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+}
+
+// A shell gives the terminal back to our group, which a command such as another shell has left.
+static void pass_terminal_on(void)
+{
+	KL_SCOPED(close) int terminal = had_terminal ? open_terminal() : -1;
+	if (terminal >= 0 && tcgetpgrp(terminal) == getpgrp())
+		tcsetpgrp(terminal, getpgid(child));
+}
+
+// SIGCONT and the stop signals cancel each other while they are pending, in the witness too. So one
+// of these is out of date if its opposite has come since.
+static bool is_superseded(int number)
+{
+	sigset_t pending;
+	sigpending(&pending);
+	for (size_t i = 0; i < KL_COUNT(stops); i++)
+		if ((number == SIGCONT && sigismember(&pending, stops[i])) ||
+		    (number == stops[i] && sigismember(&pending, SIGCONT)))
+			return true;
+	return false;
+}
+
+static void pass_on(int number, bool is_from_guard)
+{
+	bool undoes_our_stop =
+		number == SIGCONT && (kl_guard_note_continue(&guard) | has_passed_stop);
+	has_passed_stop &= number != SIGCONT;
+	if (is_from_guard)
+		return;
+	bool was_for_group = kl_witness_saw(&witness, number);
+	pid_t group = getpgid(child);
+	if ((was_for_group && group == getpgrp() && !undoes_our_stop) ||
+	    (!was_for_group && is_superseded(number)))
+		return;
+	has_passed_stop |= IS_AMONG(number, stops);
+	if (number == SIGCONT)
+		pass_terminal_on();
+	// In our place the command would have led our group, and could not have made another.
+	bool is_our_group = group == child && getpgrp() == getpid() && getsid(child) == getsid(0);
+	kill(was_for_group && is_our_group ? -group : child, number);
 }
 
 static void forward(int number, siginfo_t *info, void *context KL_UNUSED)
 {
-	// Our own writes and our own use of the processor raise these too.
+	// Our own faults, writes and use of the processor raise some of these too.
 	bool is_sent = info->si_code <= SI_USER && info->si_pid != getpid();
+	if (!is_sent && IS_AMONG(number, faults)) {
+		signal(number, SIG_DFL);
+		raise(number);
+		return;
+	}
 	if (!is_sent && (number == SIGPIPE || number == SIGXFSZ || number == SIGXCPU))
 		return;
 	int saved_errno = errno;
-	unsigned char question = (unsigned char)number, was_for_group = false;
-	if (child && send(witness_socket, &question, 1, MSG_NOSIGNAL) == 1)
-		recv(witness_socket, &was_for_group, 1, 0);
-	if (child && !(was_for_group && getpgid(child) == getpgrp()))
-		kill(child, number);
-	if (number == SIGTSTP && sigismember(&inherited_ignored, number) != 1)
-		stop_too();
+	if (IS_AMONG(number, interruptions) && sigismember(&inherited_ignored, number) != 1)
+		interruption = number;
+	if (child)
+		pass_on(number, is_sent && guard.pid && info->si_pid == guard.pid);
 	errno = saved_errno;
 }
 
@@ -100,54 +157,30 @@ void kl_close_inherited(void)
 		closedir(directory);
 }
 
-// Runs with all signals blocked, so they wait to be asked about.
-static void be_witness(int socket)
+static void restore_signals(void)
 {
-	prctl(PR_SET_NAME, "signal-witness");
-	kl_close_inherited();
-	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-		close(fd);
-	for (unsigned char byte; recv(socket, &byte, 1, 0) == 1;) {
-		sigset_t asked;
-		sigemptyset(&asked);
-		sigaddset(&asked, byte);
-		struct timespec patience = { .tv_nsec = WITNESS_PATIENCE_MS * KL_NS_PER_MS };
-		byte = sigtimedwait(&asked, NULL, &patience) > 0;
-		send(socket, &byte, 1, MSG_NOSIGNAL);
-	}
-	_exit(0);
-}
-
-// Without a witness, every signal is passed on.
-static void start_witness(void)
-{
-	int sockets[2];
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets))
-		return;
-	witness = fork();
-	if (!witness) {
-		close(sockets[0]);
-		be_witness(sockets[1]);
-	}
-	close(sockets[1]);
-	witness_socket = sockets[0];
-}
-
-static void stop_witness(void)
-{
-	if (witness > 0 && !kill(witness, SIGKILL))
-		waitpid(witness, NULL, 0);
-	witness = 0;
+	for (int number = 1; number < NSIG; number++)
+		restore_handling(number);
+	sigprocmask(SIG_SETMASK, &inherited_mask, NULL);
 }
 
 static void become_command(char *const *command, char *const *variables, int report)
 {
-	for (int number = 1; number < NSIG; number++)
-		signal(number, sigismember(&inherited_ignored, number) == 1 ? SIG_IGN : SIG_DFL);
-	sigprocmask(SIG_SETMASK, &inherited_mask, NULL);
+	kl_guard_enrol(&guard);
+	restore_signals();
 	execvpe(command[0], command, variables);
 	int failure = errno;
 	_exit(write(report, &failure, sizeof(failure)) < 0 ? 126 : 127);
+}
+
+// From here on the launcher stops for its own sake, as when it writes from the background.
+static void let_go(void)
+{
+	child = 0;
+	for (size_t i = 0; i < KL_COUNT(stops); i++)
+		restore_handling(stops[i]);
+	kl_guard_cleanup(&guard);
+	kl_witness_cleanup(&witness);
 }
 
 static struct kl_error *describe_failure(const char *name, int failure, int *exit_status)
@@ -169,7 +202,8 @@ struct kl_error *kl_child_start(char *const *command, char *const *variables, in
 	sigfillset(&signals);
 	sigprocmask(SIG_SETMASK, &signals, NULL);
 	install_handlers();
-	start_witness();
+	kl_witness_start(&witness);
+	kl_guard_start(&guard);
 	int report[2], failure = 0;
 	pid_t pid = pipe2(report, O_CLOEXEC) ? -1 : fork();
 	if (!pid)
@@ -178,36 +212,75 @@ struct kl_error *kl_child_start(char *const *command, char *const *variables, in
 		failure = errno;
 	} else {
 		close(report[1]);
-		if (read(report[0], &failure, sizeof(failure)) > 0)
-			waitpid(pid, NULL, 0);
+		if (read(report[0], &failure, sizeof(failure)) <= 0)
+			child = pid;
 		close(report[0]);
 	}
-	child = failure ? 0 : pid;
-	kl_close_inherited();
+	if (failure)
+		let_go();
+	if (failure && pid > 0)
+		waitpid(pid, NULL, 0);
 	// SIGCHLD gets through only during a wait, so none is missed just before one.
 	sigemptyset(&signals);
 	sigaddset(&signals, SIGCHLD);
 	sigprocmask(SIG_SETMASK, &signals, NULL);
-	if (!failure)
-		return NULL;
-	stop_witness();
-	return describe_failure(command[0], failure, exit_status);
+	return failure ? describe_failure(command[0], failure, exit_status) : NULL;
 }
 
-bool kl_child_wait(int timeout_ms, int *ret_status)
+// By the same signal, which the shell reports.
+static void stop_too(int number)
+{
+	if (getpgid(child) != getpgrp()) {
+		KL_SCOPED(close) int terminal = open_terminal();
+		had_terminal |= tcgetpgrp(terminal) == getpgid(child);
+	}
+	struct sigaction saved;
+	bool is_handled = !sigaction(number, &(struct sigaction){ .sa_handler = SIG_DFL }, &saved);
+	kl_guard_note_following(&guard, true);
+	raise(number);
+	kl_guard_note_following(&guard, false);
+	if (is_handled)
+		sigaction(number, &saved, NULL);
+}
+
+bool kl_child_wait(int *ret_status)
 {
 	sigset_t none;
 	sigemptyset(&none);
-	ppoll(NULL, 0, &(struct timespec){ .tv_nsec = timeout_ms * KL_NS_PER_MS }, &none);
+	ppoll(NULL, 0, &(struct timespec){ .tv_nsec = KL_CHILD_WAIT_MS * KL_NS_PER_MS }, &none);
 	siginfo_t info = { 0 };
 	pid_t pid = child;
-	if (waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) || !info.si_pid)
+	if (waitid(P_PID, (id_t)pid, &info, WEXITED | WSTOPPED | WNOHANG | WNOWAIT) ||
+	    !info.si_pid || info.si_code == CLD_TRAPPED)
 		return false;
+	if (info.si_code == CLD_STOPPED) {
+		stop_too(info.si_status);
+		return false;
+	}
 	// Before the pid can be used again.
-	child = 0;
+	let_go();
 	waitpid(pid, ret_status, 0);
-	stop_witness();
 	return true;
+}
+
+struct kl_error *kl_child_run(char *const *command, char *const *variables, int *ret_status)
+{
+	kl_child_init();
+	int exit_status;
+	struct kl_error *err = kl_child_start(command, variables, &exit_status);
+	while (!err && !kl_child_wait(ret_status))
+		continue;
+	restore_signals();
+	if (interruption)
+		kl_child_imitate(interruption);
+	return err;
+}
+
+void kl_child_disown(void)
+{
+	child = 0;
+	if (guard.pid)
+		close(guard.fd);
 }
 
 void kl_child_imitate(int signal_number)

@@ -11,8 +11,18 @@ void kl_child_init(void);
 // On failure, *exit_status is what a shell would give: 127 or 126.
 struct kl_error *kl_child_start(char *const *command, char *const *variables, int *exit_status);
 
-// Waits for up to this long. Returns true, with the status from waitpid, once the child has ended.
-bool kl_child_wait(int timeout_ms, int *ret_status);
+#define KL_CHILD_WAIT_MS 500
+
+// Waits for a signal, for a change in any child of ours, or for KL_CHILD_WAIT_MS. While the command
+// is stopped, so is this process. Returns true, with the status from waitpid, once it has ended.
+bool kl_child_wait(int *ret_status);
+
+// All of the above, for one of several commands. If this process was asked to end meanwhile, as by
+// SIGINT, it does so once the command has.
+struct kl_error *kl_child_run(char *const *command, char *const *variables, int *ret_status);
+
+// For a fork of this process that goes on: the guard must not take it for a sign of our life.
+void kl_child_disown(void);
 
 // Closes the descriptors above 2 that are not close-on-exec, as ours are. A pipe or a lock that the
 // program lets go of must not be held by us.

@@ -51,6 +51,7 @@ struct kl_error *kl_collect(const struct kl_arguments *arguments, struct kl_sequ
 		signal(ignored[i], SIG_IGN);
 	KL_SCOPED(kl_recording) struct kl_recording recording = { 0 };
 	KL_TRY(kl_recording_init(arguments, sequel, false, &recording));
+	KL_TRY(kl_recording_begin(&recording, arguments->operands.items));
 	pid_t owner = getppid();
 	int owner_fd = (int)syscall(SYS_pidfd_open, owner, 0);
 	if (fputs(recording.spool->path, stdout) < 0 || fflush(stdout))

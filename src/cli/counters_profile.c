@@ -2,6 +2,7 @@
 #include "base/cleanup.h"
 #include "base/paths.h"
 #include "base/text.h"
+#include "cli/child.h"
 #include "cli/counters.h"
 #include "cli/install.h"
 #include "cli/quantity.h"
@@ -54,7 +55,8 @@ static struct kl_error *profile(const struct kl_arguments *arguments, int *exit_
 					.choices = request.blocks.items,
 					.catalog = request.catalog,
 					.filter = &request.filter,
-					.begin = open_log };
+					.begin = open_log,
+					.run = kl_child_run };
 	KL_TRY(read_plan(arguments, &plan));
 	KL_SCOPED(kl_buffer) struct kl_buffer result = { 0 };
 	KL_SCOPED(kl_buffer) struct kl_buffer word = { 0 };

@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "cli/command.h"
 #include "collect/replay.h"
-#include "spool/stale.h"
+#include "spool/by_pid.h"
 #include "spool/switch.h"
 
 enum {

@@ -1,20 +1,40 @@
-// When a rank fails, mpirun kills the process groups of all others within a moment, and their
-// spools are on hosts that the user may not reach again. A guard outside the group then recovers.
+// The launcher can pass on neither SIGKILL nor SIGSTOP, and sees nothing while it is stopped. So a
+// guard process outside its group watches it and the command:
+//
+// - When the launcher dies, the guard kills the command's first process, and ends once that has.
+// - When the launcher is stopped, it stops that process.
+// - When that process goes on or ends while the launcher is stopped, it continues the launcher.
+//
+// PR_SET_PDEATHSIG would do only the first, and the command can see it, change it, and lose it by a
+// change of user.
 #ifndef KL_CLI_GUARD_H
 #define KL_CLI_GUARD_H
 
-#include "spool/directory.h"
+#include <stdbool.h>
+#include <sys/types.h>
 
-// A zeroed one has not started.
+// A zeroed one has not started, and each function then does nothing.
 struct kl_guard {
 	pid_t pid;
-	int fd;
+	int fd;			       // The guard takes its closing for the launcher's death.
+	struct kl_guard_state *shared; // In memory that the guard shares.
 };
 
-// It forks, so no thread may have started. On a failure there is no guard.
-void kl_guard_start(struct kl_guard *guard, struct kl_spool *spool);
+// All signals must be blocked. On a failure there is no guard. The guard holds the caller's
+// close-on-exec descriptors for as long as it lives.
+void kl_guard_start(struct kl_guard *guard);
 
-// Dismisses it.
+// Makes the calling process, which is about to become the command, the one to watch.
+void kl_guard_enrol(const struct kl_guard *guard);
+
+// Says whether the launcher is stopping because the command has.
+void kl_guard_note_following(const struct kl_guard *guard, bool is_following);
+
+// Tells of a SIGCONT for the launcher, before it is passed on. Returns true if the guard has
+// stopped the command since the last one. Async-signal-safe.
+bool kl_guard_note_continue(const struct kl_guard *guard);
+
+// Ends the guard, and reaps it. Call it before the command is reaped, which frees its pid.
 void kl_guard_cleanup(struct kl_guard *guard);
 
 #endif

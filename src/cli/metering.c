@@ -361,9 +361,12 @@ static struct kl_error *run(const struct kl_metering_plan *plan, int *exit_statu
 		kl_error_destroy(lack);
 		return err;
 	}
+	kl_close_inherited();
 	kl_release_descriptor(STDIN_FILENO);
+	if (!plan->prints_to_stdout)
+		kl_release_descriptor(STDOUT_FILENO);
 	int status = 0;
-	while (!kl_child_wait(500, &status))
+	while (!kl_child_wait(&status))
 		continue;
 	int64_t duration_ns = kl_now_ns() - start_ns;
 	kl_poller_stop(kl_take(metering.poller));

@@ -28,6 +28,7 @@ struct kl_metering_plan {
 	// If not NULL, it gets the rows of the table `energy`, and then `conclude` is called.
 	struct kl_sink *sink;
 	struct kl_error *(*conclude)(struct kl_sink *sink, double total_j, int64_t duration_ns);
+	bool prints_to_stdout; // Otherwise only the command keeps that open.
 };
 
 // Gives the command's exit status, or ends by its signal. Call kl_child_init first.

@@ -67,6 +67,7 @@ static struct kl_error *power(const struct kl_arguments *arguments, int *exit_st
 		kl_screen_init(&printer.screen, stderr);
 		printer.screen.width = SIZE_MAX;
 	}
+	plan.prints_to_stdout = printer.kind != KL_FORMAT_TEXT && !printer.output;
 	printer.title = kl_analysis_energy.name;
 	KL_TRY(kl_printer_start(
 		&printer, kl_analysis_energy.columns,

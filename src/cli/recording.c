@@ -239,13 +239,21 @@ struct kl_error *kl_recording_init(const struct kl_arguments *arguments, struct 
 	if (leaves_sensors)
 		kl_control_note(ret->spool->control, KL_SOURCE_SENSORS, KL_STATUS_OK, "",
 				"the first rank of each host reads them");
-	KL_TRY(kl_collector_open(ret->spool, ret->output, arguments->operands.items,
-				 &ret->collector));
 	ret->sequel = sequel;
-	if (!sequel)
-		return NULL;
-	ret->next_flush_ns = kl_now_ns() + sequel->flush_interval_ns;
-	return sequel->begin(ret);
+	ret->next_flush_ns = sequel ? kl_now_ns() + sequel->flush_interval_ns : 0;
+	return NULL;
+}
+
+struct kl_error *kl_recording_begin(struct kl_recording *recording, char *const *command)
+{
+	KL_TRY(kl_collector_open(recording->spool, recording->output, command,
+				 &recording->collector));
+	return recording->sequel ? recording->sequel->begin(recording) : NULL;
+}
+
+struct kl_error *kl_recording_take_over(struct kl_recording *recording)
+{
+	return kl_collector_take_over(recording->spool, recording->output, &recording->collector);
 }
 
 static struct kl_error *flush(const struct kl_recording *recording)

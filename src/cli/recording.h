@@ -18,6 +18,7 @@ struct kl_sequel {
 	struct kl_error *(*take)(const struct kl_recording *recording, const char *trace,
 				 bool is_final);
 	int64_t flush_interval_ns; // 0 unless interim traces also come unasked.
+	int console_fd;		   // A copy of standard output that `take` prints to, if above 0.
 };
 
 struct kl_recording {
@@ -40,6 +41,12 @@ struct kl_error *kl_collect(const struct kl_arguments *arguments, struct kl_sequ
 // a failure too.
 struct kl_error *kl_recording_init(const struct kl_arguments *arguments, struct kl_sequel *sequel,
 				   bool is_launcher, struct kl_recording *ret);
+
+// Opens the collector, before any program has joined. Fails if the output cannot be written.
+struct kl_error *kl_recording_begin(struct kl_recording *recording, char *const *command);
+
+// In place of that, goes on with a recording whose collector has died.
+struct kl_error *kl_recording_take_over(struct kl_recording *recording);
 
 // Takes in what has been recorded so far, and answers a request for an interim trace.
 void kl_recording_follow(struct kl_recording *recording);

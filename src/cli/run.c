@@ -3,7 +3,7 @@
 
 #include "base/cleanup.h"
 #include "cli/child.h"
-#include "cli/guard.h"
+#include "cli/collector_process.h"
 #include "cli/naming.h"
 #include "cli/native.h"
 #include "cli/recording.h"
@@ -25,7 +25,6 @@ static struct kl_error *start(const struct kl_recording *recording, char *const 
 	KL_SCOPED(free) void *memory = malloc(kl_environment_bytes(control, environ, preload));
 	if (!memory)
 		return kl_error_nomem();
-	kl_collector_start_sensors(recording->collector);
 	return kl_child_start(command, kl_environment_build(control, environ, preload, memory),
 			      exit_status);
 }
@@ -54,23 +53,39 @@ static void mention_ranks(const struct kl_arguments *arguments, struct kl_rank r
 		(int)(is_folder ? (size_t)(name - pattern) : all.count), pattern);
 }
 
+// Runs in the collector, once the trace is written. So the command's status stands, whatever
+// becomes of the summary.
+static void summarise(struct kl_recording *recording, const struct kl_arguments *arguments)
+{
+	struct kl_error *err = kl_recording_explain_name(recording);
+	if (err)
+		kl_print_error(err);
+	if (kl_arguments_has(arguments, "quiet") || recording->rank.number)
+		return;
+	err = kl_summary_print(recording->output, NULL, stderr);
+	if (err)
+		kl_print_error(err);
+	if (recording->rank.size > 1)
+		mention_ranks(arguments, recording->rank);
+	mention_stale_spools();
+}
+
 static struct kl_error *record(const struct kl_arguments *arguments, struct kl_sequel *sequel,
 			       int *exit_status, int *ret_signal)
 {
-	char *const *command = arguments->operands.items;
-	KL_SCOPED(kl_guard) struct kl_guard guard = { 0 };
 	KL_SCOPED(kl_recording) struct kl_recording recording = { 0 };
 	KL_TRY(kl_recording_init(arguments, sequel, true, &recording));
-	if (recording.rank.size > 1 && !sequel)
-		kl_guard_start(&guard, recording.spool);
-	KL_TRY(start(&recording, command, exit_status));
+	KL_SCOPED(kl_collector_process)
+	struct kl_collector_process collector = { &recording, arguments, summarise };
+	KL_TRY(kl_collector_process_start(&collector));
+	KL_TRY(start(&recording, arguments->operands.items, exit_status));
+	kl_close_inherited();
 	kl_release_descriptor(STDIN_FILENO);
 	kl_release_descriptor(STDOUT_FILENO);
 
 	int status = 0;
-	do
-		kl_recording_follow(&recording);
-	while (!kl_child_wait(KL_COLLECTOR_INTERVAL_MS, &status));
+	while (!kl_child_wait(&status))
+		kl_collector_process_check(&collector);
 
 	struct kl_origin_facts *origin = &recording.spool->control->origin;
 	if (WIFSIGNALED(status)) {
@@ -82,21 +97,7 @@ static struct kl_error *record(const struct kl_arguments *arguments, struct kl_s
 		*exit_status = WEXITSTATUS(status);
 		snprintf(origin->outcome, sizeof(origin->outcome), "exit status %d", *exit_status);
 	}
-	KL_TRY(kl_recording_finish(&recording));
-	recording.spool->control->has_result = true;
-	struct kl_error *err = kl_recording_explain_name(&recording);
-	if (err)
-		kl_print_error(err);
-	if (kl_arguments_has(arguments, "quiet") || recording.rank.number)
-		return NULL;
-	// The trace is written, so the command's status stands whatever becomes of the summary.
-	err = kl_summary_print(recording.output, NULL, stderr);
-	if (err)
-		kl_print_error(err);
-	if (recording.rank.size > 1)
-		mention_ranks(arguments, recording.rank);
-	mention_stale_spools();
-	return NULL;
+	return kl_collector_process_finish(&collector);
 }
 
 struct kl_error *kl_run(const struct kl_arguments *arguments, struct kl_sequel *sequel,

@@ -6,11 +6,20 @@
 #include <pthread.h>
 
 #include "base/error.h"
-#include "spool/control.h"
+#include "spool/directory.h"
+
+// When --delay and --duration next work the switch. A file of the spool has a copy, for a collector
+// that takes over.
+struct kl_schedule {
+	int64_t start_ns, stop_ns;
+	int32_t timed_order;   // The order of the switch that stop_ns is for.
+	uint32_t timed_starts; // The same, of the programs' own starts.
+};
 
 struct kl_clockwork {
-	struct kl_control *control;
-	int64_t start_ns, delay_ns, duration_ns;
+	const struct kl_spool *spool;
+	int64_t delay_ns, duration_ns;
+	struct kl_schedule schedule;
 	char *directory;	       // Of the output.
 	_Atomic int64_t written_bytes; // The part of the budget's estimate that is on the disk.
 	_Atomic bool must_end;
@@ -19,7 +28,7 @@ struct kl_clockwork {
 };
 
 // Also makes the first check of the disk.
-struct kl_error *kl_clockwork_init(struct kl_clockwork *clockwork, struct kl_control *control,
+struct kl_error *kl_clockwork_init(struct kl_clockwork *clockwork, const struct kl_spool *spool,
 				   const char *output);
 
 // A thread does not survive a fork, so this comes after any. It does nothing the second time.

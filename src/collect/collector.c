@@ -9,9 +9,11 @@
 #include "collect/account.h"
 #include "collect/clockwork.h"
 #include "collect/process.h"
+#include "collect/replay.h"
 #include "sensors/log.h"
 #include "sensors/observer.h"
 #include "spool/journal.h"
+#include "spool/stale.h"
 #include "spool/switch.h"
 
 enum {
@@ -30,6 +32,7 @@ struct kl_collector {
 	KL_VEC(struct kl_follower *) processes;
 	uint32_t process_count;
 	int journal;
+	const char *replay_output; // Set if this took over, and so has no draft.
 };
 
 // Only a recovery reads the journal, and it makes do without the entries that a full disk loses.
@@ -94,9 +97,27 @@ struct kl_error *kl_collector_open(struct kl_spool *spool, const char *output, c
 		kl_spool_open_file(spool, KL_JOURNAL_FILE, O_WRONLY | O_CREAT | O_APPEND);
 	KL_TRY(kl_draft_init(&collector->draft, spool->control, output));
 	KL_TRY(describe_origin(&spool->control->origin, output, command));
-	KL_TRY(kl_clockwork_init(&collector->clockwork, spool->control, output));
+	KL_TRY(kl_clockwork_init(&collector->clockwork, spool, output));
 	if (!sample_clocks(collector, false))
 		return kl_error_nomem();
+	*ret = kl_take(collector);
+	return NULL;
+}
+
+struct kl_error *kl_collector_take_over(struct kl_spool *spool, const char *output,
+					struct kl_collector **ret)
+{
+	KL_SCOPED(kl_collector_close)
+	struct kl_collector *collector = calloc(1, sizeof(*collector));
+	if (!collector)
+		return kl_error_nomem();
+	collector->spool = spool;
+	collector->journal = -1;
+	collector->replay_output = output;
+	KL_TRY(kl_clockwork_init(&collector->clockwork, spool, output));
+	kl_control_note(
+		spool->control, KL_SOURCE_CAPTURE, KL_STATUS_INCOMPLETE, "",
+		"the collector died, so what it reads itself ends there: power, usage and waits");
 	*ret = kl_take(collector);
 	return NULL;
 }
@@ -178,12 +199,26 @@ void kl_collector_start_sensors(struct kl_collector *collector)
 
 void kl_collector_follow(struct kl_collector *collector)
 {
-	kl_collector_start_sensors(collector);
 	kl_clockwork_start(&collector->clockwork);
+	if (collector->replay_output)
+		return;
+	kl_collector_start_sensors(collector);
 	kl_observer_start(&collector->observer, collector->spool);
 	kl_courtesy_begin(&collector->draft.courtesy);
 	pass(collector, false);
 	kl_courtesy_end(&collector->draft.courtesy);
+}
+
+static struct kl_error *finish_by_replay(struct kl_collector *collector, int64_t deadline_ns)
+{
+	while (kl_spool_find_writer(collector->spool) && kl_now_ns() < deadline_ns)
+		nanosleep(&(struct timespec){ .tv_nsec = KL_NS_PER_MS }, NULL);
+	kl_clockwork_deinit(&collector->clockwork);
+	collector->spool->control->is_closed = true;
+	KL_SCOPED(kl_spool_close) struct kl_spool *spool = NULL;
+	KL_TRY(kl_spool_open(collector->spool->path, &spool));
+	bool is_whole;
+	return kl_replay(spool, collector->replay_output, false, &is_whole);
 }
 
 struct kl_error *kl_collector_finish(struct kl_collector *collector)
@@ -191,6 +226,8 @@ struct kl_error *kl_collector_finish(struct kl_collector *collector)
 	struct kl_draft *draft = &collector->draft;
 	struct kl_control *control = collector->spool->control;
 	int64_t deadline_ns = kl_now_ns() + GRACE_MS * KL_NS_PER_MS;
+	if (collector->replay_output)
+		return finish_by_replay(collector, deadline_ns);
 	while (pass(collector, false) && kl_now_ns() < deadline_ns && !control->is_closed)
 		nanosleep(&(struct timespec){ .tv_nsec = KL_NS_PER_MS }, NULL);
 	kl_sensor_log_stop(&collector->sensors);
@@ -209,7 +246,7 @@ struct kl_error *kl_collector_finish(struct kl_collector *collector)
 
 const char *kl_collector_other_name(const struct kl_collector *collector)
 {
-	return kl_writer_other_name(collector->draft.writer);
+	return collector->replay_output ? NULL : kl_writer_other_name(collector->draft.writer);
 }
 
 void kl_collector_close(struct kl_collector *collector)

@@ -14,6 +14,11 @@ struct kl_collector;
 struct kl_error *kl_collector_open(struct kl_spool *spool, const char *output, char *const *command,
 				   struct kl_collector **ret);
 
+// Stands in for a collector that has died. It keeps --delay and --duration, and replays the whole
+// spool at the end. `output` must outlive it too.
+struct kl_error *kl_collector_take_over(struct kl_spool *spool, const char *output,
+					struct kl_collector **ret);
+
 // Starts threads, so no fork may follow in which this process goes on as the child. The first
 // kl_collector_follow does it otherwise.
 void kl_collector_start_sensors(struct kl_collector *collector);

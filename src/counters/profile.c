@@ -1,8 +1,6 @@
 // The stages of a profile, with the passes and their join.
 #include <errno.h>
 #include <math.h>
-#include <signal.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -32,7 +30,27 @@ static void attempt_cleanup(struct kl_attempt *attempt)
 	kl_paths_cleanup(&attempt->variables);
 }
 
-static struct kl_error *execute(const struct kl_attempt *attempt, struct kl_log *log)
+struct variables {
+	char **items;
+	size_t count, capacity;
+};
+
+// Ours, with the attempt's in place of those of the same names. NULL ends the list.
+static struct kl_error *list_variables(const struct kl_attempt *attempt, struct variables *ret)
+{
+	for (char **own = environ; *own; own++) {
+		bool is_replaced = false;
+		kl_vec_each (variable, &attempt->variables)
+			is_replaced |= !strncmp(*own, *variable, strcspn(*variable, "=") + 1);
+		KL_TRY(kl_error_unless(is_replaced || kl_vec_push(ret, *own)));
+	}
+	kl_vec_each (variable, &attempt->variables)
+		KL_TRY(kl_error_unless(kl_vec_push(ret, *variable)));
+	return kl_error_unless(kl_vec_push(ret, NULL));
+}
+
+static struct kl_error *execute(const struct kl_profile_plan *plan,
+				const struct kl_attempt *attempt, struct kl_log *log)
 {
 	KL_SCOPED(kl_buffer) struct kl_buffer line = { 0 };
 	kl_vec_each (variable, &attempt->variables)
@@ -42,18 +60,10 @@ static struct kl_error *execute(const struct kl_attempt *attempt, struct kl_log 
 		kl_buffer_add_byte(&line, ' ');
 	}
 	kl_log(log, KL_LOG_DEBUG, "running %s", kl_buffer_text(&line));
-	signal(SIGCHLD, SIG_DFL);
-	pid_t pid = fork();
-	if (!pid) {
-		prctl(PR_SET_PDEATHSIG, SIGTERM);
-		kl_vec_each (variable, &attempt->variables)
-			putenv(*variable);
-		execvp(*attempt->words.items, attempt->words.items);
-		_exit(errno == ENOENT ? 127 : 126);
-	}
+	KL_SCOPED(kl_vec) struct variables variables = { 0 };
+	KL_TRY(list_variables(attempt, &variables));
 	int status;
-	if (pid < 0 || TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0)
-		return kl_error_errno("cannot run %s", *attempt->words.items);
+	KL_TRY(plan->run(attempt->words.items, variables.items, &status));
 	if (WIFSIGNALED(status))
 		return kl_error_new(KL_ERR_IO, "it ended by signal %d (%s)", WTERMSIG(status),
 				    strsignal(WTERMSIG(status)));
@@ -106,7 +116,7 @@ static struct kl_error *run_pass(struct kl_profiler *profiler, const struct kl_p
 	KL_SCOPED(kl_dispatches) struct kl_dispatches raw = { 0 };
 	KL_SCOPED(kl_dispatches) struct kl_dispatches table = { 0 };
 	KL_TRY(profiler->backend->compose(collection, &attempt));
-	KL_TRY(execute(&attempt, collection->log));
+	KL_TRY(execute(profiler->plan, &attempt, collection->log));
 	KL_TRY(profiler->backend->read(collection, &attempt, &raw));
 	KL_TRY(tidy(profiler, pass, &raw, &table));
 	if (!table.rows.count)

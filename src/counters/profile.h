@@ -19,6 +19,8 @@ struct kl_profile_plan {
 	bool joins_by_grid, measures_ceilings, is_for_roofline, is_dry;
 	// Called once the folder is ours. It may be NULL.
 	struct kl_error *(*begin)(struct kl_log *log, const char *directory);
+	// Runs a pass's command to its end, and gives its status as waitpid does.
+	struct kl_error *(*run)(char *const *command, char *const *variables, int *ret_status);
 };
 
 // With `is_dry`, it only appends the passes to `out`. Otherwise that gets the folder's name.

@@ -1,7 +1,6 @@
 #include "spool/stale.h"
 
 #include <dirent.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -95,30 +94,4 @@ pid_t kl_spool_find_writer(const struct kl_spool *spool)
 			return header.pid;
 	}
 	return 0;
-}
-
-// Every process of a recording has the control file mapped.
-struct kl_error *kl_spool_open_by_pid(pid_t pid, struct kl_spool **ret)
-{
-	static const char ending[] = "/" KL_CONTROL_FILE "\n";
-	char path[32];
-	snprintf(path, sizeof(path), "/proc/%d/maps", pid);
-	KL_SCOPED(fclose) FILE *maps = fopen(path, "re");
-	if (!maps)
-		return kl_error_new(KL_ERR_IO,
-				    errno == ENOENT
-					    ? "there is no process %d; check the pid"
-					    : "cannot look at process %d; run this as its user",
-				    pid);
-	KL_SCOPED(free) char *line = NULL;
-	for (size_t capacity = 0; getline(&line, &capacity, maps) > 0;) {
-		char *file = strchr(line, '/'), *end = strrchr(line, '/');
-		if (file && !strcmp(end, ending) && strstr(file, "/" KL_SPOOL_PREFIX)) {
-			*end = 0;
-			return kl_spool_open(file, ret);
-		}
-	}
-	return kl_error_new(
-		KL_ERR_IO,
-		"process %d is not being recorded; start it with `kernlight run --paused`", pid);
 }

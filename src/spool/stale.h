@@ -1,4 +1,4 @@
-// Finds spools: those whose collector is dead, and that of a running process.
+// Finds spools whose collector is dead.
 #ifndef KL_SPOOL_STALE_H
 #define KL_SPOOL_STALE_H
 
@@ -25,8 +25,5 @@ bool kl_is_spool(const char *directory);
 
 // The pid of a process that still writes to the spool, or 0.
 pid_t kl_spool_find_writer(const struct kl_spool *spool);
-
-// Opens the spool that the process collects or records into.
-struct kl_error *kl_spool_open_by_pid(pid_t pid, struct kl_spool **ret);
 
 #endif

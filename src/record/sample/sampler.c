@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -12,6 +13,8 @@
 #include "record/sample/ledger.h"
 #include "record/sample/samples.h"
 #include "record/sample/signal.h"
+#include "spool/journal.h"
+#include "spool/perf.h"
 
 enum {
 	MAX_THREADS = 1 << 15,
@@ -262,6 +265,17 @@ static void add_all_threads(void)
 	syscall(SYS_close, fd);
 }
 
+// The collector reads the stacks of blocked threads. Yama's ptrace_scope 1 lets only an ancestor do
+// so, or a process that is named here. A fork does not inherit the name.
+static void admit_collector(void)
+{
+	const struct kl_origin_facts *origin = &kl_control->origin;
+	if (is_wanted() && kl_control->settings.sample_wall &&
+	    kl_perf_is_safe(&kl_control->settings) &&
+	    kl_read_pid_namespace() == origin->pid_namespace)
+		prctl(PR_SET_PTRACER, (unsigned long)origin->collector_pid, 0, 0, 0);
+}
+
 void kl_sampler_start(void)
 {
 	if (!kl_control->settings.sample_hz)
@@ -277,6 +291,7 @@ void kl_sampler_start(void)
 			 !(sampler = kl_memory_create_transient(sizeof(*sampler)))))
 		return;
 	kl_signal_take(take_signal);
+	admit_collector();
 	kl_sampler_publish();
 	add_all_threads();
 	kl_sampler_add_thread();
@@ -293,6 +308,7 @@ void kl_sampler_enter_child(void)
 	sampler->slot_count = 0;
 	kl_signal_take(take_signal);
 	kl_sampler_add_thread();
+	admit_collector();
 	// A child that only waits would have no file by which to be seen.
 	if (is_wanted() && kl_control->settings.sample_wall)
 		kl_process_open();
