@@ -37,7 +37,8 @@ def known(row):
 
 
 def make_tree(root, monkeypatch):
-    if os.path.exists("/dev/nvidiactl"):
+    # The node can be there with no driver behind it.
+    if os.path.exists("/dev/nvidiactl") and os.path.exists("/proc/driver/nvidia"):
         pytest.skip("this machine's own GPUs would be among the sensors")
     root.mkdir()
     monkeypatch.setenv("KERNLIGHT_SYSFS_ROOT", str(root))

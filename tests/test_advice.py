@@ -1,7 +1,9 @@
 """Each rule speaks on a program with its fault, and is silent on the mended one."""
 
 import re
+import sqlite3
 import sys
+from contextlib import closing
 
 import pytest
 
@@ -10,10 +12,54 @@ from crafted import HOSTILE_NAMES, Crafted, on_terminal, pick
 from support import PROGRAMS, kernlight, table
 
 US = 1000
+# What takes the host a while in faults.py. Any other call takes 1 us of its own.
+HOST_NS = {
+    "prepare": 500 * US,
+    "load_batch": 10_000 * US,
+    "tally": 20_000 * US,
+    "clCreateBuffer": 2000 * US,
+    "clReleaseMemObject": 200 * US,
+    "clBuildProgram": 50_000 * US,
+}
 
 
 def rules(rows):
     return [row["rule"] for row in rows]
+
+
+def retime(trace, kernel_steps):
+    """Gives the main thread's calls, and their ops, the times of a machine with no other load.
+
+    PoCL's device is this machine's processor, where other load can truly make a kernel unstable,
+    or keep the device from running until all is queued. The calls, their order and their details
+    stay as they were recorded.
+    """
+    calls = trace.sql("SELECT id, start, end, apiName FROM api WHERE tid = pid")
+    edges = [(start, 1, -end, call, name) for call, start, end, name in calls]
+    edges += [(end, 0, -start, call, name) for call, start, end, name in calls]
+    ops = dict(trace.sql("SELECT api_id, op_id FROM rocpd_api_ops"))
+    copies = {
+        row[0]: row[1:] for row in trace.sql("SELECT api_ptr_id, size, sync FROM rocpd_copyapi")
+    }
+    now = drained = int(trace.metadata("start_ns"))
+    with closing(sqlite3.connect(trace.path)) as db, db:
+        for _, is_start, _, call, name in sorted(edges):
+            now += US if is_start else HOST_NS.get(name, US)
+            size, blocks = copies.get(call, (None, name in ("clFinish", "clWaitForEvents")))
+            if not is_start and call in ops:
+                start = max(now, drained)
+                drained = start + 2 * US + (next(kernel_steps) if size is None else size // 10)
+                db.execute(
+                    "UPDATE rocpd_op SET start = ?, end = ? WHERE id = ?",
+                    (start, drained, ops[call]),
+                )
+            if not is_start and blocks:
+                now = max(now, drained + US)
+            column = "start" if is_start else "end"
+            db.execute(f"UPDATE rocpd_api SET {column} = ? WHERE id = ?", (now, call))
+        db.execute("UPDATE rocpd_metadata SET value = ? WHERE tag = 'end_ns'", (now,))
+        db.execute("DELETE FROM rocpd_api WHERE tid != pid")
+        db.execute("DELETE FROM kl_stall")
 
 
 @pytest.mark.parametrize(
@@ -33,14 +79,13 @@ def rules(rows):
 def test_faults_planted_on_pocl(record, rule, function):
     def findings(*words):
         trace = record(sys.executable, PROGRAMS / "faults.py", rule, *words)
+        retime(trace, map(int, trace.result.stdout.split()))
         return [row for row in trace.table("advice", "--region=loop") if row["rule"] == rule]
 
-    # PoCL's device is this machine's processor. So other load can truly make a kernel unstable, or
-    # keep the device from running until all is queued.
-    found = next(filter(None, (findings() for _ in range(5))))[0]
+    found = findings()[0]
     assert (found["function"], found["file"]) == (function, str(PROGRAMS / "faults.py"))
     assert f"(faults.py:{found['line']})" in found["finding"]
-    assert any(not findings("mended") for _ in range(8))
+    assert findings("mended") == []
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """Real programs, sampled by kernlight and by `perf record --call-graph dwarf` in the same run."""
 
 import bisect
+import math
 import re
 import shutil
 import sys
@@ -11,8 +12,7 @@ import pytest
 
 from support import KERNLIGHT, ROOT, Trace, execute
 
-# A virtual machine's host can take the processor away for long enough to spoil one set of samples.
-pytestmark = [pytest.mark.usefixtures("perf"), pytest.mark.flaky(reruns=2)]
+pytestmark = pytest.mark.usefixtures("perf")
 
 
 def function_starts(module):
@@ -24,7 +24,7 @@ def function_starts(module):
     return sorted((start - shift, start) for start in starts)
 
 
-def perf_shares(program):
+def perf_counts(program):
     """By the innermost function that is not inlined. perf gives a stripped one no name."""
     fields = "--fields=comm,ip,sym,dso", "--no-inline", "--no-demangle", "--max-stack=1"
     text = execute("perf", "script", "-i", "perf.data", f"--comms={program}", *fields).stdout
@@ -37,9 +37,7 @@ def perf_shares(program):
             name = f"{Path(module).name}+{start:#x}"
         counts[re.sub(r"(\.(cold|isra|part|constprop)|@+GLIBC).*", "", name)] += 1
     names = execute("c++filt", input="\n".join(counts)).stdout.splitlines()
-    return {
-        n: 100 * count / counts.total() for n, count in zip(names, counts.values(), strict=True)
-    }
+    return Counter(dict(zip(names, counts.values(), strict=True)))
 
 
 def own_shares(trace):
@@ -62,11 +60,18 @@ def test_the_top_functions_agree(program):
     peer = "perf", "record", "-N", "-e", "cpu-clock:u", "-F", "997", "--call-graph", "dwarf"
     execute(*peer, "-o", "perf.data", *ours, *command)
     trace = Trace("trace.rpd")
-    theirs = perf_shares("xz" if program == "xz" else Path(sys.executable).name)
-    top = sorted(theirs, key=theirs.get, reverse=True)[:5]
+    counts = perf_counts("xz" if program == "xz" else Path(sys.executable).name)
     shares = own_shares(trace)
-    print(*(f"{theirs[n]:5.1f} {shares.get(n, 0):5.1f} {n[:60]}" for n in top), sep="\n")
-    assert {n: shares.get(n) for n in top} == pytest.approx({n: theirs[n] for n in top}, abs=5)
+    own_count = trace.value("SELECT count(*) FROM kl_sample WHERE state = 0")
+    assert min(own_count, counts.total()) > 500
+    for name, count in counts.most_common(5):
+        share = count / counts.total()
+        # Five standard deviations of the difference between two independent samples; and 2% of the
+        # share, since perf alone sees the time in our signal handler.
+        deviation = math.sqrt(share * (1 - share) * (1 / counts.total() + 1 / own_count))
+        print(f"{100 * share:5.1f} {shares.get(name, 0):5.1f} {100 * deviation:4.1f} {name[:60]}")
+        bound = 100 * (5 * deviation + 0.02 * share)
+        assert shares.get(name, 0) == pytest.approx(100 * share, abs=bound), name
     assert trace.sampled("[incomplete]") <= 0.01 * trace.stacks().total()
     if program == "numpy":
         assert trace.sampled("<module>") > 0.95 * trace.stacks().total()

@@ -129,9 +129,8 @@ def test_a_stopped_job_can_be_signalled_by_its_own_pid(number, status):
 
 def test_a_job_without_its_main_thread_can_be_stopped():
     with started(RUN) as job:
-        job.do(
-            "import ctypes; threading.Thread(target=serve).start(); ctypes.CDLL(None).pthread_exit(0)"
-        )
+        job.do("import ctypes; libc = ctypes.CDLL(None)")
+        job.do("threading.Thread(target=serve).start(); libc.pthread_exit(0)")
         wait_until(lambda: state(job.pid) == "Z")
         job.process.send_signal(signal.SIGSTOP)
         threads = set(map(int, os.listdir(f"/proc/{job.pid}/task"))) - {job.pid}
@@ -230,9 +229,8 @@ def test_a_kill_spares_the_children_of_the_job():
 @pytest.mark.skipif(os.geteuid() != 0, reason="it needs root")
 def test_a_kill_ends_a_job_that_has_changed_its_user_and_session():
     with started(RUN) as job:
-        job.do(
-            "import ctypes; found = ctypes.c_int(-1); ctypes.CDLL(None).prctl(2, ctypes.byref(found))"
-        )
+        job.do("import ctypes; found = ctypes.c_int(-1)")
+        job.do("ctypes.CDLL(None).prctl(2, ctypes.byref(found))  # PR_GET_PDEATHSIG")
         job.do("assert found.value == 0, 'it has a parent-death signal'")
         job.do("os.setsid(); os.setuid(65534)")
         job.process.kill()

@@ -1,5 +1,6 @@
 """`kernlight power` and rocprofwrap, beside sensors that the measured program drives."""
 
+import bisect
 import itertools
 import json
 import os
@@ -37,12 +38,26 @@ def test_a_counter_gives_the_total(tree):
 
 def test_power_integrates_to_the_total(tree):
     tree.add_gpu().set_hwmon(power1_input=0)
-    # A busy machine delays the changes, or their readings.
-    for _ in range(5):
-        row, joules = drive("tree.set_hwmon(power1_input=w * 10**6)")
-        if row["joules"] == pytest.approx(joules, rel=0.01):
-            break
-    assert row["joules"] == pytest.approx(joules, rel=0.01)
+    # The program notes the time on both sides of each change.
+    source = """
+        for watts in 90, 540, 300, 0:
+            before_ns = time.time_ns()
+            tree.set_hwmon(power1_input=watts * 10**6)
+            print(watts, before_ns, time.time_ns())
+            time.sleep(0.4)
+    """
+    rows, result = power(*program(source), flags=[*FAST, "--csv=log"])
+    [row] = rows.values()
+    times = [reading["unix_time_ns"] for reading in readings("log_0.csv")]
+    # However late the readings are, each change lies within two of them on either side.
+    least = most = previous_w = 0
+    for line in result.stdout.splitlines():
+        watts, before_ns, after_ns = map(int, line.split())
+        first = times[max(bisect.bisect(times, before_ns) - 2, 0)]
+        last = times[min(bisect.bisect(times, after_ns) + 1, len(times) - 1)]
+        bounds = [(watts - previous_w) * (times[-1] - ns) / 1e9 for ns in (first, last)]
+        least, most, previous_w = least + min(bounds), most + max(bounds), watts
+    assert least <= row["joules"] <= most
     assert (row["method"], row["throttled_ns"]) == ("integrated power", None)
 
 

@@ -11,9 +11,7 @@ import pytest
 
 from live import kill_all
 from support import BUILD, KERNLIGHT, Trace, execute, kernlight
-
-# A virtual machine's host can take the processor away for long enough to spoil one set of samples.
-pytestmark = pytest.mark.flaky(reruns=2)
+from waits import BLOCKED, ESTIMATED, held
 
 ON_CPU = "user_ns + kernel_ns"
 MS = 1_000_000
@@ -155,11 +153,17 @@ def test_time_in_the_kernel_goes_to_the_call_that_caused_it(record, hazards, sam
 @pytest.mark.parametrize("flag", ["-fomit-frame-pointer", "-fno-omit-frame-pointer"])
 def test_wall_time_has_the_stack_of_a_wait(record, optimised, sampling, flag):
     hazards = optimised("hazards.c", *WHOLE_FRAMES, flag)
-    trace = record(hazards, "nap", flags=(*sampling, "--sample-clock=wall"))
-    blocked_ns = trace.sampled("main", "work_and_wait", "nap", weight="blocked_ns")
-    assert blocked_ns == pytest.approx(400 * MS, rel=0.25)
-    assert trace.sampled("in_main", weight="blocked_ns") == 0
-    assert trace.sampled("nap") / trace.sampled("in_main", weight="samples") > 0.5
+    with held([KERNLIGHT, "run", *sampling, "--sample-clock=wall", hazards, "hold"], "nap") as wait:
+        pass
+    trace = Trace("trace.rpd")
+    assert wait.covers(trace.sampled("main", "work_and_wait", "nap", weight="blocked_ns"))
+    assert [stack for stack in trace.stacks("blocked_ns") if stack[-1] == "in_main"] == []
+    # A sample stands for as much of a wait as of work.
+    every = f"{ON_CPU} + blocked_ns + estimated_ns"
+    waiting, working = (
+        trace.sampled(n, weight=every) / trace.sampled(n) for n in ("nap", "in_main")
+    )
+    assert waiting == pytest.approx(working, rel=0.1)
     assert record(hazards, "nap", flags=sampling).sampled("nap", weight="blocked_ns") == 0
 
 
@@ -173,24 +177,26 @@ def unprivileged(hazards):
             shutil.copytree(BUILD / part, directory / part)
         shutil.copy(hazards, directory)
 
-        def run(*words):
+        def run(function, state, *words):
             user = {"user": 65534, "group": 65534} if os.geteuid() == 0 else {}
             env = {**os.environ, "KERNLIGHT_SPOOL_DIR": name}
-            execute("bin/kernlight", "run", "-q", *words, cwd=name, env=env, **user)
-            return Trace(directory / "trace.rpd")
+            command = "bin/kernlight", "run", "-q", "--sample-clock=wall", "./hazards", "hold"
+            with held([*command, *words], function, state, cwd=name, env=env, **user) as wait:
+                pass
+            return Trace(directory / "trace.rpd"), wait
 
         yield run
 
 
 def test_no_root_is_needed(unprivileged):
-    trace = unprivileged("--sample-clock=wall", "./hazards", "nap")
+    trace, wait = unprivileged("nap", BLOCKED)
     assert trace.sampled("in_main", weight=ON_CPU) == pytest.approx(200 * MS, rel=0.3)
-    assert trace.sampled("nap", weight="blocked_ns") == pytest.approx(400 * MS, rel=0.25)
+    assert wait.covers(trace.sampled("nap", weight="blocked_ns"))
 
 
 def test_a_wait_that_may_not_be_seen_is_estimated(unprivileged):
-    trace = unprivileged("--sample-clock=wall", "./hazards", "nap", "hidden")
-    assert trace.sampled("in_main", weight="estimated_ns") > 300 * MS
+    trace, wait = unprivileged("work_and_wait", ESTIMATED, "hidden")
+    assert wait.covers(trace.sampled("work_and_wait", weight="estimated_ns"))
     assert trace.sampled("nap", weight="blocked_ns") == 0
     assert "marked as estimated" in trace.remarks()
 
@@ -238,15 +244,13 @@ def test_samples_keep_to_the_size_limit(record, optimised):
 
 
 def test_samples_and_waits_survive_the_death_of_the_job(hazards):
-    shell = f"{hazards} nap; echo done; exec sleep 600"
-    command = KERNLIGHT, "run", "--sample-clock=wall", "sh", "-c", shell
-    with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True) as process:
-        process.stdout.readline()
-        kill_all(process.pid)
+    command = KERNLIGHT, "run", "--sample-clock=wall", hazards, "hold"
+    with held(command, "nap", start_new_session=True) as wait:
+        kill_all(wait.process.pid)
     kernlight("recover")
     trace = Trace("trace.rpd")
     assert trace.sampled("in_main", weight=ON_CPU) > 100 * MS
-    assert trace.sampled("nap", weight="blocked_ns") > 300 * MS
+    assert wait.covers(trace.sampled("nap", weight="blocked_ns"))
 
 
 @pytest.mark.parametrize("sanitizer", ["address", "thread"])

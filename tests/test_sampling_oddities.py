@@ -2,10 +2,8 @@
 
 import pytest
 
-from support import execute
-
-# A virtual machine's host can take the processor away for long enough to spoil one set of samples.
-pytestmark = pytest.mark.flaky(reruns=2)
+from support import KERNLIGHT, Trace, execute
+from waits import held
 
 ON_CPU = "user_ns + kernel_ns"
 MS = 1_000_000
@@ -70,8 +68,12 @@ def test_code_that_is_mapped_twice(record, oddities):
     assert trace.table("samples")[0]["name"] == "movable"
 
 
-def test_threads_that_outlive_the_main_one(record, oddities):
-    trace = record(oddities, "headless", flags=("-q", "--sample-clock=wall"))
+def test_threads_that_outlive_the_main_one(oddities):
+    with held(
+        [KERNLIGHT, "run", "-q", "--sample-clock=wall", oddities, "headless"], "await_input"
+    ) as wait:
+        pass
+    trace = Trace("trace.rpd")
     assert trace.sampled("in_survivor", weight=ON_CPU) == pytest.approx(200 * MS, rel=0.3)
-    assert trace.sampled("survive", weight="blocked_ns") == pytest.approx(450 * MS, rel=0.25)
+    assert wait.covers(trace.sampled("survive", "await_input", weight="blocked_ns"))
     assert trace.value("SELECT sum(cpu_ns) FROM kl_usage") > 150 * MS

@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "base/proc.h"
 #include "cli/child.h"
 
@@ -18,6 +19,7 @@ enum {
 	// Only a parent is told of a stop, so the guard has to look.
 	LOOK_INTERVAL_MS = 100,
 	DYING_INTERVAL_MS = 5,
+	DYING_MS = 2000, // A process that is stuck in a driver may never end.
 };
 
 // /proc may be that of an outer pid namespace, where a process has another number.
@@ -107,10 +109,11 @@ static _Noreturn void keep_guard(struct kl_guard_state *shared, int fd)
 	while (poll(&(struct pollfd){ fd, POLLIN }, 1, LOOK_INTERVAL_MS) <= 0)
 		match_states(shared, &stop);
 	struct process command = get_command(shared);
-	if (command.pid)
-		kill(command.pid, SIGKILL);
-	while (command.pid && read_state(command) != ENDED)
-		poll(NULL, 0, DYING_INTERVAL_MS);
+	// A command that may not be killed, as under sudo, goes on, and so does its recording.
+	bool goes_on = command.pid && kill(command.pid, SIGKILL);
+	int64_t deadline_ns = goes_on ? INT64_MAX : kl_now_ns() + DYING_MS * KL_NS_PER_MS;
+	while (command.pid && read_state(command) != ENDED && kl_now_ns() < deadline_ns)
+		poll(NULL, 0, goes_on ? LOOK_INTERVAL_MS : DYING_INTERVAL_MS);
 	_exit(0);
 }
 

@@ -1,4 +1,4 @@
-// Reads what the launcher saw of a process from outside.
+// Reads what the collector saw of a process from outside.
 #ifndef KL_COLLECT_OUTSIDE_H
 #define KL_COLLECT_OUTSIDE_H
 

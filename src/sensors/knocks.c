@@ -9,7 +9,7 @@
 
 enum {
 	DELAY_NS = 50000,
-	MAX_KNOCKS = 256, // For each process, to leave the launcher descriptors.
+	MAX_KNOCKS = 256, // For each process, to leave the collector descriptors.
 };
 
 void kl_knocks_update(struct kl_target *target)

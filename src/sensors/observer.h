@@ -1,4 +1,4 @@
-// A thread of the launcher that looks at the recorded processes from outside, through /proc. What
+// A thread of the collector that looks at the recorded processes from outside, through /proc. What
 // it sees goes into the spool, so it shares nothing with the collector.
 #ifndef KL_SENSORS_OBSERVER_H
 #define KL_SENSORS_OBSERVER_H

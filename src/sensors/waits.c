@@ -189,7 +189,7 @@ void kl_waits_read(struct kl_target *target, struct kl_stack *stack)
 		}
 		has_waits |= thread->is_blocked;
 	}
-	// The waits have lasted to here, whatever becomes of the launcher.
+	// The waits have lasted to here, whatever becomes of the collector.
 	if (has_waits)
 		kl_target_add(target, KL_RECORD_TIME, 0, target->ticks, "", 0);
 }

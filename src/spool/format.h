@@ -5,7 +5,7 @@
 // order. A fresh chunk is zeroed and no record starts with a zero word; a writer stores a record's
 // first word last, with release order. So the file is consistent at every instant, a kill included.
 //
-// What the launcher sees of the process from outside is in N.outside, as long records with no
+// What the collector sees of the process from outside is in N.outside, as long records with no
 // chunks and with names of their own.
 //
 // The file may go on in zeros after its last chunk. The collector only ever appends those.

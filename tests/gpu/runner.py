@@ -209,7 +209,12 @@ class Runner:
             limit_s = min(5, self.saving_time_s() - 10)
             log.write_text(machine.ask([machine.KERNLIGHT, *arguments], self.scratch, limit_s))
 
-        run(folder / "recover.log", "recover", spools)
+        # Its collector outlives the kill, and removes the spool once it has written the trace.
+        end = time.monotonic() + min(5, self.saving_time_s() - 10)
+        while any(spools.glob("kernlight-spool-*")) and time.monotonic() < end:
+            time.sleep(0.01)
+        if any(spools.glob("kernlight-spool-*")):
+            run(folder / "recover.log", "recover", spools)
         for trace in folder.glob("*.rpd"):
             if not trace.with_suffix(".txt").exists():
                 run(trace.with_suffix(".txt"), "report", trace)

@@ -1,4 +1,7 @@
-"""faults.py FAULT [mended]: an OpenCL loop with one planted fault, or with that fault mended."""
+"""faults.py FAULT [mended]: an OpenCL loop with one planted fault, or with that fault mended.
+
+It prints the steps of each kernel that it launches.
+"""
 
 import queue
 import sys
@@ -29,6 +32,7 @@ values = cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=host)
 
 def launch(rounds=5000, buffer=values, size=256, kernel=kernel):
     kernel(commands, (size,), (1,), buffer, np.int32(rounds))
+    print(rounds * size)
 
 
 def launch_bound(is_mended):
@@ -36,12 +40,16 @@ def launch_bound(is_mended):
         launch(5000 if is_mended else 1, size=256 if is_mended else 1)
 
 
+def prepare():
+    time.sleep(0.0005)
+
+
 def synchronisation(is_mended):
     for _ in range(100):
         launch(1000)
         if not is_mended:
             commands.finish()
-        time.sleep(0.0005)
+        prepare()
 
 
 def blocking_copies(is_mended):

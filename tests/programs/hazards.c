@@ -195,11 +195,12 @@ static int use_kernel(char **words)
 	return in_main(words[2]) != NULL;
 }
 
-APART void nap(long milliseconds)
+// With `input` 0, it lasts until that ends.
+APART void nap(long milliseconds, int input)
 {
 	// A frame of varying size needs its frame pointer, which /proc does not show.
 	volatile char *room = __builtin_alloca((size_t)milliseconds);
-	*room = (char)poll(NULL, 0, (int)milliseconds);
+	*room = (char)poll(&(struct pollfd){ input, POLLIN, 0 }, 1, input ? (int)milliseconds : -1);
 }
 
 static int work_and_wait(char **words)
@@ -207,7 +208,7 @@ static int work_and_wait(char **words)
 	if (words[2])
 		prctl(PR_SET_DUMPABLE, 0);
 	in_main(NULL);
-	nap(400 + !sink);
+	nap(400 + !sink, strcmp(words[1], "hold") ? -1 : STDIN_FILENO);
 	return 0;
 }
 
@@ -258,7 +259,7 @@ static const struct program programs[] = {
 	{ "churn", churn },	    { "load", load_in_turn },  { "signals", handle_signals },
 	{ "fiber", switch_stacks }, { "recurse", recurse },    { "kernel", use_kernel },
 	{ "nap", work_and_wait },   { "forbid", forbid_perf }, { "punish", forbid_perf },
-	{ "count", count_signals }, { "hide", hide },
+	{ "count", count_signals }, { "hide", hide },	       { "hold", work_and_wait },
 };
 
 DEFINE_MAIN(programs)

@@ -124,17 +124,25 @@ static int run_copy(char **words)
 	return copy == MAP_FAILED;
 }
 
+static pthread_t main_thread;
+
+APART void await_input(void)
+{
+	sink += (unsigned long)poll(&(struct pollfd){ STDIN_FILENO, POLLIN, 0 }, 1, -1);
+}
+
 APART void *survive(void *unused)
 {
-	usleep(50000);
+	pthread_join(main_thread, NULL);
 	in_survivor(unused);
-	sink += (unsigned long)poll(NULL, 0, 400);
+	await_input();
 	return unused;
 }
 
 static int end_main_thread(char **words)
 {
 	pthread_t thread;
+	main_thread = pthread_self();
 	pthread_create(&thread, NULL, survive, words[2]);
 	pthread_exit(NULL);
 }
