@@ -17,11 +17,25 @@ void kl_ledger_start(struct kl_ledger *ledger, int32_t tid)
 }
 
 // A random beginning makes up for what is still owed at the end.
-void kl_ledger_open(struct kl_ledger *ledger, int64_t unit_ns)
+void kl_ledger_open(struct kl_ledger *ledger, int64_t unit_ns, const void *start_function)
 {
+	if (ledger->function != start_function)
+		ledger->inherited_ns = 0;
+	ledger->function = start_function;
 	uint64_t random = kl_hash_word(kl_session_ticks());
 	ledger->owed.user_ns = (int64_t)(random >> 32) % unit_ns - unit_ns / 2;
 	ledger->owed.kernel_ns = (int64_t)(uint32_t)random % unit_ns - unit_ns / 2;
+}
+
+// On a busy machine a new thread mostly gets its turn at a tick, and a brief one ends before the
+// next. Those that do meet a tick make up for the others.
+struct kl_ledger kl_ledger_close(const struct kl_ledger *ledger, const void *start_function)
+{
+	int64_t used_ns = kl_timer_read_exactly(0) - ledger->start_ns;
+	int64_t left_ns = ledger->function == start_function ? ledger->inherited_ns : 0;
+	if (used_ns < kl_timer_tick_ns() || !ledger->ticked_ns)
+		left_ns += used_ns - ledger->ticked_ns;
+	return (struct kl_ledger){ .function = start_function, .inherited_ns = left_ns };
 }
 
 // Returns whether there is a sample to write.
@@ -39,7 +53,7 @@ static bool settle(int64_t *owed_ns, const struct kl_sample_rate *rate, enum kl_
 
 // On a busy machine, a thread's turns can fall between the ticks, or on them, for long. So their
 // sum is kept near the exact time. Keeping it nearer would short-change brief threads.
-static struct kl_tick_times measure_tick(struct kl_ledger *ledger)
+static struct kl_tick_times measure_tick(struct kl_ledger *ledger, bool may_inherit)
 {
 	struct kl_tick_times now = kl_timer_read(0);
 	int64_t user_ns = now.user_ns - ledger->counted.user_ns;
@@ -51,13 +65,19 @@ static struct kl_tick_times measure_tick(struct kl_ledger *ledger)
 	int64_t slack_ns = MAX_DRIFT_TICKS * kl_timer_tick_ns();
 	int64_t given_ns = KL_MAX(KL_MIN(seen_ns, due_ns + slack_ns), KL_MAX(due_ns - slack_ns, 0));
 	ledger->ticked_ns += given_ns;
+	if (may_inherit) {
+		int64_t kept_ns = KL_MAX(KL_MIN(ledger->inherited_ns, slack_ns), -slack_ns);
+		int64_t taken_ns = KL_MAX(ledger->inherited_ns - kept_ns, -given_ns);
+		ledger->inherited_ns -= taken_ns;
+		given_ns += taken_ns;
+	}
 	user_ns = (int64_t)((double)user_ns / (double)seen_ns * (double)given_ns);
 	return (struct kl_tick_times){ user_ns, given_ns - user_ns };
 }
 
 static struct kl_tick_times count_tick(struct kl_ledger *ledger, const struct kl_sample_rate *rate)
 {
-	struct kl_tick_times tick = measure_tick(ledger);
+	struct kl_tick_times tick = measure_tick(ledger, rate->tick_hz == rate->hz);
 	kl_control->sampled_user_ns += (uint64_t)tick.user_ns;
 	// Until there is a perf event, a tick stands for its whole length, part of which may be yet
 	// to come.

@@ -16,6 +16,10 @@ struct kl_ledger {
 	int64_t perf_start_ns; // Until then its first tick stands for all; 0 once that is past.
 	uint64_t cost_ticks, rest_end_ticks;
 	uint32_t rest_count;
+	// The time of earlier, brief threads of this start function, less what their ticks stood
+	// for.
+	const void *function;
+	int64_t inherited_ns;
 };
 
 // How a thread is being sampled.
@@ -29,7 +33,10 @@ struct kl_sample_rate {
 void kl_ledger_start(struct kl_ledger *ledger, int32_t tid);
 
 // The rest is for the calling thread. The first is called before its first tick is counted.
-void kl_ledger_open(struct kl_ledger *ledger, int64_t unit_ns);
+void kl_ledger_open(struct kl_ledger *ledger, int64_t unit_ns, const void *start_function);
+
+// At the thread's end. Returns the ledger with which the next thread begins.
+struct kl_ledger kl_ledger_close(const struct kl_ledger *ledger, const void *start_function);
 
 // Counts a signal. Returns how many samples are due at the place that it interrupted.
 size_t kl_ledger_count(struct kl_ledger *ledger, const struct kl_sample_rate *rate, bool is_tick,

@@ -191,7 +191,7 @@ static void take_sample(struct slot *slot, bool is_tick, const ucontext_t *conte
 	}
 	if (slot->generation != slot->samples.generation) {
 		slot->generation = slot->samples.generation;
-		kl_ledger_open(&slot->ledger, period_ns());
+		kl_ledger_open(&slot->ledger, period_ns(), slot->start.function);
 		stop_perf(slot);
 		kl_samples_name_thread(&slot->samples, slot->tid);
 	}
@@ -245,7 +245,10 @@ static void end_thread(void *state)
 		kl_samples_name_thread(&slot->samples, slot->tid);
 	KL_LOCKED();
 	kl_timer_destroy(slot->timer);
-	*slot = (struct slot){ .samples = slot->samples };
+	struct kl_ledger next = slot->is_awake
+					? kl_ledger_close(&slot->ledger, slot->start.function)
+					: (struct kl_ledger){ 0 };
+	*slot = (struct slot){ .ledger = next, .samples = slot->samples };
 }
 
 static void add_all_threads(void)
@@ -271,7 +274,7 @@ static void admit_collector(void)
 {
 	const struct kl_origin_facts *origin = &kl_control->origin;
 	if (is_wanted() && kl_control->settings.sample_wall &&
-	    kl_perf_is_safe(&kl_control->settings) &&
+	    kl_perf_count_filters() <= kl_control->settings.seccomp_filters &&
 	    kl_read_pid_namespace() == origin->pid_namespace)
 		prctl(PR_SET_PTRACER, (unsigned long)origin->collector_pid, 0, 0, 0);
 }
