@@ -30,6 +30,9 @@ def perf_counts(program):
     text = execute("perf", "script", "-i", "perf.data", f"--comms={program}", *fields).stdout
     counts, starts = Counter(), {}
     for address, symbol, module in re.findall(r"^\t +(\w+) (.+) \((/.+)\)$", text, re.MULTILINE):
+        # perf alone sees the time in our signal handler.
+        if "libkernlight" in Path(module).name:
+            continue
         name = symbol
         if symbol == "[unknown]":
             known = starts[module] = starts.get(module) or function_starts(module)
@@ -66,11 +69,11 @@ def test_the_top_functions_agree(program):
     assert min(own_count, counts.total()) > 500
     for name, count in counts.most_common(5):
         share = count / counts.total()
-        # Five standard deviations of the difference between two independent samples; and 2% of the
-        # share, since perf alone sees the time in our signal handler.
+        # Five standard deviations of the difference between two independent samples; and 5% of the
+        # share, for the C library's part in our handler.
         deviation = math.sqrt(share * (1 - share) * (1 / counts.total() + 1 / own_count))
         print(f"{100 * share:5.1f} {shares.get(name, 0):5.1f} {100 * deviation:4.1f} {name[:60]}")
-        bound = 100 * (5 * deviation + 0.02 * share)
+        bound = 100 * (5 * deviation + 0.05 * share)
         assert shares.get(name, 0) == pytest.approx(100 * share, abs=bound), name
     assert trace.sampled("[incomplete]") <= 0.01 * trace.stacks().total()
     if program == "numpy":

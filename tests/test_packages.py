@@ -262,7 +262,9 @@ class TestRecording:
             time.sleep(0.1)
             server.kill_all()
         kernlight("recover", "-o", "recovered.rpd")
-        assert pick(Trace("recovered.rpd").table("energy"), "device peak_w detail") == [
+        rows = pick(Trace("recovered.rpd").table("energy"), "device peak_w detail")
+        # After two seconds, the counter is also called frozen.
+        assert [(*row, detail.split("; ")[-1]) for *row, detail in rows] == [
             (0, 500, "it is of a whole package of 2 devices"),
             (2, 700, "it is of a whole package of 6 devices"),
         ]

@@ -147,7 +147,8 @@ def test_time_in_the_kernel_goes_to_the_call_that_caused_it(record, hazards, sam
     trace = record(hazards, "kernel", flags=sampling)
     assert trace.sampled("read_zeros", weight="kernel_ns") == pytest.approx(400 * MS, rel=0.3)
     assert trace.sampled("in_main", weight="user_ns") == pytest.approx(200 * MS, rel=0.3)
-    assert trace.sampled("in_main", weight="kernel_ns") < 40 * MS
+    # A tick may also stand for time that fell between ticks.
+    assert trace.sampled("in_main", weight="kernel_ns") < 2 * int(trace.result.stdout) + 40 * MS
 
 
 @pytest.mark.parametrize("flag", ["-fomit-frame-pointer", "-fno-omit-frame-pointer"])

@@ -51,7 +51,9 @@ static void detach(const struct kl_collector_process *process)
 	kl_release_descriptor(STDOUT_FILENO);
 	null_fd = STDIN_FILENO;
 	console_fd = process->recording->sequel ? process->recording->sequel->console_fd : 0;
-	signal(SIGHUP, release_streams_if_orphaned);
+	struct sigaction action = { .sa_handler = release_streams_if_orphaned,
+				    .sa_flags = SA_RESTART };
+	sigaction(SIGHUP, &action, NULL);
 	prctl(PR_SET_PDEATHSIG, SIGHUP);
 	release_streams_if_orphaned(0);
 	sigset_t hangup;

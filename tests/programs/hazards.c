@@ -189,10 +189,25 @@ APART void read_zeros(void)
 		sink += (unsigned long)read(fd, zeros, sizeof(zeros));
 }
 
+// The thread's time in the kernel, as ticks have counted it.
+static long ticked_kernel_ns(void)
+{
+	enum {
+		OWN_PROF_CLOCK = -4,
+		OWN_VIRT_CLOCK = -3
+	};
+	struct timespec all, user;
+	clock_gettime(OWN_VIRT_CLOCK, &user);
+	clock_gettime(OWN_PROF_CLOCK, &all);
+	return (all.tv_sec - user.tv_sec) * 1000000000 + all.tv_nsec - user.tv_nsec;
+}
+
+// Prints that time for `in_main`, where it is what interrupts and signals took.
 static int use_kernel(char **words)
 {
 	read_zeros();
-	return in_main(words[2]) != NULL;
+	long before_ns = ticked_kernel_ns();
+	return in_main(words[2]) || printf("%ld\n", ticked_kernel_ns() - before_ns) < 0;
 }
 
 // With `input` 0, it lasts until that ends.
