@@ -85,14 +85,20 @@ static struct kl_error *describe_origin(struct kl_origin_facts *origin, const ch
 	return NULL;
 }
 
+static struct kl_collector *create(struct kl_spool *spool)
+{
+	struct kl_collector *collector = malloc(sizeof(*collector));
+	if (collector)
+		*collector = (struct kl_collector){ spool, .journal = -1 };
+	return collector;
+}
+
 struct kl_error *kl_collector_open(struct kl_spool *spool, const char *output, char *const *command,
 				   struct kl_collector **ret)
 {
 	KL_SCOPED(kl_collector_close)
-	struct kl_collector *collector = calloc(1, sizeof(*collector));
-	if (!collector)
-		return kl_error_nomem();
-	collector->spool = spool;
+	struct kl_collector *collector = create(spool);
+	KL_TRY(kl_error_unless(collector));
 	collector->journal =
 		kl_spool_open_file(spool, KL_JOURNAL_FILE, O_WRONLY | O_CREAT | O_APPEND);
 	KL_TRY(kl_draft_init(&collector->draft, spool->control, output));
@@ -108,11 +114,8 @@ struct kl_error *kl_collector_take_over(struct kl_spool *spool, const char *outp
 					struct kl_collector **ret)
 {
 	KL_SCOPED(kl_collector_close)
-	struct kl_collector *collector = calloc(1, sizeof(*collector));
-	if (!collector)
-		return kl_error_nomem();
-	collector->spool = spool;
-	collector->journal = -1;
+	struct kl_collector *collector = create(spool);
+	KL_TRY(kl_error_unless(collector));
 	collector->replay_output = output;
 	KL_TRY(kl_clockwork_init(&collector->clockwork, spool, output));
 	kl_control_note(
