@@ -271,9 +271,16 @@ struct kl_error *kl_child_run(char *const *command, char *const *variables, int 
 	while (!err && !kl_child_wait(ret_status))
 		continue;
 	restore_signals();
+	if (!err && interruption)
+		return kl_error_new(KL_ERR_IO, "it was interrupted by signal %d (%s)", interruption,
+				    strsignal(interruption));
+	return err;
+}
+
+void kl_child_obey_interruption(void)
+{
 	if (interruption)
 		kl_child_imitate(interruption);
-	return err;
 }
 
 void kl_child_disown(void)

@@ -17,9 +17,12 @@ struct kl_error *kl_child_start(char *const *command, char *const *variables, in
 // is stopped, so is this process. Returns true, with the status from waitpid, once it has ended.
 bool kl_child_wait(int *ret_status);
 
-// All of the above, for one of several commands. If this process was asked to end meanwhile, as by
-// SIGINT, it does so once the command has.
+// All of the above, for one of several commands. It fails if this process was asked to end
+// meanwhile, as by SIGINT.
 struct kl_error *kl_child_run(char *const *command, char *const *variables, int *ret_status);
+
+// Ends this process by the signal that made kl_child_run fail, if one did.
+void kl_child_obey_interruption(void);
 
 // For a fork of this process that goes on: the guard must not take it for a sign of our life.
 void kl_child_disown(void);
