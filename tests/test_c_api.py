@@ -97,7 +97,7 @@ def test_deep_regions_count_once_and_an_extra_pop_is_noted(record, annotated):
 
 
 def test_many_names(record, annotated):
-    trace = record(annotated, "names", 50_000)
+    trace = record(annotated, "names", 50_000, flags=("--quiet", "--all-calls"))
     assert trace.column("SELECT args FROM api") == [f"step {i}" for i in range(50_000)]
 
 

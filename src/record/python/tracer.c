@@ -2,6 +2,7 @@
 
 #include "record/muting.h"
 #include "record/python/arguments.h"
+#include "record/python/extension.h"
 #include "record/python/frames.h"
 #include "record/python/torch.h"
 #include "record/python/watcher.h"
@@ -16,7 +17,7 @@ KL_FAST_TLS struct kl_python_thread kl_python_thread;
 uint32_t kl_tracer_fast_tag = NO_TAG;
 
 static struct {
-	uint32_t installation, idle_calls;
+	uint32_t installation, idle_calls, gap_count;
 	size_t open_scopes; // On all threads.
 	pid_t sharing_pid;  // The process for which they are counted in the control file; or 0.
 	_Atomic bool is_installed;
@@ -43,6 +44,13 @@ static void remove_hooks(void)
 	hooks()->remove();
 }
 
+static void prepare_hooks(void)
+{
+	KL_KEEP_EXCEPTION();
+	if (kl_session_is_open() && kl_control->settings.python_mode != KL_PYTHON_OFF)
+		hooks()->prepare();
+}
+
 static void leave_fast_path(void)
 {
 	kl_python_thread.fast_tag = 0;
@@ -60,6 +68,7 @@ static void update_hooks(void)
 	KL_KEEP_EXCEPTION();
 	// Installing may run Python, while another thread gets the hooks in first.
 	kl_tracer_change_mutes(1);
+	prepare_hooks();
 	tracer.is_installed = hooks()->install();
 	kl_tracer_change_mutes(-1);
 }
@@ -89,15 +98,50 @@ void kl_tracer_resume(void)
 		kl_watcher_start(install_hooks);
 }
 
+static void end_python_calls(void)
+{
+	struct kl_thread *thread = kl_thread_claim(KL_SOURCE_NONE);
+	if (!thread)
+		return;
+	for (const struct kl_node *node = thread->tree.current; node != thread->tree.root;
+	     node = node->up)
+		if (node->name && kl_name_kind(node->name) <= KL_NAME_BUILTIN)
+			kl_call_exit(thread, node->name, KL_SOURCE_PYTHON);
+	kl_thread_release(thread);
+}
+
 // Ends that came while the hooks were out were not seen.
-static struct kl_python_thread *this_thread(void)
+static KL_NOINLINE void catch_up(struct kl_python_thread *self)
+{
+	self->installation = tracer.installation;
+	self->ghosts = 0;
+	kl_extension_calls_destroy(kl_take(self->extension_calls));
+	if (self->gap_count != tracer.gap_count)
+		end_python_calls();
+	self->gap_count = tracer.gap_count;
+}
+
+KL_INLINE struct kl_python_thread *this_thread(void)
 {
 	struct kl_python_thread *self = &kl_python_thread;
-	if (self->installation != tracer.installation) {
-		self->installation = tracer.installation;
-		self->ghosts = 0;
-	}
+	if (kl_unlikely(self->installation != tracer.installation))
+		catch_up(self);
 	return self;
+}
+
+struct kl_python_thread *kl_tracer_thread(void)
+{
+	return this_thread();
+}
+
+void kl_tracer_end_open_calls(void)
+{
+	tracer.installation++;
+	tracer.gap_count++;
+	// A new tag takes each thread off the fast path.
+	kl_code_forget();
+	choose_path();
+	this_thread();
 }
 
 static bool is_in_scope(const struct kl_python_thread *self)
@@ -139,7 +183,7 @@ static uint32_t record_entry(uint32_t name, const struct kl_python_call *call)
 		kl_thread_write_text(thread, KL_RECORD_ARGUMENTS, node->index, node->start_ticks,
 				     arguments.items, arguments.count);
 	kl_thread_release(thread);
-	kl_python_thread.fast_tag = kl_code_plain_tag;
+	kl_python_thread.fast_tag = kl_python_thread.extension_calls ? 0 : kl_code_plain_tag;
 	return name;
 }
 
@@ -252,6 +296,7 @@ static void be_alone(void)
 void kl_tracer_configure(void)
 {
 	remove_hooks();
+	prepare_hooks();
 	kl_code_forget();
 	kl_torch_configure();
 	kl_frames_offer();
