@@ -9,7 +9,7 @@
 #include "cli/command.h"
 #include "cli/files.h"
 #include "collect/replay.h"
-#include "spool/stale.h"
+#include "spool/by_pid.h"
 #include "spool/switch.h"
 
 enum {

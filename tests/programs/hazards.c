@@ -189,17 +189,33 @@ APART void read_zeros(void)
 		sink += (unsigned long)read(fd, zeros, sizeof(zeros));
 }
 
+// The thread's time in the kernel, as ticks have counted it.
+static long ticked_kernel_ns(void)
+{
+	enum {
+		OWN_PROF_CLOCK = -4,
+		OWN_VIRT_CLOCK = -3
+	};
+	struct timespec all, user;
+	clock_gettime(OWN_VIRT_CLOCK, &user);
+	clock_gettime(OWN_PROF_CLOCK, &all);
+	return (all.tv_sec - user.tv_sec) * 1000000000 + all.tv_nsec - user.tv_nsec;
+}
+
+// Prints that time for `in_main`, where it is what interrupts and signals took.
 static int use_kernel(char **words)
 {
 	read_zeros();
-	return in_main(words[2]) != NULL;
+	long before_ns = ticked_kernel_ns();
+	return in_main(words[2]) || printf("%ld\n", ticked_kernel_ns() - before_ns) < 0;
 }
 
-APART void nap(long milliseconds)
+// With `input` 0, it lasts until that ends.
+APART void nap(long milliseconds, int input)
 {
 	// A frame of varying size needs its frame pointer, which /proc does not show.
 	volatile char *room = __builtin_alloca((size_t)milliseconds);
-	*room = (char)poll(NULL, 0, (int)milliseconds);
+	*room = (char)poll(&(struct pollfd){ input, POLLIN, 0 }, 1, input ? (int)milliseconds : -1);
 }
 
 static int work_and_wait(char **words)
@@ -207,7 +223,7 @@ static int work_and_wait(char **words)
 	if (words[2])
 		prctl(PR_SET_DUMPABLE, 0);
 	in_main(NULL);
-	nap(400 + !sink);
+	nap(400 + !sink, strcmp(words[1], "hold") ? -1 : STDIN_FILENO);
 	return 0;
 }
 
@@ -258,7 +274,7 @@ static const struct program programs[] = {
 	{ "churn", churn },	    { "load", load_in_turn },  { "signals", handle_signals },
 	{ "fiber", switch_stacks }, { "recurse", recurse },    { "kernel", use_kernel },
 	{ "nap", work_and_wait },   { "forbid", forbid_perf }, { "punish", forbid_perf },
-	{ "count", count_signals }, { "hide", hide },
+	{ "count", count_signals }, { "hide", hide },	       { "hold", work_and_wait },
 };
 
 DEFINE_MAIN(programs)

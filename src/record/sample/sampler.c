@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -12,6 +13,8 @@
 #include "record/sample/ledger.h"
 #include "record/sample/samples.h"
 #include "record/sample/signal.h"
+#include "spool/journal.h"
+#include "spool/perf.h"
 
 enum {
 	MAX_THREADS = 1 << 15,
@@ -188,7 +191,7 @@ static void take_sample(struct slot *slot, bool is_tick, const ucontext_t *conte
 	}
 	if (slot->generation != slot->samples.generation) {
 		slot->generation = slot->samples.generation;
-		kl_ledger_open(&slot->ledger, period_ns());
+		kl_ledger_open(&slot->ledger, period_ns(), slot->start.function);
 		stop_perf(slot);
 		kl_samples_name_thread(&slot->samples, slot->tid);
 	}
@@ -242,7 +245,10 @@ static void end_thread(void *state)
 		kl_samples_name_thread(&slot->samples, slot->tid);
 	KL_LOCKED();
 	kl_timer_destroy(slot->timer);
-	*slot = (struct slot){ .samples = slot->samples };
+	struct kl_ledger next = slot->is_awake
+					? kl_ledger_close(&slot->ledger, slot->start.function)
+					: (struct kl_ledger){ 0 };
+	*slot = (struct slot){ .ledger = next, .samples = slot->samples };
 }
 
 static void add_all_threads(void)
@@ -262,6 +268,17 @@ static void add_all_threads(void)
 	syscall(SYS_close, fd);
 }
 
+// The collector reads the stacks of blocked threads. Yama's ptrace_scope 1 lets only an ancestor do
+// so, or a process that is named here. A fork does not inherit the name.
+static void admit_collector(void)
+{
+	const struct kl_origin_facts *origin = &kl_control->origin;
+	if (is_wanted() && kl_control->settings.sample_wall &&
+	    kl_perf_count_filters() <= kl_control->settings.seccomp_filters &&
+	    kl_read_pid_namespace() == origin->pid_namespace)
+		prctl(PR_SET_PTRACER, (unsigned long)origin->collector_pid, 0, 0, 0);
+}
+
 void kl_sampler_start(void)
 {
 	if (!kl_control->settings.sample_hz)
@@ -277,6 +294,7 @@ void kl_sampler_start(void)
 			 !(sampler = kl_memory_create_transient(sizeof(*sampler)))))
 		return;
 	kl_signal_take(take_signal);
+	admit_collector();
 	kl_sampler_publish();
 	add_all_threads();
 	kl_sampler_add_thread();
@@ -293,6 +311,7 @@ void kl_sampler_enter_child(void)
 	sampler->slot_count = 0;
 	kl_signal_take(take_signal);
 	kl_sampler_add_thread();
+	admit_collector();
 	// A child that only waits would have no file by which to be seen.
 	if (is_wanted() && kl_control->settings.sample_wall)
 		kl_process_open();
