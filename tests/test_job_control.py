@@ -188,6 +188,19 @@ def test_a_recorded_shell_gets_the_terminal_back(prefix):
         converse("exit\n", "outer2")
 
 
+@pytest.mark.parametrize("prefix", ["", f"{KERNLIGHT} run -q"], ids=["plain", "run"])
+@pytest.mark.parametrize("leader", ["timeout 600", "perl -e 'setpgrp; exec @ARGV'"])
+def test_a_job_that_makes_its_own_group_keeps_the_terminal(prefix, leader):
+    with shell() as converse:
+        script = "while read line; do echo got$line; done; exit 7"
+        converse(f"{prefix} {leader} sh -c '{script}'\nfirst\n", "gotfirst")
+        converse("\x1a", "(?s)Stopped.*outer2")
+        # The shell waits only for `timeout` to stop, so its child may still read a byte.
+        converse(" fg\nsecond\n", "gotsecond")
+        converse("\x04", "outer2")
+        converse("echo status$?\n", "status7")
+
+
 @pytest.mark.parametrize("send", [os.kill, os.killpg])
 def test_a_kill_ends_the_job_and_lets_go_of_its_pipes(launcher, send):
     with started(launcher, stderr=subprocess.PIPE) as job:

@@ -9,6 +9,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
@@ -37,6 +38,7 @@ static struct kl_guard guard;
 static volatile sig_atomic_t child, interruption;
 static volatile sig_atomic_t has_passed_stop; // Since the last SIGCONT.
 static volatile sig_atomic_t had_terminal;    // The command, in a group of its own.
+static bool is_in_pipeline;
 
 static bool is_among(int number, const int *list, size_t count)
 {
@@ -52,6 +54,9 @@ void kl_child_init(void)
 	for (int number = 1; number < NSIG; number++)
 		if (!sigaction(number, NULL, &action) && action.sa_handler == SIG_IGN)
 			sigaddset(&inherited_ignored, number);
+	struct stat file;
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		is_in_pipeline |= !fstat(fd, &file) && S_ISFIFO(file.st_mode);
 	// These come from our own writes, which then fail with an error that can be reported.
 	signal(SIGXFSZ, SIG_IGN);
 	signal(SIGPIPE, SIG_IGN);
@@ -74,6 +79,24 @@ static void pass_terminal_on(void)
 	KL_SCOPED(close) int terminal = had_terminal ? open_terminal() : -1;
 	if (terminal >= 0 && tcgetpgrp(terminal) == getpgrp())
 		tcsetpgrp(terminal, getpgid(child));
+}
+
+// In our place the command would have led our group, and could not have made another.
+static bool has_replaced_our_group(void)
+{
+	return getpgid(child) == child && getpgrp() == getpid() && getsid(child) == getsid(0);
+}
+
+// Such a command, as `timeout` is, expects to be in the foreground still. It may have been stopped
+// for using the terminal meanwhile. The other commands of a pipeline need the terminal as much.
+static bool yield_terminal(void)
+{
+	if (had_terminal || is_in_pipeline || !has_replaced_our_group())
+		return false;
+	KL_SCOPED(close) int terminal = open_terminal();
+	had_terminal =
+		terminal >= 0 && tcgetpgrp(terminal) == getpgrp() && !tcsetpgrp(terminal, child);
+	return had_terminal && !kill(-child, SIGCONT);
 }
 
 // SIGCONT and the stop signals cancel each other while they are pending, in the witness too. So one
@@ -104,9 +127,7 @@ static void pass_on(int number, bool is_from_guard)
 	has_passed_stop |= IS_AMONG(number, stops);
 	if (number == SIGCONT)
 		pass_terminal_on();
-	// In our place the command would have led our group, and could not have made another.
-	bool is_our_group = group == child && getpgrp() == getpid() && getsid(child) == getsid(0);
-	kill(was_for_group && is_our_group ? -group : child, number);
+	kill(was_for_group && has_replaced_our_group() ? -group : child, number);
 }
 
 static void forward(int number, siginfo_t *info, void *context KL_UNUSED)
@@ -248,6 +269,8 @@ bool kl_child_wait(int *ret_status)
 	sigset_t none;
 	sigemptyset(&none);
 	ppoll(NULL, 0, &(struct timespec){ .tv_nsec = KL_CHILD_WAIT_MS * KL_NS_PER_MS }, &none);
+	if (yield_terminal())
+		return false;
 	siginfo_t info = { 0 };
 	pid_t pid = child;
 	if (waitid(P_PID, (id_t)pid, &info, WEXITED | WSTOPPED | WNOHANG | WNOWAIT) ||
