@@ -229,11 +229,14 @@ def test_a_setuid_program(record, build):
 
 
 @pytest.mark.skipif(os.getuid() != 0, reason="only root can change its user")
-def test_a_change_of_user_is_harmless_and_named(record_python):
+def test_a_program_with_no_way_into_the_spool_is_unharmed_and_named(record_python):
     trace = record_python(
         """
-        import subprocess
-        subprocess.run(["/bin/echo", "fine"], user=65534, check=True)
+        import os, subprocess
+        os.setuid(65534)
+        for fd in map(int, os.listdir("/proc/self/fd")):
+            if fd > 100: os.close(fd)
+        subprocess.run(["/bin/echo", "fine"], check=True)
         """
     )
     assert (trace.result.stdout, trace.result.stderr) == ("fine\n", "")

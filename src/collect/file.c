@@ -7,6 +7,7 @@
 
 // Every page size is a multiple of it.
 #define UNIT_BYTES 4096
+#define AHEAD_BYTES ((size_t)16 << 20)
 
 bool kl_file_update(struct kl_file *file, int fd)
 {
@@ -14,6 +15,13 @@ bool kl_file_update(struct kl_file *file, int fd)
 	if (fstat(fd, &status) || (size_t)status.st_size < sizeof(struct kl_process_header))
 		return file->memory;
 	size_t size_bytes = (size_t)status.st_size;
+	uint64_t used_bytes;
+	// A sparse file may be far longer than is worth mapping.
+	if (size_bytes > file->mapped_bytes + AHEAD_BYTES &&
+	    pread(fd, &used_bytes, sizeof(used_bytes),
+		  offsetof(struct kl_process_header, used_bytes)) == sizeof(used_bytes) &&
+	    used_bytes < size_bytes - AHEAD_BYTES)
+		size_bytes = KL_ROUND_UP(used_bytes + 1, AHEAD_BYTES);
 	if (size_bytes > file->mapped_bytes) {
 		void *memory = file->memory ? mremap(file->memory, file->mapped_bytes, size_bytes,
 						     MREMAP_MAYMOVE)

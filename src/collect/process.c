@@ -12,6 +12,7 @@
 #include "collect/ending.h"
 #include "collect/identity.h"
 #include "collect/ranks.h"
+#include "spool/switch.h"
 
 enum {
 	// A number whose file never appears belongs to a process that failed to make it.
@@ -76,7 +77,12 @@ void kl_follower_supply(struct kl_follower *process)
 	int fd = kl_spool_open_process(process->spool, process->number, O_WRONLY | O_APPEND);
 	size_t wanted_bytes = used_bytes + KL_MIN(used_bytes, MAX_SUPPLY_BYTES);
 	struct statvfs disk;
-	if (fstatvfs(fd, &disk) || kl_disk_spare_bytes(&disk) < 2 * (int64_t)MAX_SUPPLY_BYTES)
+	if (fstatvfs(fd, &disk))
+		return;
+	// A process that has lost its way to the file cannot see that for itself.
+	if (kl_disk_spare_bytes(&disk) < 0)
+		kl_switch_to_totals(process->spool->control, KL_LIMIT_SPOOL_DISK);
+	if (kl_disk_spare_bytes(&disk) < 2 * (int64_t)MAX_SUPPLY_BYTES)
 		return;
 	struct stat file;
 	while (!fstat(fd, &file) && (size_t)file.st_size >= used_bytes &&

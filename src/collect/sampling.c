@@ -74,7 +74,7 @@ static void remark_on_coverage(struct kl_draft *draft, const struct kl_control *
 		kl_health_remark(
 			&draft->health, KL_SOURCE_SAMPLES, KL_STATUS_INCOMPLETE,
 			"samples cover only %.0f%% of the processor time; a thread may have "
-			"blocked or taken SIGURG",
+			"blocked or taken the sampler's signal",
 			covered);
 	if (control->limit)
 		kl_health_remark(&draft->health, KL_SOURCE_SAMPLES, KL_STATUS_INCOMPLETE,

@@ -41,12 +41,12 @@ KL_INLINE void push(struct kl_thread *thread, struct kl_node *node, uint64_t tic
 static bool grow_stack(struct kl_thread *thread)
 {
 	size_t capacity = KL_MAX(2 * thread->pushed_capacity, FIRST_STACK_CAPACITY);
-	struct kl_pushed *pushed = kl_memory_create_transient(capacity * sizeof(*pushed));
+	struct kl_pushed *pushed = kl_pool_take(capacity * sizeof(*pushed));
 	if (!pushed)
 		return false;
 	if (thread->pushed)
 		memcpy(pushed, thread->pushed, thread->pushed_count * sizeof(*pushed));
-	kl_memory_destroy(thread->pushed, thread->pushed_capacity * sizeof(*pushed));
+	kl_pool_give(thread->pushed, thread->pushed_capacity * sizeof(*pushed));
 	thread->pushed = pushed;
 	thread->pushed_capacity = capacity;
 	return true;

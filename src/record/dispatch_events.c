@@ -14,7 +14,7 @@ static _Atomic pid_t owner;
 
 void kl_dispatch_events_open(void)
 {
-	if (!kl_control->settings.dispatch_events || !kl_perf_is_safe(&kl_control->settings))
+	if (!kl_control->settings.dispatch_events || !kl_events_may_open())
 		return;
 	int saved_errno = errno;
 	for (size_t i = 0; i < kl_events_count(); i++) {

@@ -4,21 +4,26 @@
 #include <fcntl.h>
 #include <linux/perf_event.h>
 #include <sys/ioctl.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "record/descriptors.h"
+#include "record/sandbox.h"
 #include "record/thread.h"
-
-enum {
-	// Above the numbers that programs expect for their own files.
-	FIRST_DESCRIPTOR = 512
-};
 
 bool kl_held_event_is_there(struct kl_held_event event)
 {
 	uint64_t id;
-	return event.fd >= 0 && !ioctl(event.fd, PERF_EVENT_IOC_ID, &id) && id == event.id;
+	return event.fd >= 0 && kl_sandbox_allows(KL_CALLS_COUNTERS) &&
+	       !ioctl(event.fd, PERF_EVENT_IOC_ID, &id) && id == event.id;
+}
+
+// A filter that the preloaded library has not seen may kill for it too.
+bool kl_events_may_open(void)
+{
+	return kl_sandbox_allows(KL_CALLS_PERF | KL_CALLS_COUNTERS | KL_CALLS_READ |
+				 KL_CALLS_LIMITS) &&
+	       kl_perf_count_filters() <= kl_control->settings.seccomp_filters;
 }
 
 static bool has_leader(const struct kl_counted_events *events)
@@ -31,7 +36,7 @@ void kl_events_close(struct kl_counted_events *events)
 	if (has_leader(events))
 		syscall(SYS_close, events->leader.fd);
 	for (size_t i = 0; i < KL_MAX_EVENTS; i++)
-		kl_perf_release(events->others[i]);
+		kl_descriptor_release_page(events->others[i]);
 	*events = (struct kl_counted_events){ 0 };
 }
 
@@ -40,9 +45,7 @@ struct kl_held_event kl_held_event_keep(int fd)
 	struct kl_held_event event = { -1 };
 	if (fd < 0)
 		return event;
-	struct rlimit limit = { 0 };
-	getrlimit(RLIMIT_NOFILE, &limit);
-	event.fd = fcntl(fd, F_DUPFD_CLOEXEC, (int)KL_MIN(limit.rlim_cur / 2, FIRST_DESCRIPTOR));
+	event.fd = kl_descriptor_copy(fd, F_DUPFD_CLOEXEC);
 	ioctl(fd, PERF_EVENT_IOC_ID, &event.id);
 	syscall(SYS_close, fd);
 	return event;
@@ -58,7 +61,7 @@ static bool open_group(struct kl_counted_events *events)
 			continue;
 		int fd = kl_perf_open_counter(setting, events->leader.fd);
 		if (events->leader.fd < 0 ? (events->leader = kl_held_event_keep(fd)).fd < 0
-					  : !(events->others[i] = kl_perf_hold(fd)))
+					  : !(events->others[i] = kl_descriptor_to_page(fd)))
 			return false;
 	}
 	return events->leader.fd < 0 || !ioctl(events->leader.fd, PERF_EVENT_IOC_ENABLE, 0);
@@ -66,18 +69,19 @@ static bool open_group(struct kl_counted_events *events)
 
 static void reopen(struct kl_counted_events *events)
 {
-	if (events->was_opened)
+	if (events->was_opened && kl_sandbox_allows(KL_CALLS_COUNTERS))
 		kl_session_note(KL_SOURCE_EVENTS, KL_STATUS_INCOMPLETE, "",
 				"the program closed the descriptor of its perf events, so the "
 				"regions that were open then count too little");
 	kl_events_close(events);
-	if (kl_perf_is_safe(&kl_control->settings) && open_group(events))
+	if (kl_events_may_open() && open_group(events))
 		return;
 	kl_events_close(events);
 	*events = (struct kl_counted_events){ true, { -1 } };
 	kl_session_note(KL_SOURCE_EVENTS, KL_STATUS_INCOMPLETE, "",
 			"a thread could not open its perf events, so its regions count nothing; "
-			"it is in a sandbox, or needs more of `ulimit -n` or `ulimit -l`");
+			"it is in a sandbox, is one of very many, or needs more of `ulimit -n` or "
+			"`ulimit -l`");
 }
 
 // When events outnumber the processor's counters, the kernel lets them take turns.

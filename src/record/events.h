@@ -7,7 +7,10 @@
 
 struct kl_thread;
 
-// An event's descriptor, or -1. It is the only kind that the recorder keeps.
+// Whether the thread has no more seccomp filters than the launcher, which has tried perf events.
+bool kl_events_may_open(void);
+
+// An event's descriptor, or -1.
 struct kl_held_event {
 	int fd;
 	uint64_t id;

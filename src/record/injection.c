@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "record/access.h"
 #include "record/session.h"
 #include "spool/environment.h"
 
@@ -85,7 +86,7 @@ const char *kl_injection_value(const struct kl_injection *injection, const char 
 	     *end = mempcpy(answer, others, strlen(others));
 	if (*others)
 		*end++ = ':';
-	end = mempcpy(end, kl_control->package, strnlen(kl_control->package, KL_PATH_BYTES - 1));
+	end = stpcpy(end, kl_paths.package);
 	stpcpy(mempcpy(end, "/", 1), injection->file);
 	return answer;
 }

@@ -9,6 +9,7 @@ struct kl_lock {
 	_Atomic uint32_t *word;
 	uint64_t signals;
 	int cancel_state, saved_errno;
+	bool may_call; // Whether it makes system calls.
 };
 
 // Holds the lock to the end of the scope. Meanwhile signals and cancellation are held off, and
@@ -18,7 +19,7 @@ struct kl_lock {
 	kl_lock_acquire(&lock_)
 
 KL_EXPORT void kl_lock_acquire(struct kl_lock *lock);
-// The same for another lock, which is never taken with that one.
+// The same for another lock.
 void kl_lock_acquire_word(struct kl_lock *lock, _Atomic uint32_t *word);
 KL_EXPORT void kl_lock_cleanup(struct kl_lock *lock);
 

@@ -1,15 +1,13 @@
-// No descriptor stays open: the program may close them all, or count them.
+// The file's descriptor does not stay open: the program may close them all, or count them.
 #include "record/process.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/digits.h"
 #include "base/thread.h"
@@ -18,16 +16,13 @@
 #include "record/pause.h"
 #include "record/sample/sampler.h"
 #include "record/sample/stacks.h"
+#include "record/sandbox.h"
 #include "record/session.h"
+#include "record/space.h"
 #include "record/title.h"
 #include "spool/journal.h"
 
-#ifndef MADV_POPULATE_WRITE
-#define MADV_POPULATE_WRITE 23
-#endif
-
 enum {
-	ZERO_BYTES = 128 * 1024,
 	RETRY_MS = 20,
 };
 
@@ -53,7 +48,8 @@ static const char *describe_failure(void)
 	case ENOMEM:
 		return "the program had no memory to spare";
 	default:
-		return "the program lost access to it, as by changing its user or root";
+		return "the program lost access to it, as in a sandbox, or by changing its user or "
+		       "root";
 	}
 }
 
@@ -73,65 +69,25 @@ bool kl_process_may_grow(void)
 	return !retry_ns || kl_clock_ns(CLOCK_MONOTONIC_COARSE) >= retry_ns;
 }
 
-// Writing reserves the space, or a full disk would be a SIGBUS later. On ext4 it also makes the
-// pages five times faster than fallocate and page faults do.
-static bool write_zeros(int fd, size_t offset, size_t end)
+static struct kl_process_header *create_file(size_t size_bytes)
 {
-	static char zeros[ZERO_BYTES];
-	struct rlimit limit;
-	// Growing past the limit would raise SIGXFSZ.
-	errno = EFBIG;
-	if (!getrlimit(RLIMIT_FSIZE, &limit) && end > limit.rlim_cur)
-		return false;
-	// The collector appends zeros ahead of a busy process.
-	struct stat file;
-	if (!fstat(fd, &file))
-		offset = KL_MAX(offset, (size_t)file.st_size);
-	while (offset < end) {
-		ssize_t written =
-			pwrite(fd, zeros, KL_MIN(end - offset, sizeof(zeros)), (off_t)offset);
-		if (written <= 0)
-			return false;
-		offset += (size_t)written;
-		if (kl_process->header)
-			kl_process->header->written_bytes += (size_t)written;
-	}
-	return true;
-}
-
-static void *map_new(int fd, size_t offset, size_t size_bytes)
-{
-	if (offset && !kl_budget_check_disk(fd, offset)) {
-		errno = ENOSPC;
-		return NULL;
-	}
-	if (!write_zeros(fd, offset, offset + size_bytes))
-		return NULL;
-	void *memory =
-		mmap(NULL, size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, (off_t)offset);
-	if (memory == MAP_FAILED)
-		return NULL;
-	madvise(memory, size_bytes, MADV_DONTFORK);
-	madvise(memory, size_bytes, MADV_POPULATE_WRITE);
-	return memory;
-}
-
-static void *map_and_close(int fd, size_t offset, size_t size_bytes)
-{
+	errno = EPERM;
+	if (!kl_sandbox_allows(KL_CALLS_WRITE))
+		return fail();
+	// The collector goes on looking for the file of each number that is taken.
+	if (!kl_process->name[0])
+		stpcpy(kl_digits(kl_process->name, ++kl_control->process_count), ".spool");
+	KL_SCOPED(close) int fd = kl_access_open(kl_process->name, O_RDWR | O_CREAT | O_EXCL);
 	if (fd < 0)
 		return fail();
-	void *memory = map_new(fd, offset, size_bytes);
-	if (!memory)
+	flock(fd, LOCK_EX);
+	struct kl_process_header *header = kl_space_create(fd, size_bytes);
+	if (!header) {
 		fail();
-
-	close(fd);
-	return memory;
-}
-
-static void choose_path(uint32_t number)
-{
-	stpcpy(kl_digits(stpcpy(stpcpy(kl_process->path, kl_control->spool), "/"), number),
-	       ".spool");
+		kl_access_remove(kl_process->name);
+		kl_process->name[0] = 0;
+	}
+	return header;
 }
 
 static void describe_process(struct kl_process_header *header)
@@ -153,21 +109,18 @@ bool kl_process_open(void)
 	if (!kl_session_is_open() || !kl_process_may_grow())
 		return false;
 
-	choose_path(++kl_control->process_count);
-	int fd = open(kl_process->path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	if (fd >= 0)
-		flock(fd, LOCK_EX);
 	size_t size_bytes = round_to_pages(sizeof(struct kl_process_header));
-	struct kl_process_header *header = map_and_close(fd, 0, size_bytes);
-	if (!header) {
-		unlink(kl_process->path);
+	struct kl_process_header *header = create_file(size_bytes);
+	if (!header)
 		return false;
-	}
 	describe_process(header);
 	header->header_bytes = size_bytes;
 	header->used_bytes = size_bytes;
 	kl_process->pid = header->pid;
 	kl_process->header = header;
+	// The program may close the descriptor that is the only way to the file.
+	if (kl_access_descriptor() >= 0)
+		kl_space_lengthen();
 	kl_pause_publish();
 	kl_stacks_publish();
 	kl_sampler_publish();
@@ -196,7 +149,10 @@ void kl_process_close(void)
 	kl_process->unpaced_calls = 0;
 	kl_process->range_count = 0;
 	kl_process->retry_ns = 0;
+	kl_process->sparse_bytes = 0;
+	kl_process->name[0] = 0;
 	kl_stream_deinit(&kl_process->meta);
+	kl_window_retire();
 	if (!header)
 		return;
 	kl_title_update(header);
@@ -221,10 +177,12 @@ struct kl_chunk_header *kl_process_add_chunk(enum kl_chunk_kind kind, uint32_t t
 	kl_title_update(header);
 	size_bytes = round_to_pages(size_bytes);
 	uint64_t start_ticks = kl_session_ticks();
-	struct kl_chunk_header *chunk = map_and_close(open(kl_process->path, O_RDWR | O_CLOEXEC),
-						      header->used_bytes, size_bytes);
+	// Totals need the names, the nodes, and each thread's first chunk of events.
+	bool is_vital = kind != KL_CHUNK_EVENTS || size_bytes == round_to_pages(1);
+	struct kl_chunk_header *chunk = kl_space_reserve(size_bytes, is_vital);
 	if (!chunk)
-		return NULL;
+		return fail();
+	kl_window_hold(size_bytes);
 	*chunk = (struct kl_chunk_header){ .magic = KL_CHUNK_MAGIC,
 					   .kind = kind,
 					   .size_bytes = size_bytes,
@@ -257,7 +215,7 @@ bool kl_stream_grow(struct kl_stream *stream, enum kl_chunk_kind kind, uint32_t 
 
 void kl_stream_deinit(struct kl_stream *stream)
 {
-	kl_memory_destroy(stream->chunk, stream->chunk_bytes);
+	kl_window_release(stream->chunk, stream->chunk_bytes);
 	*stream = (struct kl_stream){ 0 };
 }
 

@@ -2,7 +2,9 @@
 #ifndef KL_RECORD_PROCESS_H
 #define KL_RECORD_PROCESS_H
 
-#include "spool/control.h"
+#include "record/access.h"
+#include "record/pool.h"
+#include "record/window.h"
 #include "spool/pace.h"
 
 // The writing end of a stream. A zeroed one has no chunk yet.
@@ -36,7 +38,11 @@ struct kl_process {
 	_Atomic uint64_t range_count;		 // Of capture ranges. It needs no lock.
 	_Atomic uint64_t launch_count, op_count; // These two need no lock, and outlast the file.
 	_Atomic int64_t retry_ns; // After a failure to get space, none is asked for until then.
-	char path[KL_PATH_BYTES + 32];
+	_Atomic uint32_t perf_page_count;
+	size_t sparse_bytes; // The length that the file was given ahead of its use, or 0.
+	struct kl_windows windows;
+	struct kl_pool pool;
+	char name[KL_FILE_NAME_BYTES];
 };
 
 extern struct kl_process *kl_process;
@@ -51,7 +57,8 @@ void kl_process_set_rank(struct kl_rank rank);
 // Whether it is worth taking the lock to ask for space. Needs no lock.
 bool kl_process_may_grow(void);
 
-// Appends a chunk with room for at least `size_bytes`, its header included, and maps it.
+// Appends a chunk with room for at least `size_bytes`, its header included. kl_window_release
+// unmaps it.
 struct kl_chunk_header *kl_process_add_chunk(enum kl_chunk_kind kind, uint32_t thread,
 					     size_t size_bytes);
 

@@ -13,6 +13,7 @@
 #include "base/cleanup.h"
 #include "base/secrets.h"
 #include "record/budget.h"
+#include "record/confinement.h"
 #include "record/dispatch_events.h"
 #include "record/gpu.h"
 #include "record/lock.h"
@@ -20,6 +21,7 @@
 #include "record/pause.h"
 #include "record/sample/sampler.h"
 #include "record/sample/signal.h"
+#include "record/sandbox.h"
 #include "record/thread.h"
 #include "record/title.h"
 #include "record/vendors.h"
@@ -54,15 +56,6 @@ void kl_session_note(enum kl_source source, enum kl_status status, const char *s
 		kl_control_note(kl_control, source, status, subject, text);
 }
 
-static int open_control(const char *spool)
-{
-	char path[KL_PATH_BYTES + sizeof(KL_CONTROL_FILE)];
-	if (strlen(spool) >= KL_PATH_BYTES)
-		return -1;
-	stpcpy(stpcpy(path, spool), "/" KL_CONTROL_FILE);
-	return open(path, O_RDWR | O_CLOEXEC);
-}
-
 // Each control file takes the same addresses, so a thread that is late never meets a hole.
 static bool map_control(int fd)
 {
@@ -81,11 +74,20 @@ static void leave(void)
 	map_control(-1);
 }
 
-static bool attach(const char *spool)
+void kl_session_leave(void)
 {
 	KL_LOCKED();
+	kl_sampler_stop();
 	leave();
-	KL_SCOPED(close) int fd = open_control(spool);
+}
+
+static bool attach(const char *spool)
+{
+	if (strlen(spool) >= KL_PATH_BYTES || !kl_sandbox_allows(KL_CALLS_JOIN))
+		return false;
+	KL_LOCKED();
+	leave();
+	KL_SCOPED(close) int fd = kl_access_enter(spool);
 	struct stat file;
 	if (fd < 0 || fstat(fd, &file) || (size_t)file.st_size < sizeof(*kl_control))
 		return false;
@@ -94,13 +96,15 @@ static bool attach(const char *spool)
 		map_control(-1);
 		return false;
 	}
+	kl_access_find_package();
+	kl_confinement_inherit();
 	if (kl_control->settings.starts_muted)
 		kl_muting_is_used = true;
 	kl_title_init();
 	kl_pause_join();
 	kl_process_open();
 	kl_dispatch_events_open();
-	kl_sampler_start();
+	kl_sampler_start(lock_.signals & KL_SIGNAL_BIT(KL_PERF_SIGNAL));
 	return true;
 }
 
@@ -109,7 +113,7 @@ bool kl_session_attach(const char *spool)
 	if (!kl_control || !attach(spool))
 		return false;
 	// A program may inherit a mask that blocks all signals.
-	if (kl_signal_is_taken)
+	if (kl_signal_has_ticks)
 		kl_signal_unblock();
 	return true;
 }
@@ -117,7 +121,7 @@ bool kl_session_attach(const char *spool)
 static int close_recording(void)
 {
 	KL_LOCKED();
-	int fd = open_control(kl_control->spool);
+	int fd = kl_access_open(KL_CONTROL_FILE, O_RDWR);
 	struct kl_control *control =
 		mmap(NULL, sizeof(*control), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	// The collector must find this process finished when it sees the flag.
@@ -158,8 +162,11 @@ bool kl_session_finish(char *failure, size_t failure_bytes)
 
 void kl_session_set_ending(enum kl_ending ending)
 {
+	if (!kl_control || !kl_sandbox_allows(KL_CALLS_BASIC))
+		return;
+	kl_sampler_hold(ending == KL_ENDING_EXEC);
 	// The check comes first because the child of a vfork shares the parent's lock.
-	if (!kl_control || kl_process->pid != getpid())
+	if (!kl_process->pid || kl_process->pid != getpid())
 		return;
 	KL_LOCKED();
 	if (kl_process->header) {
@@ -174,14 +181,15 @@ void kl_session_set_ending(enum kl_ending ending)
 void kl_session_exit(enum kl_ending ending)
 {
 	kl_session_set_ending(ending);
-	if (kl_session_is_open() && kl_control->origin.waiting_pid == getpid()) {
+	if (kl_session_is_open() && kl_control->origin.waiting_pid == getpid() &&
+	    kl_sandbox_allows(KL_CALLS_WRITE)) {
 		KL_SCOPED(close) KL_UNUSED int fd = await_trace();
 	}
 }
 
 void kl_session_quick_exit(int status)
 {
-	if (status && kl_control && kl_process->pid == getpid()) {
+	if (status && kl_session_is_open() && kl_process->pid == getpid()) {
 		KL_LOCKED();
 		if (kl_process->header)
 			kl_process->header->quick_exit_status = (uint8_t)status;
@@ -191,11 +199,11 @@ void kl_session_quick_exit(int status)
 
 void kl_session_flush(void)
 {
-	if (!kl_session_is_open())
+	if (!kl_session_is_open() || !kl_sandbox_allows(KL_CALLS_WRITE))
 		return;
 	int saved_errno = errno;
 	kl_gpu_drain();
-	int fd = open_control(kl_control->spool);
+	int fd = kl_access_open(KL_CONTROL_FILE, O_RDWR);
 	kl_control_flush(kl_control, fd);
 	close_cleanup(&fd);
 	errno = saved_errno;
@@ -249,7 +257,7 @@ static void load_filters(void)
 		return;
 	int saved_errno = errno;
 	char path[KL_PATH_BYTES + sizeof(KL_FILTERS_FILE)];
-	stpcpy(stpcpy(path, kl_control->package), "/" KL_FILTERS_FILE);
+	stpcpy(stpcpy(path, kl_paths.package), "/" KL_FILTERS_FILE);
 	kl_session_hooks.is_loading_filters = true;
 	void *library = dlopen(path, RTLD_NOW);
 	if (library)

@@ -98,6 +98,9 @@ bool kl_session_was_interrupted(void);
 // Leaves the current recording, and joins that in the directory. False if it is gone or closed.
 KL_EXPORT bool kl_session_attach(const char *spool);
 
+// Leaves the current recording, which goes on without this process.
+void kl_session_leave(void);
+
 // Leaves a recording that has a detached collector, ends it, and waits for the trace. Returns
 // false with a message in `failure`.
 KL_EXPORT bool kl_session_finish(char *failure, size_t failure_bytes);

@@ -14,6 +14,7 @@
 #include "record/pause.h"
 #include "record/sample/sampler.h"
 #include "record/sample/stacks.h"
+#include "record/sandbox.h"
 #include "record/title.h"
 
 enum {
@@ -74,9 +75,11 @@ bool kl_thread_write_text(struct kl_thread *thread, enum kl_record_type type, ui
 static void write_system_name(struct kl_thread *thread)
 {
 	char name[KL_THREAD_NAME_BYTES] = { 0 };
+	thread->is_unnamed = false;
+	if (!kl_sandbox_allows(KL_CALLS_NAME))
+		return;
 	prctl(PR_GET_NAME, name);
 	kl_title_redact_thread_name(name);
-	thread->is_unnamed = false;
 	kl_thread_write_text(thread, KL_RECORD_THREAD_NAME, 0, kl_thread_ticks(thread), name,
 			     strlen(name));
 }
@@ -95,7 +98,7 @@ static void leave_file(struct kl_thread *thread)
 	kl_tree_deinit(&thread->tree);
 	kl_stack_writer_destroy(thread->call_stacks);
 	kl_events_close(&thread->events);
-	kl_memory_destroy(thread->pushed, thread->pushed_capacity * sizeof(*thread->pushed));
+	kl_pool_give(thread->pushed, thread->pushed_capacity * sizeof(*thread->pushed));
 	*thread = (struct kl_thread){ .is_busy = thread->is_busy };
 }
 
@@ -176,7 +179,7 @@ static struct kl_thread *create_state(void)
 		kl_thread_write(thread, KL_RECORD_NEW_THREAD, (uint32_t)kl_thread_id(),
 				kl_thread_ticks(thread), "", 0);
 	else
-		thread = kl_memory_create_transient(sizeof(*thread));
+		thread = kl_pool_take(sizeof(*thread));
 	if (!thread)
 		return NULL;
 	thread->is_unnamed = true;
@@ -258,7 +261,7 @@ static void end_thread(void *state)
 	KL_LOCKED();
 	leave_file(thread);
 	kl_self = &stateless;
-	kl_memory_destroy(thread, sizeof(*thread));
+	kl_pool_give(thread, sizeof(*thread));
 }
 
 bool kl_threads_init(void)
@@ -280,7 +283,7 @@ void kl_threads_free_parked(void)
 {
 	for (struct kl_thread *thread; (thread = unpark());) {
 		leave_file(thread);
-		kl_memory_destroy(thread, sizeof(*thread));
+		kl_pool_give(thread, sizeof(*thread));
 	}
 }
 

@@ -151,7 +151,7 @@ void kl_title_update(struct kl_process_header *header)
 void kl_title_note_name(const char *name)
 {
 	// The child of a vfork shares the parent's lock and header.
-	pid_t pid = title.argument ? getpid() : 0;
+	pid_t pid = title.argument && kl_session_is_open() ? getpid() : 0;
 	if (!pid || (kl_process->pid && kl_process->pid != pid))
 		return;
 	KL_LOCKED();

@@ -22,7 +22,7 @@ static bool resize_slots(struct kl_tree *tree, size_t count)
 {
 	struct kl_node **old = tree->slots;
 	size_t old_count = old ? tree->slot_mask + 1 : 0;
-	struct kl_node **slots = kl_memory_create_transient(count * sizeof(void *));
+	struct kl_node **slots = kl_pool_take(count * sizeof(void *));
 	if (!slots)
 		return false;
 	tree->slots = slots;
@@ -32,7 +32,7 @@ static bool resize_slots(struct kl_tree *tree, size_t count)
 	for (size_t i = 0; i < old_count; i++)
 		if (old[i] != tree->root)
 			*find_slot(tree, old[i]->up, old[i]->name) = old[i];
-	kl_memory_destroy(old, old_count * sizeof(void *));
+	kl_pool_give(old, old_count * sizeof(void *));
 	return true;
 }
 
@@ -60,9 +60,9 @@ bool kl_tree_init(struct kl_tree *tree, uint32_t thread)
 
 void kl_tree_deinit(struct kl_tree *tree)
 {
-	kl_memory_destroy(tree->slots, (tree->slot_mask + 1) * sizeof(void *));
+	kl_pool_give(tree->slots, (tree->slot_mask + 1) * sizeof(void *));
 	for (size_t i = 0; i < tree->chunk_count; i++)
-		kl_memory_destroy(tree->chunks[i], tree->chunks[i]->size_bytes);
+		kl_window_release(tree->chunks[i], tree->chunks[i]->size_bytes);
 }
 
 static bool make_room(struct kl_thread *thread)

@@ -4,7 +4,7 @@
 
 #include "record/thread.h"
 
-// Needs the lock.
+// Both need the lock.
 bool kl_tree_init(struct kl_tree *tree, uint32_t thread);
 void kl_tree_deinit(struct kl_tree *tree);
 

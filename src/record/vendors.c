@@ -5,6 +5,8 @@
 #include <link.h>
 #include <string.h>
 
+#include "record/access.h"
+#include "record/sandbox.h"
 #include "record/session.h"
 #include "spool/environment.h"
 
@@ -102,10 +104,13 @@ void *kl_vendors_module(const char *file, const char *name)
 	if (!kl_session_is_open())
 		return NULL;
 	char path[KL_PATH_BYTES + NAME_MAX + 1];
-	stpcpy(stpcpy(mempcpy(path, kl_control->package,
-			      strnlen(kl_control->package, KL_PATH_BYTES - 1)),
-		      "/"),
-	       file);
+	if (!kl_sandbox_allows(KL_CALLS_READ)) {
+		kl_session_note(
+			KL_SOURCE_PROCESSES, KL_STATUS_UNTRACED, file,
+			", a part of kernlight, could not be loaded under a seccomp filter");
+		return NULL;
+	}
+	stpcpy(stpcpy(stpcpy(path, kl_paths.package), "/"), file);
 	void *module = dlopen(path, RTLD_NOW);
 	if (module)
 		return kl_vendors_symbol(module, name);

@@ -1,5 +1,5 @@
 // A sampled process that is paused has no timers, and one without the preloaded library does not
-// see its new threads. A knock sends a thread the sampler's signal once, when it next runs its own
+// see its new threads. A knock sends a thread the perf signal once, when it next runs its own
 // code.
 #include <errno.h>
 
@@ -17,7 +17,8 @@ void kl_knocks_update(struct kl_target *target)
 	struct kl_control *control = target->spool->control;
 	const struct kl_process_header *header = &target->header;
 	bool is_wanted = control->settings.use_perf && header->sample_period_ns &&
-			 target->is_recording && (target->lags || !header->sees_quick_exit);
+			 !header->uses_perf_signal && target->is_recording &&
+			 (target->lags || !header->sees_quick_exit);
 	size_t count = 0;
 	kl_vec_each (thread, &target->threads) {
 		if (!is_wanted || thread->is_gone) {

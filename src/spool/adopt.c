@@ -23,8 +23,9 @@ int kl_spool_open_file(const struct kl_spool *spool, const char *name, int flags
 int kl_spool_open_process(const struct kl_spool *spool, uint32_t number, int flags)
 {
 	char name[32];
-	snprintf(name, sizeof(name), "%u.spool", number);
-	return kl_spool_open_file(spool, name, flags);
+	snprintf(name, sizeof(name), KL_SHARED_DIRECTORY "/%u.spool", number);
+	int fd = kl_spool_open_file(spool, strchr(name, '/') + 1, flags);
+	return fd < 0 && errno == ENOENT ? kl_spool_open_file(spool, name, flags) : fd;
 }
 
 int kl_spool_open_outside(const struct kl_spool *spool, uint32_t number, int flags)
@@ -40,11 +41,8 @@ static int compare_numbers(const void *a, const void *b)
 	       (*(const uint32_t *)a < *(const uint32_t *)b);
 }
 
-struct kl_error *kl_spool_list_processes(const struct kl_spool *spool, struct kl_spool_numbers *ret)
+static struct kl_error *list_directory(DIR *directory, struct kl_spool_numbers *ret)
 {
-	KL_SCOPED(closedir) DIR *directory = opendir(spool->path);
-	if (!directory)
-		return kl_error_errno("cannot read %s", spool->path);
 	for (const struct dirent *entry; (entry = readdir(directory));) {
 		char *rest;
 		unsigned long number = strtoul(entry->d_name, &rest, 10);
@@ -52,6 +50,22 @@ struct kl_error *kl_spool_list_processes(const struct kl_spool *spool, struct kl
 		    !strcmp(rest, ".spool") && !kl_vec_push(ret, (uint32_t)number))
 			return kl_error_nomem();
 	}
+	return NULL;
+}
+
+struct kl_error *kl_spool_list_processes(const struct kl_spool *spool, struct kl_spool_numbers *ret)
+{
+	KL_SCOPED(closedir) DIR *directory = opendir(spool->path);
+	if (!directory)
+		return kl_error_errno("cannot read %s", spool->path);
+	KL_TRY(list_directory(directory, ret));
+	char path[KL_PATH_BYTES + sizeof(KL_SHARED_DIRECTORY)];
+	snprintf(path, sizeof(path), "%s/" KL_SHARED_DIRECTORY, spool->path);
+	KL_SCOPED(closedir) DIR *shared = opendir(path);
+	if (!shared && errno != ENOENT)
+		return kl_error_errno("cannot read %s", path);
+	if (shared)
+		KL_TRY(list_directory(shared, ret));
 	if (ret->count)
 		qsort(ret->items, ret->count, sizeof(*ret->items), compare_numbers);
 	return NULL;

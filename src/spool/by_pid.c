@@ -38,6 +38,10 @@ static struct kl_error *find_path(pid_t pid, char ret[static KL_PATH_BYTES])
 		if (file && !strcmp(end, ending) && strstr(file, "/" KL_SPOOL_PREFIX))
 			snprintf(ret, KL_PATH_BYTES, "%.*s", (int)(end - file), file);
 	}
+	// A program that was started as another user has it by its other name.
+	char *last = strrchr(ret, '/');
+	if (last && !strcmp(last + 1, KL_SHARED_DIRECTORY))
+		*last = 0;
 	return NULL;
 }
 

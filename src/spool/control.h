@@ -10,6 +10,8 @@
 // A link to the name of a program that could not map this file. Making it takes no descriptor and
 // no memory.
 #define KL_UNJOINED_FILE "unjoined"
+// A subdirectory for the files of processes that have changed their user; see record/access.h.
+#define KL_SHARED_DIRECTORY "shared"
 #define KL_SPOOL_VARIABLE "KERNLIGHT_SPOOL"
 
 enum kl_source {
@@ -201,7 +203,10 @@ struct kl_control {
 
 	// The collector holds a flock on this file. A detached one sets these before it lets go.
 	_Atomic uint32_t has_result;
-	char failure[1020];
+	char failure[1016];
+
+	// What the seccomp filters of new programs may forbid; see record/sandbox.h.
+	_Atomic uint32_t forbidden_calls;
 };
 _Static_assert(sizeof(struct kl_control) == 43792, "layout");
 

@@ -158,19 +158,27 @@ struct kl_error *kl_spool_create(const struct kl_settings *settings, const char 
 	return NULL;
 }
 
+static bool remove_directory(const char *path, int flags)
+{
+	int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC | flags);
+	DIR *directory = fdopendir(fd);
+	if (!directory) {
+		close_cleanup(&fd);
+		return false;
+	}
+	for (const struct dirent *entry; (entry = readdir(directory));)
+		unlinkat(dirfd(directory), entry->d_name, 0);
+	closedir(directory);
+	return !rmdir(path);
+}
+
 void kl_spool_remove(struct kl_spool *spool)
 {
+	char shared[KL_PATH_BYTES + sizeof(KL_SHARED_DIRECTORY)];
+	snprintf(shared, sizeof(shared), "%s/" KL_SHARED_DIRECTORY, spool->path);
 	// A surviving process may add its file while the first round is under way.
-	for (int round = 0; round < 3; round++) {
-		DIR *directory = opendir(spool->path);
-		if (!directory)
-			continue;
-		for (const struct dirent *entry; (entry = readdir(directory));)
-			unlinkat(dirfd(directory), entry->d_name, 0);
-		closedir(directory);
-		if (!rmdir(spool->path))
-			return;
-	}
+	for (int round = 0; round < 3 && !remove_directory(spool->path, 0); round++)
+		remove_directory(shared, O_NOFOLLOW);
 }
 
 void kl_spool_close(struct kl_spool *spool)

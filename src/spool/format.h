@@ -8,7 +8,8 @@
 // What the collector sees of the process from outside is in N.outside, as long records with no
 // chunks and with names of their own.
 //
-// The file may go on in zeros after its last chunk. The collector only ever appends those.
+// The file may go on in zeros after its last chunk. The collector only ever appends those. A
+// process that may lose its way to the file makes it sparse, and far longer.
 //
 // The process holds an exclusive flock on the file through its mapping of the header. The kernel
 // lets go of it at death or exec.
@@ -56,8 +57,9 @@ struct kl_process_header {
 	uint64_t fold_ticks; // The highest threshold for folding so far.
 	int32_t pid, parent_pid;
 	_Atomic uint32_t ending;
-	uint16_t has_python_module;
-	uint8_t sees_quick_exit; // Only the preloaded library does.
+	uint8_t has_python_module;
+	_Atomic uint8_t uses_perf_signal; // For itself, so the launcher must not send it.
+	uint8_t sees_quick_exit;	  // Only the preloaded library does.
 	uint8_t quick_exit_status;
 	char python_version[128]; // Empty unless the program is a Python interpreter.
 	char name[64];

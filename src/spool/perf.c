@@ -56,7 +56,7 @@ int kl_perf_open_signal(int32_t tid, int64_t period_ns, bool is_once)
 			    tid, -1);
 	if (fd < 0 ||
 	    (!fcntl(fd, F_SETOWN_EX, &(struct f_owner_ex){ F_OWNER_TID, tid }) &&
-	     !fcntl(fd, F_SETSIG, KL_SAMPLE_SIGNAL) && !fcntl(fd, F_SETFL, O_ASYNC) &&
+	     !fcntl(fd, F_SETSIG, KL_PERF_SIGNAL) && !fcntl(fd, F_SETFL, O_ASYNC) &&
 	     !ioctl(fd, is_once ? PERF_EVENT_IOC_REFRESH : PERF_EVENT_IOC_ENABLE, is_once)))
 		return fd;
 	close_quietly(fd);
@@ -97,10 +97,4 @@ void *kl_perf_hold(int fd)
 	void *page = mmap(NULL, (size_t)getpagesize(), PROT_READ, MAP_SHARED, fd, 0);
 	close_quietly(fd);
 	return page == MAP_FAILED ? NULL : page;
-}
-
-void kl_perf_release(void *page)
-{
-	if (page)
-		munmap(page, (size_t)getpagesize());
 }

@@ -7,17 +7,26 @@
 
 #include "spool/control.h"
 
-// It is ignored by default, so one that outlives its handler does no harm. Few programs use it, and
-// it does not pile up while it is blocked.
-#define KL_SAMPLE_SIGNAL SIGURG
+// The signal of the sampler's timers is the one that glibc keeps for cancelling threads. No program
+// can block it, handle it or wait for it through the C library, whose own handler ignores timers.
+// Being a real-time signal it is queued, so it swallows no other. A timer has one pending at most.
+#define KL_TICK_SIGNAL 32
 
-// A sandbox may kill the thread that opens a perf event. So a program does that only if it has no
-// more seccomp filters than the launcher, which has tried it.
-int64_t kl_perf_count_filters(void);
-static inline bool kl_perf_is_safe(const struct kl_settings *settings)
+// A perf event's signals would pile up if they were queued, and kill when the queue is full. This
+// one does not, and is ignored by default. But two of it merge into one, so a program that has a
+// use for it gets no perf event.
+#define KL_PERF_SIGNAL SIGURG
+
+#define KL_SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
+
+static inline bool kl_perf_is_source(const siginfo_t *info)
 {
-	return kl_perf_count_filters() <= settings->seccomp_filters;
+	return info->si_signo == KL_PERF_SIGNAL &&
+	       (info->si_code == POLL_IN || info->si_code == POLL_HUP);
 }
+
+// The calling thread's seccomp filters.
+int64_t kl_perf_count_filters(void);
 
 // Signals the thread each time that it has run for the period, or only once. That happens only if
 // the thread is in its own code, so no system call is interrupted. The code of the signal is
@@ -38,6 +47,5 @@ int kl_perf_open_process_counter(const struct kl_event_setting *event);
 // Keeps an event for as long as the returned page is mapped, and closes the descriptor. A forked
 // child does not get the page. NULL on failure.
 void *kl_perf_hold(int fd);
-void kl_perf_release(void *page);
 
 #endif

@@ -253,6 +253,8 @@ static void read_mappings(const struct kl_module_view *view)
 {
 	struct kl_modules *modules = view->modules;
 	char path[48] = "/proc/self/maps";
+	if (modules->host.may_read && !modules->host.may_read())
+		return;
 	if (modules->pid)
 		stpcpy(kl_digits(path + strlen("/proc/"), (uint32_t)modules->pid), "/maps");
 	if (!read_lines(view, path) &&
@@ -262,6 +264,13 @@ static void read_mappings(const struct kl_module_view *view)
 		if (modules->all[i].seen_scan != modules->scan_count + 1)
 			modules->all[i].serial = 0;
 	modules->scan_count++;
+}
+
+void kl_modules_read(const struct kl_module_view *view)
+{
+	view->modules->host.lock();
+	read_mappings(view);
+	view->modules->host.unlock();
 }
 
 bool kl_module_check_slowly(const struct kl_module_view *view, struct kl_module *module)

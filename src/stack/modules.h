@@ -41,6 +41,7 @@ struct kl_stack_host {
 	// Either both, or none: they keep out other threads, and signals.
 	void (*lock)(void), (*unlock)(void);
 	void *data;
+	bool (*may_read)(void); // Whether files may be opened. NULL for always.
 };
 
 // All but `host` and `pid` starts zeroed.
@@ -77,5 +78,8 @@ struct kl_module *kl_modules_recall(const struct kl_module_view *view, uintptr_t
 // The same, but it may read the mappings again. Unless `is_sure`, it does not do so often in vain.
 struct kl_module *kl_modules_find(const struct kl_module_view *view, uintptr_t address,
 				  bool is_sure);
+
+// Reads the mappings now. The host must have a lock.
+void kl_modules_read(const struct kl_module_view *view);
 
 #endif

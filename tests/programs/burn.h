@@ -6,7 +6,7 @@
 
 static volatile unsigned long sink;
 
-static double used_s(void)
+static inline double used_s(void)
 {
 	struct timespec now;
 	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);

@@ -246,7 +246,7 @@ static int forbid_perf(char **words)
 // For each letter on its input, burns a while and prints whether the sampler's signal came.
 static int count_signals(char **words)
 {
-	uint64_t mask = 1 << (SIGURG - 1);
+	uint64_t mask = 1 << (SIGURG - 1) | UINT64_C(1) << 31; // Timers send signal 32.
 	for (int letter; (letter = getchar()) != EOF; fflush(stdout)) {
 		int count = 0;
 		if (letter == 'c')

@@ -17,6 +17,8 @@
 #include <unistd.h>
 
 #include "base/digits.h"
+#include "record/access.h"
+#include "record/confinement.h"
 #include "record/gpu.h"
 #include "record/preload/exec.h"
 #include "record/session.h"
@@ -121,36 +123,40 @@ static int perform_spawn(const struct start *start, char *const *variables)
 
 bool kl_exec_can_join(const char *file, bool search)
 {
+	if (!kl_confinement_admits(file))
+		return false;
 	struct kl_program program;
 	kl_program_inspect(file, search, &program);
 	kl_program_report(&program, kl_control);
-	if (!program.obstacle && file && access(kl_control->spool, W_OK) && errno != EMFILE)
-		kl_session_note(KL_SOURCE_PROCESSES, KL_STATUS_UNTRACED, file,
-				" could not reach the spool, as after a change of user or root, "
-				"and ran untraced");
 	// After a change of user or root, the loader might not find the library, and would say so.
 	char library[KL_PATH_BYTES + sizeof(KL_PRELOAD_FILE)];
-	stpcpy(stpcpy(library, kl_control->package), "/" KL_PRELOAD_FILE);
-	return !program.rejects_preload && !access(library, R_OK);
+	stpcpy(stpcpy(library, kl_paths.package), "/" KL_PRELOAD_FILE);
+	bool has_library = !access(library, R_OK);
+	if (!program.obstacle && file &&
+	    (!has_library || (access(kl_paths.spool, W_OK) && kl_access_descriptor() < 0)))
+		kl_session_note(KL_SOURCE_PROCESSES, KL_STATUS_UNTRACED, file,
+				" could not reach the spool or kernlight's libraries, as after a "
+				"change of user or root, and ran untraced");
+	return !program.rejects_preload && has_library;
 }
 
 static int start_program(const struct start *start, char *const *variables)
 {
 	find_next();
 	// A nested `kernlight run` has prepared the environment for a recording of its own.
-	if (!kl_session_is_open() || kl_environment_joins_another(kl_control, variables))
+	if (!kl_session_is_open() || kl_environment_joins_another(&kl_paths, variables))
 		return start->perform(start, variables);
 
 	int saved_errno = errno;
 	bool joins = kl_exec_can_join(start->file, start->search);
-	size_t size_bytes = kl_environment_bytes(kl_control, variables);
+	size_t size_bytes = kl_environment_bytes(&kl_paths, variables);
 	bool is_mapped = size_bytes > MAX_STACK_BYTES;
 	void *memory = is_mapped ? remap(size_bytes) : alloca(size_bytes);
 	int result = E2BIG;
 	errno = saved_errno;
 	if (memory)
 		result = start->perform(start,
-					kl_environment_build(kl_control, variables, joins, memory));
+					kl_environment_build(&kl_paths, variables, joins, memory));
 	int failure = result < 0 ? errno : result;
 	if (is_mapped)
 		remap(0);

@@ -14,6 +14,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "record/access.h"
 #include "record/session.h"
 #include "record/vendors.h"
 #include "spool/environment.h"
@@ -109,7 +110,7 @@ static object *load_entry(void)
 	// The package may be named by a link, and the entry looks for it by its own name.
 	char path[PATH_MAX + sizeof(KL_PYTHON_ENTRY_FILE)];
 	object *importlib = find_module("_frozen_importlib_external");
-	if (!importlib || !realpath(kl_control->package, path)) {
+	if (!importlib || !realpath(kl_paths.package, path)) {
 		report_failure(" ran untraced: it cannot reach kernlight's package");
 		return NULL;
 	}
@@ -276,7 +277,7 @@ __attribute__((constructor)) static void start(void)
 // may have been given the loader's lock already taken.
 __attribute__((destructor)) static void end(void)
 {
-	void *library = followed || getpid() != first_pid || !kl_session_is_open()
+	void *library = followed || !kl_session_is_open() || getpid() != first_pid
 				? NULL
 				: kl_vendors_open("libpython");
 	int (*is_initialized)(void) =

@@ -1,5 +1,5 @@
-// Stands in front of what would hide a thread from the sampler: making one, and blocking or
-// handling the sampler's signal. Until a recording is sampled, each call is only passed on.
+// Stands in front of what the sampler must know of: making a thread, and using one of its signals.
+// Until a recording is sampled, each call is only passed on.
 #include <dlfcn.h>
 #include <pthread.h>
 #include <threads.h>
@@ -11,6 +11,7 @@ typedef sighandler_t handler_setter(int sig, sighandler_t handler);
 
 static struct {
 	__typeof__(pthread_create) *pthread_create;
+	__typeof__(pthread_cancel) *pthread_cancel;
 	__typeof__(thrd_create) *thrd_create;
 	__typeof__(sigprocmask) *sigprocmask, *pthread_sigmask;
 	__typeof__(sigaction) *sigaction;
@@ -23,6 +24,7 @@ __attribute__((constructor)) static void find_next(void)
 	if (next.signal)
 		return;
 	next.pthread_create = dlsym(RTLD_NEXT, "pthread_create");
+	next.pthread_cancel = dlsym(RTLD_NEXT, "pthread_cancel");
 	next.thrd_create = dlsym(RTLD_NEXT, "thrd_create");
 	next.sigprocmask = dlsym(RTLD_NEXT, "sigprocmask");
 	next.pthread_sigmask = dlsym(RTLD_NEXT, "pthread_sigmask");
@@ -68,49 +70,55 @@ KL_EXPORT int thrd_create(thrd_t *thr, thrd_start_t func, void *arg)
 	return result;
 }
 
-// The workers of liblzma, among many, block all signals.
-static const sigset_t *spare_signal(int how, const sigset_t *set, sigset_t *room)
+// From 2.34 on, glibc sets its handler for the signal of ticks at the first call.
+KL_EXPORT int pthread_cancel(pthread_t th)
 {
 	find_next();
-	if (!kl_signal_is_taken || !set || how == SIG_UNBLOCK)
-		return set;
-	*room = *set;
-	sigdelset(room, KL_SAMPLE_SIGNAL);
-	return room;
+	int failure = next.pthread_cancel(th);
+	kl_signal_retake_ticks();
+	return failure;
+}
+
+static void expect_mask(int how, const sigset_t *set)
+{
+	find_next();
+	if (kl_signal_has_perf && set && how != SIG_UNBLOCK && sigismember(set, KL_PERF_SIGNAL))
+		kl_sampler_expect_block();
 }
 
 KL_EXPORT int sigprocmask(int how, const sigset_t *set, sigset_t *oset)
 {
-	sigset_t room;
-	set = spare_signal(how, set, &room);
+	expect_mask(how, set);
 	return next.sigprocmask(how, set, oset);
 }
 
 KL_EXPORT int pthread_sigmask(int how, const sigset_t *newmask, sigset_t *oldmask)
 {
-	sigset_t room;
-	newmask = spare_signal(how, newmask, &room);
+	expect_mask(how, newmask);
 	return next.pthread_sigmask(how, newmask, oldmask);
 }
 
 static bool is_shared(int number)
 {
 	find_next();
-	return number == KL_SAMPLE_SIGNAL && kl_signal_is_taken && !kl_signal_is_changing;
+	return number == KL_PERF_SIGNAL && kl_signal_has_perf && !kl_signal_is_changing;
 }
 
-// A handler on the alternate stack is left unsampled, since there may be no room.
 KL_EXPORT int sigaction(int sig, const struct sigaction *act, struct sigaction *oact)
 {
 	if (is_shared(sig)) {
+		if (act && act->sa_handler != SIG_DFL && act->sa_handler != SIG_IGN)
+			kl_sampler_expect_handler();
 		kl_signal_change(act, oact);
 		return 0;
 	}
-	if (!kl_signal_is_taken || !act || act->sa_flags & SA_ONSTACK)
+	if (!kl_signal_has_ticks || !act || !(act->sa_flags & SA_ONSTACK) ||
+	    !sigismember(&act->sa_mask, KL_PERF_SIGNAL))
 		return next.sigaction(sig, act, oact);
-	struct sigaction spared = *act;
-	sigdelset(&spared.sa_mask, KL_SAMPLE_SIGNAL);
-	return next.sigaction(sig, &spared, oact);
+	// A handler that wants no other on its alternate stack may have no room for a sample.
+	struct sigaction unsampled = *act;
+	*(uint64_t *)&unsampled.sa_mask |= KL_SIGNAL_BIT(KL_TICK_SIGNAL);
+	return next.sigaction(sig, &unsampled, oact);
 }
 
 // The C library's other ways to set a handler do not come through that.
@@ -120,7 +128,7 @@ static sighandler_t set_handler(handler_setter *const *setter, int sig, sighandl
 	if (!is_shared(sig) || handler == SIG_ERR)
 		return (*setter)(sig, handler);
 	struct sigaction old, action = { .sa_handler = handler, .sa_flags = flags };
-	kl_signal_change(handler == SIG_HOLD ? NULL : &action, &old);
+	sigaction(sig, handler == SIG_HOLD ? NULL : &action, &old);
 	return old.sa_handler;
 }
 
@@ -144,7 +152,21 @@ KL_EXPORT sighandler_t sysv_signal(int sig, sighandler_t handler)
 FRONT(bsd_signal, signal(sig, handler))
 FRONT(ssignal, signal(sig, handler))
 FRONT(__sysv_signal, sysv_signal(sig, handler)) // What `signal` is in strict ISO C.
-FRONT(sigset, set_handler(&next.sigset, sig, handler, 0))
+
+// It also blocks or unblocks the signal.
+static sighandler_t set_and_mask(int sig, sighandler_t handler)
+{
+	sighandler_t old = set_handler(&next.sigset, sig, handler, 0);
+	if (!is_shared(sig) || handler == SIG_ERR)
+		return old;
+	sigset_t one, before;
+	sigemptyset(&one);
+	sigaddset(&one, sig);
+	sigprocmask(handler == SIG_HOLD ? SIG_BLOCK : SIG_UNBLOCK, &one, &before);
+	return sigismember(&before, sig) ? SIG_HOLD : old;
+}
+
+FRONT(sigset, set_and_mask(sig, handler))
 
 KL_EXPORT int sigignore(int sig)
 {

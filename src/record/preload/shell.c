@@ -11,6 +11,7 @@
 
 #include "base/buffer.h"
 #include "base/cleanup.h"
+#include "record/access.h"
 #include "record/preload/exec.h"
 #include "record/session.h"
 #include "spool/environment.h"
@@ -34,12 +35,12 @@ static void add_quoted(struct kl_buffer *out, const char *text)
 // Our variables are the strings that kl_environment_build has written into its memory.
 static bool add_variables(struct kl_buffer *out)
 {
-	size_t size_bytes = kl_environment_bytes(kl_control, environ);
+	size_t size_bytes = kl_environment_bytes(&kl_paths, environ);
 	KL_SCOPED(free) char *memory = malloc(size_bytes);
 	if (!memory)
 		return false;
 	kl_buffer_add_text(out, "export ");
-	for (char **each = kl_environment_build(kl_control, environ, true, memory); *each; each++)
+	for (char **each = kl_environment_build(&kl_paths, environ, true, memory); *each; each++)
 		if ((uintptr_t)*each - (uintptr_t)memory < size_bytes)
 			add_quoted(out, *each);
 	return true;
@@ -49,7 +50,7 @@ static bool add_variables(struct kl_buffer *out)
 static const char *wrap(const char *function, const char *command, struct kl_buffer *out)
 {
 	int saved_errno = errno;
-	if (command && kl_session_is_open() && !kl_environment_joins_another(kl_control, environ) &&
+	if (command && kl_session_is_open() && !kl_environment_joins_another(&kl_paths, environ) &&
 	    kl_exec_can_join(_PATH_BSHELL, false)) {
 		bool has_variables = add_variables(out);
 		kl_buffer_add_text(out, "&& exec " _PATH_BSHELL " -c -- ");

@@ -1,4 +1,5 @@
 // kernlight._native: the recorder's functions, for the Python package.
+#include "record/access.h"
 #include "record/python/frames.h"
 #include "record/python/region.h"
 #include "record/python/torch.h"
@@ -123,7 +124,7 @@ static PyObject *begin(PyObject *module KL_UNUSED, PyObject *directory)
 
 static PyObject *spool(PyObject *module KL_UNUSED, PyObject *unused KL_UNUSED)
 {
-	return kl_session_is_open() ? PyUnicode_DecodeFSDefault(kl_control->spool) : kl_none();
+	return kl_session_is_open() ? PyUnicode_DecodeFSDefault(kl_paths.spool) : kl_none();
 }
 
 static PyObject *attach(PyObject *module KL_UNUSED, PyObject *directory)
@@ -201,7 +202,7 @@ static void end_interpreter(void)
 	kl_frames_withdraw();
 	kl_session_hooks.python = (struct kl_python_services){ 0 };
 	char failure[sizeof(kl_control->failure)];
-	if (finishing_pid == getpid() && kl_session_is_open() &&
+	if (kl_session_is_open() && finishing_pid == getpid() &&
 	    !kl_session_finish(failure, sizeof(failure)))
 		fprintf(stderr, "kernlight: %s\n", failure);
 }

@@ -4,10 +4,13 @@
 #include <pthread.h>
 #include <sys/mman.h>
 
+#include "record/sandbox.h"
+
 #define MIB ((size_t)1 << 20)
 #define SEGMENT_BYTES (64 * MIB)
 #define RESERVE_BYTES (16 * MIB)
 #define GUARD_BYTES MIB
+#define UNMEASURED_BYTES (MIB / 64)
 
 KL_FAST_TLS struct kl_stack_zone kl_stack_zone = { 0, UINTPTR_MAX };
 
@@ -43,7 +46,12 @@ bool kl_stack_measure(void)
 	int saved_errno = errno;
 	kl_stack_zone.last = 0;
 	pthread_attr_t attributes;
-	if (!pthread_getattr_np(pthread_self(), &attributes)) {
+	if (!kl_sandbox_allows(KL_CALLS_STACK | KL_CALLS_READ)) {
+		// Even the smallest stacks of Python's threads have this much below their first
+		// call.
+		uintptr_t low = (uintptr_t)&attributes - UNMEASURED_BYTES;
+		kl_stack_zone = (struct kl_stack_zone){ low - GUARD_BYTES, GUARD_BYTES };
+	} else if (!pthread_getattr_np(pthread_self(), &attributes)) {
 		void *bottom;
 		size_t size_bytes;
 		pthread_attr_getstack(&attributes, &bottom, &size_bytes);
@@ -60,6 +68,8 @@ static char *take_segment(void)
 {
 	if (spare_segment)
 		return kl_take(spare_segment);
+	if (!kl_sandbox_allows(KL_CALLS_BASIC | KL_CALLS_SEGMENT))
+		return NULL;
 	int saved_errno = errno;
 	char *segment = mmap(NULL, SEGMENT_BYTES, PROT_READ | PROT_WRITE,
 			     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);

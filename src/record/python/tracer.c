@@ -323,7 +323,7 @@ static void share_scope(void)
 	if (pid && !tracer.sharing_pid) {
 		kl_control->has_profiled = true;
 		kl_control->profiling_count++;
-	} else if (!pid && tracer.sharing_pid == getpid()) {
+	} else if (!pid && kl_session_is_open() && tracer.sharing_pid == getpid()) {
 		kl_control->profiling_count--;
 	}
 	tracer.sharing_pid = pid && tracer.sharing_pid ? tracer.sharing_pid : pid;

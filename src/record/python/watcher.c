@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 
 #include "base/thread.h"
+#include "record/sandbox.h"
 #include "record/session.h"
 
 static struct {
@@ -37,7 +38,7 @@ static void *watch(void *unused)
 
 void kl_watcher_start(void (*on_start)(void))
 {
-	if (watcher.is_forbidden || watcher.is_stopping ||
+	if (watcher.is_forbidden || !kl_sandbox_allows(KL_CALLS_BASIC) || watcher.is_stopping ||
 	    (watcher.is_waiting && watcher.process == getpid()))
 		return;
 	// The last one has done its work, and needs the GIL no more.
@@ -45,7 +46,8 @@ void kl_watcher_start(void (*on_start)(void))
 		pthread_join(watcher.thread, NULL);
 	watcher.on_start = on_start;
 	watcher.must_end = false;
-	watcher.is_waiting = kl_start_thread(&watcher.thread, watch, NULL);
+	watcher.is_waiting =
+		kl_sandbox_allows(KL_CALLS_THREAD) && kl_start_thread(&watcher.thread, watch, NULL);
 	watcher.process = watcher.is_waiting ? getpid() : 0;
 	kl_session_set_watched(watcher.is_waiting);
 	if (!watcher.is_waiting)
@@ -61,7 +63,7 @@ static bool is_main_thread(void)
 
 bool kl_watcher_stop(void)
 {
-	if (watcher.process != getpid() || !is_main_thread())
+	if (!watcher.process || watcher.process != getpid() || !is_main_thread())
 		return false;
 	// Other threads run while this one waits.
 	watcher.is_stopping = true;
@@ -83,7 +85,7 @@ bool kl_watcher_stop(void)
 
 bool kl_watcher_may_exist(void)
 {
-	return is_main_thread() && watcher.process == getpid();
+	return watcher.process && watcher.process == getpid() && is_main_thread();
 }
 
 void kl_watcher_forbid(void)

@@ -4,6 +4,7 @@
 
 #include "record/budget.h"
 #include "record/lock.h"
+#include "record/sandbox.h"
 #include "record/title.h"
 
 enum {
@@ -78,7 +79,8 @@ void kl_samples_name_thread(struct kl_samples *samples, int32_t tid)
 		uint64_t length;
 		char text[KL_THREAD_NAME_BYTES];
 	} record = { 0 };
-	prctl(PR_GET_NAME, record.text);
+	if (kl_sandbox_allows(KL_CALLS_NAME))
+		prctl(PR_GET_NAME, record.text);
 	kl_title_redact_thread_name(record.text);
 	record.length = strlen(record.text);
 	if (!reserve(samples, kl_record_words(sizeof(record))))

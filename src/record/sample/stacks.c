@@ -8,6 +8,7 @@
 #include "record/calls.h"
 #include "record/lock.h"
 #include "record/merging.h"
+#include "record/sandbox.h"
 
 enum {
 	// The C library unloads some modules by itself, which nothing reports.
@@ -45,12 +46,18 @@ static void unlock_modules(void)
 	kl_lock_cleanup(&lock);
 }
 
+static bool may_read(void)
+{
+	return kl_sandbox_allows(KL_CALLS_READ);
+}
+
 static struct kl_space *find_space(void)
 {
 	struct kl_space *found = space, *made = found ? NULL : kl_memory_create(sizeof(*made));
 	if (!made)
 		return found;
-	made->modules.host = (struct kl_stack_host){ intern, lock_modules, unlock_modules };
+	made->modules.host = (struct kl_stack_host){ intern, lock_modules, unlock_modules,
+						     .may_read = may_read };
 	if (!atomic_compare_exchange_strong(&space, &found, made))
 		kl_memory_destroy(made, sizeof(*made));
 	return space;
@@ -73,8 +80,7 @@ static struct kl_module_view current_view(struct kl_peeker *peeker)
 
 struct kl_stack_writer *kl_stack_writer_create(void)
 {
-	struct kl_stack_writer *writer =
-		find_space() ? kl_memory_create_transient(sizeof(*writer)) : NULL;
+	struct kl_stack_writer *writer = find_space() ? kl_pool_take(sizeof(*writer)) : NULL;
 	if (writer) {
 		kl_stack_init(&writer->stack, space);
 		writer->stack.python.free_counts = kl_stacks_free_counts;
@@ -84,7 +90,7 @@ struct kl_stack_writer *kl_stack_writer_create(void)
 
 void kl_stack_writer_destroy(struct kl_stack_writer *writer)
 {
-	kl_memory_destroy(writer, sizeof(*writer));
+	kl_pool_give(writer, sizeof(*writer));
 }
 
 // A thread's descriptor lies at the top of its stack. The first thread's lies far below, and there
@@ -191,6 +197,16 @@ uint32_t kl_stacks_name_place(enum kl_name_kind kind, const char *text, uintptr_
 	place.length = strlen(text);
 	place.line = (uint32_t)(address - module->bias);
 	return kl_name_intern(kind, &place);
+}
+
+void kl_stacks_read_modules(void)
+{
+	const struct kl_settings *settings = &kl_control->settings;
+	if (!space && (!(settings->sample_hz || settings->launch_stacks) || !find_space()))
+		return;
+	struct kl_peeker peeker = { 0 };
+	struct kl_module_view view = current_view(&peeker);
+	kl_modules_read(&view);
 }
 
 static void copy_interpreter(struct kl_interpreter *to, const struct kl_interpreter *from)

@@ -34,6 +34,10 @@ void kl_stacks_enter_call(struct kl_thread *thread, uint32_t name, enum kl_sourc
 KL_EXPORT uint32_t kl_stacks_name_place(enum kl_name_kind kind, const char *text,
 					uintptr_t address);
 
+// Finds the modules now, if stacks or places are wanted, since /proc may soon be out of reach. It
+// must not have the lock.
+void kl_stacks_read_modules(void);
+
 // Call it with 1 before a library may be unloaded, and with -1 afterwards.
 KL_EXPORT void kl_stacks_count_unloading(int change);
 KL_EXPORT extern _Atomic uint32_t kl_stacks_unload_count; // Those calls.

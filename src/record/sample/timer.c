@@ -71,7 +71,7 @@ bool kl_timer_sees_kernel(void)
 int kl_timer_create(int32_t tid, void *value)
 {
 	struct sigevent event = { .sigev_value.sival_ptr = value,
-				  .sigev_signo = KL_SAMPLE_SIGNAL,
+				  .sigev_signo = KL_TICK_SIGNAL,
 				  .sigev_notify = SIGEV_THREAD_ID,
 				  ._sigev_un._tid = tid };
 	int timer;

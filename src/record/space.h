@@ -1,0 +1,25 @@
+// Space in this process's file. It is reserved before it is used, or a full disk would be a SIGBUS.
+//
+// A process that can open its file writes zeros there. One that cannot, as in a sandbox or after a
+// change of user, has made the file long and sparse beforehand, and has the kernel touch the pages.
+//
+// Everything here needs the lock. What fails returns NULL, with errno set.
+#ifndef KL_RECORD_SPACE_H
+#define KL_RECORD_SPACE_H
+
+#include "base/compiler.h"
+
+// Maps the first bytes of the new, open file.
+void *kl_space_create(int fd, size_t size_bytes);
+
+// The zeroed bytes that follow those in use, within the latest window. `is_vital` gets space even
+// of what is kept for the program.
+void *kl_space_reserve(size_t size_bytes, bool is_vital);
+
+// For a process that may be about to lose its way to the file.
+void kl_space_lengthen(void);
+
+// For one that will not be able to map any more of it.
+void kl_space_map_ahead(void);
+
+#endif
