@@ -22,7 +22,7 @@ demo: ## Trace a Python + OpenCL program, and show where its time went
 	@scripts/setup demo
 	@scripts/build $(RELEASE)
 	@mkdir -p build/demo
-	$(KERNLIGHT) run -o build/demo/trace.rpd $(PYTHON) examples/demo.py
+	$(KERNLIGHT) run --overwrite -o build/demo/trace.rpd $(PYTHON) examples/demo.py
 	$(KERNLIGHT) export build/demo/trace.rpd -o build/demo/trace.pftrace
 	@echo
 	@echo "Ask the trace a question:"

@@ -1,4 +1,5 @@
 // A library that does some arithmetic, 30 calls deep, and can be interrupted for nothing.
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "spool/perf.h"
@@ -26,8 +27,9 @@ void spin(void), interrupt(bool is_on);
 void interrupt(bool is_on)
 {
 	static void *event;
-	signal(KL_SAMPLE_SIGNAL, ignore);
-	kl_perf_release(event);
+	signal(KL_PERF_SIGNAL, ignore);
+	if (event)
+		munmap(event, (size_t)getpagesize());
 	event = is_on ? kl_perf_hold(kl_perf_open_signal(gettid(), 1000000, false)) : NULL;
 }
 

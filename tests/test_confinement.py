@@ -227,6 +227,23 @@ def test_a_worker_cannot_choose_what_root_loads(record_python):
 
 
 @as_root
+def test_a_worker_cannot_choose_where_root_recovers_to(record_python):
+    source = """
+        import os, kernlight
+        if not os.fork():
+            os.setuid(65534)
+            [fd] = [int(name) for name in os.listdir("/proc/self/fd") if int(name) > 100]
+            control = os.open("control", os.O_RDWR, dir_fd=fd)
+            os.pwrite(control, b"misled", os.read(control, 1 << 20).index(b"recorded-0.rpd"))
+            os._exit(0)
+        assert os.wait()[1] == 0
+        os.system(f"cp -a {kernlight._native.spool()} copy")
+    """
+    record_python(source).path.unlink()
+    assert kernlight("recover", "-q", "copy").stdout.endswith("/recorded-0.rpd\n")
+
+
+@as_root
 def test_the_spool_stays_private_and_can_be_recovered(public, monkeypatch):
     monkeypatch.setenv("KERNLIGHT_SPOOL_DIR", str(public))
     spool = public / "copy"

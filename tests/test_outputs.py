@@ -318,6 +318,17 @@ def test_a_private_file_stays_so_when_rpd_adds_to_it(umask):
     assert {mode(path) for path in Path().glob("trace.rpd*")} == {0o600}
 
 
+def test_a_block_waits_for_its_trace_on_a_file_system_with_no_locks(script, plain_python):
+    execute("cc", "-shared", "-fPIC", script(NO_LOCKS, "shim.c"), "-o", "shim.so")
+    source = """
+        import kernlight
+        with kernlight.record("block.rpd"), kernlight.region("work"): pass
+        print(kernlight.open("block.rpd").table("regions")[0]["name"])
+    """
+    result = plain_python(source, env={"LD_PRELOAD": str(Path("shim.so").resolve())})
+    assert (result.stdout, result.stderr) == ("work\n", "")
+
+
 def test_rpd_adds_every_process_on_a_file_system_with_no_locks(script):
     execute("cc", "-shared", "-fPIC", script(NO_LOCKS, "shim.c"), "-o", "shim.so")
     source = """

@@ -80,7 +80,7 @@ def test_exec_keeps_both_programs(record_python):
 
 def test_every_way_to_start_a_program_with_an_empty_environment(record, build, script):
     trace = record(build("starter.c", api=False), sys.executable, script("def f(): pass\nf()"))
-    assert trace.value("SELECT count(DISTINCT pid) FROM api WHERE apiName = 'f'") == 11
+    assert trace.value("SELECT count(DISTINCT pid) FROM api WHERE apiName = 'f'") == 12
 
 
 def test_subprocess_system_and_a_replaced_pythonpath(record_python, script):
@@ -282,7 +282,7 @@ def test_the_children_of_a_library_with_deep_binding(record_python, build, scrip
         print(ctypes.CDLL("{library}", os.RTLD_DEEPBIND).main(3, words))
         """
     )
-    assert (trace.result.stdout, trace.calls("f")) == ("0\n", 11)
+    assert (trace.result.stdout, trace.calls("f")) == ("0\n", 12)
 
 
 def test_a_command_with_no_room_for_our_variables_runs_and_is_named(record_python):

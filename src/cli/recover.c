@@ -16,6 +16,12 @@
 
 static char *original_output(const struct kl_spool *spool)
 {
+	// A worker that has changed its user must not choose where root writes.
+	char link[KL_PATH_BYTES + 32], target[sizeof(spool->control->origin.output)];
+	snprintf(link, sizeof(link), "%s/" KL_SHARED_DIRECTORY "/" KL_OUTPUT_LINK, spool->path);
+	ssize_t length = readlink(link, target, sizeof(target));
+	if (length > 0)
+		return strndup(target, (size_t)length);
 	const struct kl_origin_facts *origin = &spool->control->origin;
 	return *origin->output ? strndup(origin->output, sizeof(origin->output))
 			       : strdup("trace.rpd");

@@ -122,7 +122,9 @@ static bool is_made(int result)
 // Several processes may do this at once, so each takes every step. The last lets others in.
 static bool fill_directory(int fd)
 {
-	return is_made(symlinkat(kl_paths.package, fd, PACKAGE_LINK)) &&
+	const char *output = *kl_control->origin.output ? kl_control->origin.output : "trace.rpd";
+	return is_made(symlinkat(output, fd, KL_OUTPUT_LINK)) &&
+	       is_made(symlinkat(kl_paths.package, fd, PACKAGE_LINK)) &&
 	       is_made(symlinkat(kl_paths.spool, fd, SPOOL_LINK)) &&
 	       is_made(linkat(fd, "../" KL_CONTROL_FILE, fd, KL_CONTROL_FILE, 0)) &&
 	       !fchmodat(fd, KL_CONTROL_FILE, 0666, 0) && !fchmodat(fd, ".", 01733, 0);

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
@@ -133,12 +134,24 @@ static int close_recording(void)
 	return fd;
 }
 
+static bool has_result(int fd)
+{
+	uint32_t flag = 0;
+	return pread(fd, &flag, sizeof(flag), offsetof(struct kl_control, has_result)) > 0 && flag;
+}
+
 // Returns the control file.
 static int await_trace(void)
 {
-	int fd = kl_control ? close_recording() : -1;
+	if (!kl_control)
+		return -1;
+	// Without locks, only the pid tells whether the collector lives.
+	pid_t collector = kl_control->origin.has_locks ? 0 : kl_control->origin.collector_pid;
+	int fd = close_recording();
 	while (flock(fd, LOCK_SH) && errno == EINTR)
 		continue;
+	while (fd >= 0 && collector > 0 && !has_result(fd) && !kill(collector, 0))
+		nanosleep(&(struct timespec){ .tv_nsec = KL_NS_PER_MS }, NULL);
 	return fd;
 }
 
@@ -149,11 +162,8 @@ bool kl_session_finish(char *failure, size_t failure_bytes)
 	kl_gpu_report_unhooked();
 	KL_SCOPED(close) int fd = await_trace();
 
-	uint32_t has_result = 0;
 	memset(failure, 0, failure_bytes);
-	if (pread(fd, &has_result, sizeof(has_result), offsetof(struct kl_control, has_result)) <
-		    0 ||
-	    !has_result ||
+	if (!has_result(fd) ||
 	    pread(fd, failure, failure_bytes - 1, offsetof(struct kl_control, failure)) < 0)
 		strncpy(failure, "the collector ended before it wrote the trace",
 			failure_bytes - 1);

@@ -12,6 +12,8 @@
 #define KL_UNJOINED_FILE "unjoined"
 // A subdirectory for the files of processes that have changed their user; see record/access.h.
 #define KL_SHARED_DIRECTORY "shared"
+// A link in that directory to origin.output, as it was before other users could change it.
+#define KL_OUTPUT_LINK "output"
 #define KL_SPOOL_VARIABLE "KERNLIGHT_SPOOL"
 
 enum kl_source {

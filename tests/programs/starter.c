@@ -3,11 +3,12 @@
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 enum {
-	EXEC_WAYS = 9
+	EXEC_WAYS = 10
 };
 
 static void become(int way, char **words)
@@ -37,6 +38,9 @@ static void become(int way, char **words)
 		break;
 	case 7:
 		execveat(open("/", O_PATH), words[0] + 1, words, none, 0);
+		break;
+	case 8:
+		syscall(SYS_execve, words[0], words, none);
 		break;
 	default:
 		fexecve(open(words[0], O_RDONLY), words, none);

@@ -127,6 +127,9 @@ KL_EXPORT long syscall(long sysno, ...)
 		kl_signal_change_ticks((const void *)b, (void *)c);
 		return 0;
 	}
+	// The new program needs the variables that exec.c adds.
+	if (sysno == SYS_execve && a)
+		return execve((const char *)a, (char *const *)b, (char *const *)c);
 	prepare(sysno, a, b, c);
 	return enter_kernel(sysno, a, b, c, d, e, f);
 }
