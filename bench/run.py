@@ -134,6 +134,8 @@ def main() -> None:
     lines = Path("/proc/cpuinfo").read_text().splitlines()
     model = next((line.split(": ")[1] for line in lines if "model name" in line), "")
     print(f"{model}, {os.cpu_count()} cores, Linux {platform.release()}.")
+    # Repeated runs would otherwise keep every earlier trace.
+    os.environ["KERNLIGHT_OVERWRITE"] = "1"
     for name in names:
         print(f"\n{name}: {by_name[name].__doc__}")
         with tempfile.TemporaryDirectory(dir=ROOT / "build") as directory:
