@@ -257,6 +257,17 @@ def test_system_and_popen_are_traced_even_with_no_environment(record_python, scr
     assert (trace.result.stdout, trace.calls("f"), trace.remarks()) == ("768 768\n", 2, "")
 
 
+def test_a_crash_handler_can_run_a_command_from_within_the_allocator(record, build):
+    trace = record(build("crash_handler.c", api=False), "echo 'its backtrace'")
+    assert trace.result.stdout == "its backtrace\n"
+
+
+def test_a_thread_can_run_commands_while_a_library_loads(record_python, build):
+    library = build("waiting_constructor.c", "-shared", "-fPIC", api=False)
+    trace = record_python(f"import ctypes; ctypes.CDLL('{library}')")
+    assert trace.result.stdout == "system\npopen\n"
+
+
 @pytest.mark.skipif(not shutil.which("go"), reason="Go is not installed")
 @pytest.mark.parametrize("mode", ["internal", "external"])
 def test_the_children_of_a_go_program_that_uses_c(record, script, tmp_path_factory, mode):

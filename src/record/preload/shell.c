@@ -1,6 +1,8 @@
 // Stands in front of system and popen. The C library starts their shell by itself, with the
 // environment as it is, and changing that under other threads is not safe. So that shell is told to
 // become a second one, which has our variables and runs the command.
+//
+// A crash handler may call system with the allocator's lock taken, so there is no malloc here.
 #include <dlfcn.h>
 #include <errno.h>
 #include <paths.h>
@@ -9,56 +11,86 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/buffer.h"
-#include "base/cleanup.h"
 #include "record/access.h"
+#include "record/lock.h"
 #include "record/preload/exec.h"
 #include "record/session.h"
 #include "spool/environment.h"
+
+#define EXPORT "export "
+#define EXEC "&& exec " _PATH_BSHELL " -c -- "
+#define NAME "sh"
+#define QUOTE "'\\''"
 
 enum {
 	MAX_ARGUMENT_PAGES = 32 // The kernel's limit on one argument.
 };
 
-static void add_quoted(struct kl_buffer *out, const char *text)
+static struct {
+	__typeof__(system) *system;
+	__typeof__(popen) *popen;
+} next;
+
+struct mapping {
+	char *memory;
+	size_t size_bytes;
+};
+
+static void mapping_cleanup(const struct mapping *mapping)
 {
-	kl_buffer_add_text(out, "'");
-	for (; *text; text++) {
-		if (*text == '\'')
-			kl_buffer_add_text(out, "'\\''");
-		else
-			kl_buffer_add_byte(out, *text);
-	}
-	kl_buffer_add_text(out, "' ");
+	kl_memory_destroy(mapping->memory, mapping->size_bytes);
 }
 
-// Our variables are the strings that kl_environment_build has written into its memory.
-static bool add_variables(struct kl_buffer *out)
+// The lookup takes the loader's lock, whose holder may be waiting for the thread that calls.
+__attribute__((constructor)) static void find_next(void)
 {
-	size_t size_bytes = kl_environment_bytes(&kl_paths, environ);
-	KL_SCOPED(free) char *memory = malloc(size_bytes);
-	if (!memory)
-		return false;
-	kl_buffer_add_text(out, "export ");
-	for (char **each = kl_environment_build(&kl_paths, environ, true, memory); *each; each++)
-		if ((uintptr_t)*each - (uintptr_t)memory < size_bytes)
-			add_quoted(out, *each);
-	return true;
+	if (next.popen)
+		return;
+	next.system = dlsym(RTLD_NEXT, "system");
+	next.popen = dlsym(RTLD_NEXT, "popen");
+}
+
+// Takes no more than a QUOTE for each byte of the text and for its NUL.
+static char *add_quoted(char *out, const char *text)
+{
+	*out++ = '\'';
+	for (; *text; text++) {
+		if (*text == '\'')
+			out = stpcpy(out, QUOTE);
+		else
+			*out++ = *text;
+	}
+	return stpcpy(out, "' ");
+}
+
+// NULL if there is no room for the new command.
+static const char *build_command(const char *command, struct mapping *ret)
+{
+	size_t variable_bytes = kl_environment_bytes(&kl_paths, environ);
+	ret->size_bytes = variable_bytes + sizeof(EXPORT EXEC NAME) +
+			  strlen(QUOTE) * (variable_bytes + strlen(command) + 1);
+	ret->memory = kl_memory_create(ret->size_bytes);
+	if (!ret->memory)
+		return NULL;
+	char *text = ret->memory + variable_bytes, *end = stpcpy(text, EXPORT);
+	// Our variables are the strings that kl_environment_build has written into its memory.
+	for (char **each = kl_environment_build(&kl_paths, environ, true, ret->memory); *each;
+	     each++)
+		if ((uintptr_t)*each - (uintptr_t)ret->memory < variable_bytes)
+			end = add_quoted(end, *each);
+	end = stpcpy(add_quoted(stpcpy(end, EXEC), command), NAME);
+	return (size_t)(end - text) < MAX_ARGUMENT_PAGES * (size_t)getpagesize() ? text : NULL;
 }
 
 // Returns the command to run in place of `command`, which may be kept in `out`.
-static const char *wrap(const char *function, const char *command, struct kl_buffer *out)
+static const char *wrap(const char *function, const char *command, struct mapping *out)
 {
 	int saved_errno = errno;
 	if (command && kl_session_is_open() && !kl_environment_joins_another(&kl_paths, environ) &&
 	    kl_exec_can_join(_PATH_BSHELL, false)) {
-		bool has_variables = add_variables(out);
-		kl_buffer_add_text(out, "&& exec " _PATH_BSHELL " -c -- ");
-		add_quoted(out, command);
-		kl_buffer_add_text(out, "sh");
-		if (has_variables && !out->failed &&
-		    out->count < MAX_ARGUMENT_PAGES * (size_t)getpagesize())
-			command = kl_buffer_text(out);
+		const char *built = build_command(command, out);
+		if (built)
+			command = built;
 		else
 			kl_session_note(KL_SOURCE_PROCESSES, KL_STATUS_UNTRACED, function,
 					" ran a command untraced: there was no room for "
@@ -70,14 +102,14 @@ static const char *wrap(const char *function, const char *command, struct kl_buf
 
 KL_EXPORT int system(const char *command)
 {
-	KL_SCOPED(kl_buffer) struct kl_buffer text = { 0 };
-	__auto_type next = (__typeof__(system) *)dlsym(RTLD_NEXT, "system");
-	return next(wrap("system()", command, &text));
+	find_next();
+	KL_SCOPED(mapping) struct mapping text = { 0 };
+	return next.system(wrap("system()", command, &text));
 }
 
 KL_EXPORT FILE *popen(const char *command, const char *modes)
 {
-	KL_SCOPED(kl_buffer) struct kl_buffer text = { 0 };
-	__auto_type next = (__typeof__(popen) *)dlsym(RTLD_NEXT, "popen");
-	return next(wrap("popen()", command, &text), modes);
+	find_next();
+	KL_SCOPED(mapping) struct mapping text = { 0 };
+	return next.popen(wrap("popen()", command, &text), modes);
 }
