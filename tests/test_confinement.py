@@ -59,6 +59,20 @@ def test_a_process_that_cannot_open_its_file_goes_on(record, confined, words, fl
     assert bool(trace.sampled("work_everywhere", "work")) == ("--sample" in flags)
 
 
+def test_only_a_real_limit_on_files_makes_the_spool_long(record_python):
+    trace = record_python(
+        """
+        import ctypes, glob, os, resource, kernlight
+        [file] = glob.glob(f"{kernlight._native.spool()}/*.spool")
+        print(ctypes.CDLL(None).setrlimit(resource.RLIMIT_FSIZE, ctypes.c_void_p(8)))
+        for limit in resource.RLIM_INFINITY, 1 << 20:
+            resource.setrlimit(resource.RLIMIT_FSIZE, (limit, resource.RLIM_INFINITY))
+            print(os.path.getsize(file) > 1 << 30)
+        """
+    )
+    assert trace.result.stdout.split() == ["-1", "False", "True"]
+
+
 @sampled_or_not
 def test_a_filter_that_spares_the_recorder_costs_nothing(record, confined, flags):
     trace = record(confined, "sockets", flags=flags)

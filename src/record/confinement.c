@@ -1,6 +1,7 @@
 #include "record/confinement.h"
 
 #include <errno.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "record/lock.h"
@@ -8,6 +9,7 @@
 #include "record/sample/stacks.h"
 #include "record/sandbox.h"
 #include "record/space.h"
+#include "stack/peek.h"
 
 static void keep_file(uint32_t forbidden)
 {
@@ -32,6 +34,19 @@ static void prepare(uint32_t forbidden)
 void kl_confinement_expect(void)
 {
 	prepare(0);
+}
+
+// Login programs and batch systems set every limit, and this one mostly to none.
+void kl_confinement_expect_file_limit(const uint64_t *limit_bytes)
+{
+	int saved_errno = errno;
+	uint64_t size_bytes;
+	if (kl_session_is_open() &&
+	    kl_peek(&(struct kl_peeker){ 0 }, (uintptr_t)limit_bytes, &size_bytes,
+		    sizeof(size_bytes)) &&
+	    size_bytes != RLIM_INFINITY)
+		prepare(0);
+	errno = saved_errno;
 }
 
 void kl_confinement_expect_few_descriptors(void)

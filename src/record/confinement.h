@@ -5,8 +5,11 @@
 
 #include "base/compiler.h"
 
-// The process may lose its way to files: by a new root or mount, by Landlock, or by a limit.
+// The process may lose its way to files: by a new root or mount, or by Landlock.
 KL_EXPORT void kl_confinement_expect(void);
+
+// It sets its limit on the size of files. The address is the program's, and may be wrong.
+KL_EXPORT void kl_confinement_expect_file_limit(const uint64_t *limit_bytes);
 
 // It may be left without a descriptor to spare.
 KL_EXPORT void kl_confinement_expect_few_descriptors(void);

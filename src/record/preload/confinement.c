@@ -89,7 +89,7 @@ static KL_NOINLINE void prepare(long number, long a, long b, long c)
 		break;
 	case SYS_prlimit64:
 		if ((int)b == RLIMIT_FSIZE && c)
-			kl_confinement_expect();
+			kl_confinement_expect_file_limit((const uint64_t *)c);
 		else if ((int)b == RLIMIT_NOFILE && c)
 			kl_confinement_expect_few_descriptors();
 		break;
