@@ -268,6 +268,13 @@ def test_a_thread_can_run_commands_while_a_library_loads(record_python, build):
     assert trace.result.stdout == "system\npopen\n"
 
 
+def test_ldd_lists_only_the_libraries_of_the_program(record):
+    plain, recorded = execute("ldd", "/bin/sh"), record("ldd", "/bin/sh").result
+    names = [[line.split()[0] for line in run.stdout.splitlines()] for run in (plain, recorded)]
+    assert "libc.so.6" in names[0]
+    assert names[1] == names[0]
+
+
 @pytest.mark.skipif(not shutil.which("go"), reason="Go is not installed")
 @pytest.mark.parametrize("mode", ["internal", "external"])
 def test_the_children_of_a_go_program_that_uses_c(record, script, tmp_path_factory, mode):

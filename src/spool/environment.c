@@ -100,6 +100,9 @@ char **kl_environment_build(const struct kl_control *control, char *const *varia
 	size_t count = count_variables(variables);
 	char **result = memory, **next = result, *text = (char *)memory + pointer_bytes(count);
 	bool is_set[KL_COUNT(lists)] = { false };
+	// Under ldd nothing runs, and packagers would take our libraries for the program's.
+	for (size_t i = 0; i < count; i++)
+		joins &= !kl_starts_with(variables[i], "LD_TRACE_LOADED_OBJECTS=");
 	for (size_t i = 0; i < count; i++) {
 		const struct list *list = find_list(variables[i]);
 		if (!list) {
