@@ -276,16 +276,19 @@ def test_ldd_lists_only_the_libraries_of_the_program(record):
 
 
 @pytest.mark.skipif(not shutil.which("go"), reason="Go is not installed")
-@pytest.mark.parametrize("mode", ["internal", "external"])
-def test_the_children_of_a_go_program_that_uses_c(record, script, tmp_path_factory, mode):
-    source = """
+@pytest.mark.parametrize(
+    "flag", ["-ldflags=-linkmode=internal", "-ldflags=-linkmode=external", "-buildmode=pie"]
+)
+def test_the_children_of_a_dynamic_go_program(record, script, tmp_path_factory, flag):
+    uses_c = "linkmode" in flag
+    source = f"""
         package main
-        import ("os"; "os/exec"; _ "runtime/cgo")
-        func main() { exec.Command(os.Args[1], os.Args[2:]...).Run() }
+        import ("os"; "os/exec"; {'_ "runtime/cgo"' * uses_c})
+        func main() {{ exec.Command(os.Args[1], os.Args[2:]...).Run() }}
         """
     cache = str(tmp_path_factory.getbasetemp() / "go")
-    env = {**os.environ, "CGO_ENABLED": "1", "GOCACHE": cache, "GOPATH": cache}
-    execute("go", "build", f"-ldflags=-linkmode={mode}", script(source, "parent.go"), env=env)
+    env = {**os.environ, "CGO_ENABLED": str(int(uses_c)), "GOCACHE": cache, "GOPATH": cache}
+    execute("go", "build", flag, script(source, "parent.go"), env=env)
     trace = record("./parent", sys.executable, script("def f(): pass\nf()"))
     assert (trace.calls("f"), trace.remarks()) == (1, "")
 

@@ -4,6 +4,7 @@
 // front of.
 #include <dlfcn.h>
 #include <errno.h>
+#include <link.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -87,6 +88,25 @@ static void hide(char **first_variables)
 	environ += removed;
 }
 
+// Gives 1 if the first object, which is the program, needs a library, and otherwise -1.
+static int check_needs(struct dl_phdr_info *program, size_t size KL_UNUSED, void *data KL_UNUSED)
+{
+	for (size_t i = 0; i < program->dlpi_phnum; i++) {
+		const ElfW(Phdr) *part = &program->dlpi_phdr[i];
+		for (const ElfW(Dyn) *entry = (const void *)(program->dlpi_addr + part->p_vaddr);
+		     part->p_type == PT_DYNAMIC && entry->d_tag != DT_NULL; entry++)
+			if (entry->d_tag == DT_NEEDED)
+				return 1;
+	}
+	return -1;
+}
+
+// Go starts programs by system calls of its own, as must any program that links no library.
+static bool bypasses_exec(void)
+{
+	return go_runtime || dl_iterate_phdr(check_needs, NULL) < 0;
+}
+
 // glibc gives a constructor the arguments of main.
 __attribute__((constructor)) static void start(int count, char **words, char **variables)
 {
@@ -95,8 +115,7 @@ __attribute__((constructor)) static void start(int count, char **words, char **v
 	next_secure_getenv = (lookup *)dlsym(RTLD_NEXT, "secure_getenv");
 	for (int i = 1; old_kokkos && i < count; i++)
 		has_kokkos_option |= kl_starts_with(words[i], "--kokkos-tools-lib");
-	// Go starts programs by system calls of its own, so its children need the variables.
-	if (kl_session_is_preloaded() && kl_session_was_invited() && !go_runtime)
+	if (kl_session_is_preloaded() && kl_session_was_invited() && !bypasses_exec())
 		hide(variables);
 	errno = saved_errno;
 }
