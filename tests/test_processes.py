@@ -257,17 +257,38 @@ def test_system_and_popen_are_traced_even_with_no_environment(record_python, scr
     assert (trace.result.stdout, trace.calls("f"), trace.remarks()) == ("768 768\n", 2, "")
 
 
+def test_a_crash_handler_can_run_a_command_from_within_the_allocator(record, build):
+    trace = record(build("crash_handler.c", api=False), "echo 'its backtrace'")
+    assert trace.result.stdout == "its backtrace\n"
+
+
+def test_a_thread_can_run_commands_while_a_library_loads(record_python, build):
+    library = build("waiting_constructor.c", "-shared", "-fPIC", api=False)
+    trace = record_python(f"import ctypes; ctypes.CDLL('{library}')")
+    assert trace.result.stdout == "system\npopen\n"
+
+
+def test_ldd_lists_only_the_libraries_of_the_program(record):
+    plain, recorded = execute("ldd", "/bin/sh"), record("ldd", "/bin/sh").result
+    names = [[line.split()[0] for line in run.stdout.splitlines()] for run in (plain, recorded)]
+    assert "libc.so.6" in names[0]
+    assert names[1] == names[0]
+
+
 @pytest.mark.skipif(not shutil.which("go"), reason="Go is not installed")
-@pytest.mark.parametrize("mode", ["internal", "external"])
-def test_the_children_of_a_go_program_that_uses_c(record, script, tmp_path_factory, mode):
-    source = """
+@pytest.mark.parametrize(
+    "flag", ["-ldflags=-linkmode=internal", "-ldflags=-linkmode=external", "-buildmode=pie"]
+)
+def test_the_children_of_a_dynamic_go_program(record, script, tmp_path_factory, flag):
+    uses_c = "linkmode" in flag
+    source = f"""
         package main
-        import ("os"; "os/exec"; _ "runtime/cgo")
-        func main() { exec.Command(os.Args[1], os.Args[2:]...).Run() }
+        import ("os"; "os/exec"; {'_ "runtime/cgo"' * uses_c})
+        func main() {{ exec.Command(os.Args[1], os.Args[2:]...).Run() }}
         """
     cache = str(tmp_path_factory.getbasetemp() / "go")
-    env = {**os.environ, "CGO_ENABLED": "1", "GOCACHE": cache, "GOPATH": cache}
-    execute("go", "build", f"-ldflags=-linkmode={mode}", script(source, "parent.go"), env=env)
+    env = {**os.environ, "CGO_ENABLED": str(int(uses_c)), "GOCACHE": cache, "GOPATH": cache}
+    execute("go", "build", flag, script(source, "parent.go"), env=env)
     trace = record("./parent", sys.executable, script("def f(): pass\nf()"))
     assert (trace.calls("f"), trace.remarks()) == (1, "")
 
