@@ -14,7 +14,7 @@ from support import kernlight
 START = 1000 * MS
 
 
-def train(path, steps, gemm=4 * MS, step="step", pause_after=None, **metadata):
+def train(path, steps, gemm=4 * MS, step="step", pause_after=None, save=0, **metadata):
     """After 100 ms in `load`, with a kernel of 50 ms, each step takes 10 ms and has one kernel."""
     crafted = Crafted(path)
     crafted.call("load", START, START + 100 * MS)
@@ -32,7 +32,7 @@ def train(path, steps, gemm=4 * MS, step="step", pause_after=None, **metadata):
     crafted.symbol("load", times=(100 * MS, 100 * MS, 0))
     crafted.symbol("main", place=("app.py", 9), times=(start - START, 0, 0))
     crafted.symbol(step, "region", ("", 0), steps, (steps * 10 * MS,) * 2 + (0,))
-    crafted.metadata(**{"start_ns": START, "end_ns": start, "overhead_ns": 0, **metadata})
+    crafted.metadata(**{"start_ns": START, "end_ns": start + save, "overhead_ns": 0, **metadata})
     return crafted
 
 
@@ -63,6 +63,13 @@ def test_fewer_steps_do_not_hide_slower_ones():
     rows, said = compare("a", "b", "--by=kernel", status=1)
     assert pick([rows["gemm"]], "percent verdict") == [(50, "slower")]
     assert "kernel gemm (+50.0%)" in said
+
+
+def test_one_more_step_does_not_hide_a_longer_run():
+    train("a", 20).save(), train("b", 21, save=150 * MS).save()
+    rows, said = compare("a", "b", status=1)
+    assert (rows["run time"]["verdict"], "total run time" in said) == ("slower", True)
+    assert compare("b", "a")[0]["run time"]["verdict"] == "faster"
 
 
 def test_more_of_what_is_only_guessed_to_be_a_step_is_slower():
@@ -140,6 +147,13 @@ def test_lost_events_are_no_gain():
         assert (rows["gemm"]["verdict"], "lost 10 events" in said) == ("unsure", True)
 
 
+def test_lost_events_do_not_hide_a_slower_kernel_that_has_all_its_calls():
+    lossy = train("a", 20)
+    lossy.add("kl_health", "gpu", 11, 1, "incomplete", "the disk was full")
+    lossy.save(), train("b", 20, gemm=6 * MS).save()
+    assert "kernel gemm (+50.0%)" in compare("a", "b", status=1)[1]
+
+
 def test_a_pause_is_no_part_of_a_step():
     train("a", 20).save(), train("b", 10, pause_after=4).save()
     rows, said = compare("a", "b", "--by=total", "--name=step")
@@ -167,6 +181,10 @@ def traced(path, total, overhead):
         ((1100, 500), (3000, 0), "slower"),
         ((1100, 500), (2000, 500), "slower"),
         ((1100, 0), (600, 300), "faster"),
+        ((1000, 400), (1300, 520), "slower"),
+        ((1300, 520), (1000, 400), "faster"),
+        ((1000, 200), (1300, 265), "slower"),
+        ((1000, 400), (1300, 600), "unsure"),
     ],
 )
 def test_a_change_that_overhead_could_explain_is_unsure(old, new, verdict):

@@ -56,6 +56,7 @@ struct kl_diff_item {
 	// Set by kl_diff_judge, which also puts the sides on this basis:
 	enum kl_diff_basis basis;
 	int64_t overhead_ns; // The most that the two overheads may have added to the change.
+	int64_t steps_ns;    // The most that further steps may have added to the run time's change.
 	int64_t change_ns, noise_ns;
 	// The second is a large change within larger noise, or one that the runs cannot show.
 	bool is_changed, is_unsure;

@@ -113,11 +113,24 @@ static int direction(int64_t change_ns, int64_t noise_ns)
 	return (change_ns > noise_ns) - (change_ns < -noise_ns);
 }
 
+// How much of the longer side's further overhead can have made it longer. Overhead that grew in
+// step with the total cannot: the program's own time then grew by the same factor.
+static double excess_overhead_ns(const struct kl_diff_side *shorter,
+				 const struct kl_diff_side *longer)
+{
+	double more_ns = longer->overhead_ns - shorter->overhead_ns,
+	       share = shorter->overhead_ns / (double)KL_MAX(shorter->total_ns, 1),
+	       excess_ns = longer->overhead_ns - share * (double)longer->total_ns,
+	       own_share = 1 - share * OVERHEAD_MARGIN;
+	return fmin(more_ns, excess_ns <= 0 ? 0 : own_share > 0 ? excess_ns / own_share : more_ns);
+}
+
 // A change must outlast the most that overhead may have added. A sameness must outlast the
 // estimate.
 static bool depends_on_overhead(struct kl_diff_item *item)
 {
-	double more_ns = item->sides[1].overhead_ns - item->sides[0].overhead_ns;
+	const struct kl_diff_side *a = &item->sides[0], *b = &item->sides[1];
+	double more_ns = item->change_ns < 0 ? -excess_overhead_ns(b, a) : excess_overhead_ns(a, b);
 	item->overhead_ns = llround(fmax(fmin(more_ns * OVERHEAD_MARGIN, 0x1p61), -0x1p61));
 	int seen = direction(item->change_ns, item->noise_ns);
 	int64_t rest_ns =
@@ -141,7 +154,15 @@ static double whole_ns(const struct kl_diff *diff, const struct kl_diff_item *it
 // The least that the item can have grown by.
 static int64_t sure_growth_ns(const struct kl_diff_item *item)
 {
-	return kl_difference_ns(item->change_ns, KL_MAX(item->overhead_ns, 0));
+	return kl_difference_ns(kl_difference_ns(item->change_ns, KL_MAX(item->overhead_ns, 0)),
+				KL_MAX(item->steps_ns, 0));
+}
+
+// Whether one run's further steps could explain the change.
+static bool depends_on_steps(const struct kl_diff_item *item)
+{
+	int seen = direction(item->change_ns, item->noise_ns);
+	return seen != direction(kl_difference_ns(item->change_ns, item->steps_ns), item->noise_ns);
 }
 
 struct kl_error *kl_diff_judge(struct kl_diff *diff, double min_noise_percent, const char *name)
@@ -164,7 +185,7 @@ struct kl_error *kl_diff_judge(struct kl_diff *diff, double min_noise_percent, c
 			!item->is_changed && llabs(item->change_ns) > item->sides[0].total_ns / 4;
 		bool is_doubtful = kl_diff_is_doubtful(diff, item),
 		     is_hidden = is_in_both(item) && depends_on_overhead(item);
-		if ((is_doubtful && item->is_changed) || is_hidden) {
+		if (((is_doubtful || depends_on_steps(item)) && item->is_changed) || is_hidden) {
 			item->is_unsure = true;
 			item->is_changed = false;
 		}

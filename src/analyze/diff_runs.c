@@ -6,6 +6,9 @@
 #include "base/cleanup.h"
 #include "base/text.h"
 
+// A step may bring work outside the steps with it, such as making its data.
+#define STEP_MARGIN 2
+
 // Without a launcher's word on the outcome, a kill is seen only in the process itself. A rank's
 // helpers, such as its loaders of data, are killed as a matter of course.
 // clang-format off
@@ -104,20 +107,53 @@ static void put_on_basis(const struct kl_diff *diff, struct kl_diff_item *item, 
 	side->overhead_ns = whole.overhead_ns * factor;
 }
 
+// If the steps are a guess, then more of them may be the very thing that is wrong.
+static bool has_fewer_steps(const struct kl_diff_run *runs, int side)
+{
+	return share_steps(runs) &&
+	       steps_of_a_process(&runs[side]) < steps_of_a_process(&runs[!side]) &&
+	       (side || runs[side].has_named_steps);
+}
+
+// The most by which the second run is longer for its further steps; negative if it has fewer.
+static int64_t further_steps_ns(const struct kl_diff *diff)
+{
+	const struct kl_diff_run *runs = diff->runs;
+	if (!has_fewer_steps(runs, 0) && !has_fewer_steps(runs, 1))
+		return 0;
+	int64_t step_ns = 0;
+	kl_vec_each (item, &diff->items)
+		if (item->aspect == KL_ASPECT_TOTAL && is_total(item, KL_DIFF_MEAN_STEP))
+			step_ns = KL_MAX(item->sides[0].total_ns, item->sides[1].total_ns);
+	double further = steps_of_a_process(&runs[1]) - steps_of_a_process(&runs[0]);
+	int64_t ns = scale(step_ns, fabs(further) * STEP_MARGIN);
+	return further < 0 ? -ns : ns;
+}
+
 void kl_diff_equalise(struct kl_diff *diff)
 {
 	diff->basis = choose_basis(diff->runs);
 	kl_vec_each (item, &diff->items) {
 		if (is_total(item, KL_DIFF_MEAN_STEP)) {
 			item->basis = KL_PER_STEP;
+		} else if (is_total(item, KL_DIFF_RUN_TIME)) {
+			item->steps_ns = further_steps_ns(diff);
 		} else if (diff->basis != KL_PER_RUN && item->aspect != KL_ASPECT_ENERGY &&
-			   !is_total(item, KL_DIFF_RUN_TIME) &&
 			   (diff->basis == KL_PER_RANK || is_in_steps(item))) {
 			item->basis = diff->basis;
 			put_on_basis(diff, item, 0);
 			put_on_basis(diff, item, 1);
 		}
 	}
+}
+
+// An item lost nothing if it has as many calls as in a run that lost nothing.
+static bool may_have_lost(const struct kl_diff *diff, const struct kl_diff_item *item, int side)
+{
+	return diff->runs[side].dropped_count &&
+	       (diff->runs[!side].dropped_count ||
+		(double)item->sides[0].calls * kl_diff_divisor(diff, item->basis, 1) !=
+			(double)item->sides[1].calls * kl_diff_divisor(diff, item->basis, 0));
 }
 
 // Whether the side may have less of the item than the program would have had.
@@ -129,12 +165,10 @@ static bool may_be_short(const struct kl_diff *diff, const struct kl_diff_item *
 	// An only step may be the one that failed.
 	if (run->has_failed && (!is_per_step || run->step_count == run->process_count))
 		return true;
-	if (!is_whole_run &&
-	    (run->dropped_count || (run->was_paused && !other->was_paused && !is_per_step)))
+	if (!is_whole_run && (may_have_lost(diff, item, side) ||
+			      (run->was_paused && !other->was_paused && !is_per_step)))
 		return true;
-	// If the steps are a guess, then more of them may be the very thing that is wrong.
-	if (is_whole_run && !is_per_step && share_steps(diff->runs) &&
-	    steps_of_a_process(run) < steps_of_a_process(other) && (side || run->has_named_steps))
+	if (item->aspect == KL_ASPECT_ENERGY && !is_per_step && has_fewer_steps(diff->runs, side))
 		return true;
 	return item->sides[side].is_short ||
 	       (item->aspect == KL_ASPECT_ENERGY && run->rank_count < other->rank_count);
