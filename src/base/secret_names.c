@@ -33,6 +33,7 @@ static const struct {
 	STEM("password", PASSWORD, true),
 	STEM("passwd", PASSWORD, true),
 	STEM("passphrase", PASSWORD, true),
+	STEM("passcode", PASSWORD, true),
 	STEM("secret", PASSWORD, true),
 	STEM("secrets", PASSWORD, false),
 	STEM("credential", PASSWORD, false),
@@ -79,6 +80,11 @@ static const char subjects[] =
 	"eos bos eod eot pad unk sep cls mask special stop start end first last next prev new per "
 	"max min num top one image video audio input output label text prompt sort cache primary "
 	"foreign partition public query graph forward backward single multi ";
+
+// These nearly always do too, so only a generated key is taken for a secret.
+static const char likely_subjects[] =
+	"placeholder initializer instance class sentinel blank split metric ckpt checkpoint state "
+	"shard dataset column group join loss reward target ";
 
 static const char switches[] = "true false none null nil yes no on off auto 0 1 ";
 
@@ -151,7 +157,7 @@ static enum kl_secrecy judge(enum stem stem, struct word before, struct word wor
 		return KL_SECRET_UNLESS_NUMBER;
 	if (stem == PLURAL || is_in(subjects, before))
 		return KL_SECRET_NEVER;
-	if (!is_last)
+	if (!is_last || is_in(likely_subjects, before))
 		return KL_SECRET_IF_RANDOM;
 	if (stem == TOKEN || kl_is_upper(word.text[word.length - 1]))
 		return KL_SECRET_UNLESS_NUMBER;
@@ -174,7 +180,7 @@ enum kl_secrecy kl_name_secrecy(const char *name, size_t length)
 		}
 	}
 	// A switch takes no value, so what follows it is another argument.
-	if (secrecy && is_flag && is_in("no enable disable skip ask allow ", first))
+	if (secrecy && is_flag && is_in("no enable disable skip ask allow use ", first))
 		return KL_SECRET_IF_RANDOM;
 	if (!secrecy || !is_in(descriptions, before))
 		return secrecy;

@@ -56,15 +56,17 @@ static void test_flags_and_variables(void **state KL_UNUSED)
 	      "a|--api-key|«one»|«k3Jd9sLq0Zx7Pw»|model", "a|MYSQL_PWD=«abc»|--key|«Abc123»",
 	      "a|--password|«$ecret1»|--token|«12345678»", "a|--token|«A1b2C3d4»|x«A1b2C3d4»y",
 	      "aws|configure|set|aws_secret_access_key|«k3Jd9sLq0Zx7/Pw»",
+	      "--dataset-token|«k3Jd9sLq0Zx7Pw»", "--use-auth-token|«k3Jd9sLq0Zx7Pw»",
 	      "wandb|login|«0f3a9c1d7e5b2a4c»", "curl|-u|me:«a b»|x", "mysql|-P3306|-p«abc»|db",
 	      "sshpass|-p|«abc»|ssh|-p|22", "docker|login|-u|me|-p|«abc»", "redis-cli|-a|«abc»");
 }
 
 static void test_each_word_for_a_secret(void **state KL_UNUSED)
 {
-	char words[] = "PASSWORD PASSWD PASSPHRASE SECRET SECRETS CREDENTIAL CREDENTIALS CREDS "
-		       "AUTHORIZATION COOKIE APIKEY ACCESSKEY SECRETKEY PRIVATEKEY AUTHKEY SSHPASS "
-		       "REQUIREPASS TOKEN BEARER JWT AUTH KEY PASS PAT PW API_KEYS API_TOKENS PWD";
+	char words[] =
+		"PASSWORD PASSWD PASSPHRASE PASSCODE SECRET SECRETS CREDENTIAL CREDENTIALS CREDS "
+		"AUTHORIZATION COOKIE APIKEY ACCESSKEY SECRETKEY PRIVATEKEY AUTHKEY SSHPASS "
+		"REQUIREPASS TOKEN BEARER JWT AUTH KEY PASS PAT PW API_KEYS API_TOKENS PWD";
 	for (char *rest = words, *word; (word = strsep(&rest, " "));) {
 		char text[64];
 		snprintf(text, sizeof(text), "MY_%s=«abc»", word);
@@ -159,6 +161,8 @@ static void test_what_stays(void **state KL_UNUSED)
 	      "sh|-c|a --token $HF_TOKEN -H \"Authorization: Bearer ${KEY}\"; sort --key=2,2",
 	      "python|-c|sorted(a, key=len); d = {'key': 'name'}; token::parse(monkey=1)",
 	      "sk-learn-baseline-experiment|hf_hub_download_with_retries|--hf-overrides|{\"a\":1}",
+	      "--placeholder_token|<cat-toy>|--initializer_token|toy|--use-auth-token|train.py",
+	      "--metric-key|eval_f1|--split-key=train2024|--state-key|G_ema|--shard_key|user_id2",
 	      "docker|run|-u|1000:1000|-p|80:80", "mysql|-p|db", "--forward-pass|Full|--bypass|X");
 }
 
