@@ -61,6 +61,7 @@ WRITERS = {
     "kernlight diff in.rpd in.rpd -o {}": "out",
     "kernlight query in.rpd values(1) -o {}": "out.txt",
     "kernlight query in.rpd values(1) -f csv -o {}": "out.csv",
+    "kernlight query in.rpd select*from(top) -f csv -o {}": "out",
     "kernlight power -o {} touch ran": "out",
     "kernlight counters list -o {}": "out",
     "runTracer.sh -o {} touch ran": "out.rpd",
@@ -72,6 +73,9 @@ FOREIGN = {
     "config.py": b"epochs = 3\nwidth = 512\n",
     "config.json": b'{"epochs": 3}\n',
     "rank0.json": CHROME.encode(),
+    "events.json": b'[\n{"ph": "X", "name": "f", "pid": 1, "tid": 1, "ts": 1, "dur": 5}\n]\n',
+    "xplane.pb": b"\n\xe3\xdc\x07\x12\x0e/host:metadata",
+    "aligned.py": b"import torch  as t\n",
     "notes": b"\nTry a larger batch.\n",
     "weights": bytes(range(256)),
     "logo.svg": b'<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9"/>\n',
@@ -195,10 +199,19 @@ def test_inputs_in_folders_options_and_command_lines(command, monkeypatch):
     refused("it is an input", KERNLIGHT, *command.split())
 
 
+@pytest.mark.parametrize("words", ["--out t.rpd", "--output=t.rpd", "-o t.rpd"])
+def test_what_a_command_calls_its_output_is_no_input(words):
+    for _ in range(2):
+        kernlight("run", "-q", "-o", "t.rpd", "true", *words.split())
+    assert Path("t.rpd.old").exists()
+    refused("it is an input", KERNLIGHT, "run", "-o", "t.rpd", "true", *words.split(), "t.rpd")
+
+
 def test_a_report_may_be_kept_in_the_jobs_folder():
     write_uneven("job")
     for _ in range(2):
         kernlight("report", "job", "-o", "job/summary.txt")
+        kernlight("report", "job", "-t", "ranks", "-o", "job/ranks.json")
     assert "3 ranks" in Path("job/summary.txt").read_text()
 
 
@@ -206,9 +219,11 @@ def test_workloads():
     shutil.copytree(vendors.require_data("compute/mi300a"), "w", copy_function=shutil.copyfile)
     Path("w").chmod(0o755)
     for command in ("report w -t kernels -o", "counters analyze w -o", "roofline w --save"):
-        refused("it is an input", KERNLIGHT, *command.split(), "w/pmc_perf.csv")
+        for name in ("pmc_perf", "sysinfo", "timestamps", "SQ_LEVEL_WAVES"):
+            refused("it is an input", KERNLIGHT, *command.split(), f"w/{name}.csv")
     for command in (
         "counters analyze w -o w/summary",
+        "counters analyze w -o w/metrics.csv",
         "counters analyze w -b 2 -o w/panel",
         "counters analyze w --chart -o w/chart",
         "counters analyze w -b 2 --save tables",
@@ -236,6 +251,8 @@ def test_logs_of_power(tree):
         kernlight("power", "--csv=log", "true")
         execute("rocprofwrap", "--cmd=echo hello", "--prefix=wrap", "--redirect=said")
     assert Path("said").read_text() == "hello\n"
+    Path("train.py").write_text("import torch\n")
+    refused("train.py: it is not", "rocprofwrap", "--cmd=touch ran", "--redirect=train.py")
     Path("log_0.csv").write_text("step,loss\n1,0.5\n")
     refused("not a log of power", KERNLIGHT, "power", "--csv=log", "touch", "ran")
     refused("it is an input", "rocprofwrap", "--cmd=cat <said; touch ran", "--redirect=said")

@@ -31,12 +31,18 @@ enum {
 
 #define TABLE_CSV "^[a-z][a-z0-9_]*(,[a-z][a-z0-9_]*)+\r?\n"
 
+// Nothing in its content tells source code from other text.
+#define SOURCE_NAME                                                                                \
+	"\\.(py|pyx|ipynb|sh|bash|sbatch|slurm|c|cc|cpp|cu|hip|cl|h|hpp|cuh|f90|rs|go|jl)$"
+
 const struct kl_file_kind kl_kind_plain_text = { "plain text", PLAIN_TEXT };
 const struct kl_file_kind kl_kind_report = { "a text report", REPORT };
 const struct kl_file_kind kl_kind_query_text = { "a text report", REPORT, ".txt" };
 const struct kl_file_kind kl_kind_table_csv = { "a table in CSV", TABLE_CSV };
-const struct kl_file_kind kl_kind_query_csv = { "a table in CSV", TABLE_CSV, ".csv" };
-const struct kl_file_kind kl_kind_table_json = { "a table in JSON", "^\\[(]\n$|\n\\{\")" };
+const struct kl_file_kind kl_kind_query_csv = { "a table in CSV", "(?i)" TABLE_CSV, ".csv" };
+// A Chrome trace may be a list of objects too.
+const struct kl_file_kind kl_kind_table_json = { "a table in JSON",
+						 "^(?!.*\"ph\" *:)\\[(]\n$|\n\\{\")" };
 const struct kl_file_kind kl_kind_workbook = { "a workbook of kernlight's",
 					       "^PK" CONTROL ".{27}xl/worksheets/sheet1\\.xml" };
 const struct kl_file_kind kl_kind_page = { "an HTML report",
@@ -45,7 +51,10 @@ const struct kl_file_kind kl_kind_page = { "an HTML report",
 const struct kl_file_kind kl_kind_svg = { "a picture of kernlight's",
 					  "^(<\\?xml" LINE "\n)?<svg xmlns=\"" LINE
 					  "(\n<style>\ntext \\{|font-size=\"13\")" };
-const struct kl_file_kind kl_kind_perfetto = { "a Perfetto trace", "^\n.{0,8}" CONTROL };
+// The first packet clears the state of sequence 1. Other protobufs, such as XLA's, begin with LF
+// too.
+const struct kl_file_kind kl_kind_perfetto = { "a Perfetto trace of kernlight's",
+					       "^\n.P" CONTROL "h" CONTROL "b" };
 // The second form is that of rpd2tracing.py.
 const struct kl_file_kind kl_kind_chrome = {
 	"an export in Chrome's JSON",
@@ -85,6 +94,8 @@ bool kl_file_is_of_kind(const char *path, const struct kl_file_kind *kind)
 	ssize_t length = fd < 0 ? -1 : TEMP_FAILURE_RETRY(read(fd, head, HEAD_BYTES));
 	if (length <= 0)
 		return !length;
+	if (!kind->is_trace && matches(SOURCE_NAME, path))
+		return false;
 	head[length] = 0;
 	for (char *at = head; at < head + length; at++)
 		if (*at & 0x80)

@@ -22,7 +22,8 @@ extern const struct kl_file_kind kl_kind_plain_text, kl_kind_report, kl_kind_que
 	kl_kind_svg, kl_kind_perfetto, kl_kind_chrome, kl_kind_speedscope, kl_kind_folded,
 	kl_kind_parquet, kl_kind_readings, kl_kind_ceilings;
 
-// Whether a regular file is empty, or of this kind. One that cannot be read is neither.
+// Whether a regular file is empty, or of this kind. One that cannot be read is neither. One
+// that is named as source code is of no kind but a trace.
 bool kl_file_is_of_kind(const char *path, const struct kl_file_kind *kind);
 
 #endif

@@ -47,16 +47,30 @@ struct kl_error *kl_output_add_input(const char *path, unsigned roles)
 	return kl_error_unless(kl_vec_push(&inputs, input));
 }
 
+static bool is_output_flag(const char *word, size_t length)
+{
+	static const char *const flags[] = {
+		"-o",	      "--out",	       "--output",	"--outfile",	 "--out-file",
+		"--out_file", "--output-file", "--output_file", "--output-path", "--output_path"
+	};
+	for (size_t i = 0; i < KL_COUNT(flags); i++)
+		if (strlen(flags[i]) == length && !memcmp(flags[i], word, length))
+			return true;
+	return false;
+}
+
 struct kl_error *kl_output_protect_command(char *const *words)
 {
 	KL_SCOPED(free) char *program = *words ? kl_command_locate(*words) : NULL;
 	if (program)
 		KL_TRY(kl_output_add_input(program, KL_INPUT_PROTECTED));
-	for (; *words; words++) {
+	for (bool is_output = false; *words; words++) {
 		const char *equals = strchr(*words, '=');
-		KL_TRY(kl_output_add_input(*words, KL_INPUT_PROTECTED));
-		if (equals)
+		if (!is_output)
+			KL_TRY(kl_output_add_input(*words, KL_INPUT_PROTECTED));
+		if (equals && !is_output_flag(*words, (size_t)(equals - *words)))
 			KL_TRY(kl_output_add_input(equals + 1, KL_INPUT_PROTECTED));
+		is_output = is_output_flag(*words, strlen(*words));
 	}
 	return NULL;
 }

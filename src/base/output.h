@@ -23,7 +23,7 @@ enum kl_input_role {
 struct kl_error *kl_output_add_input(const char *path, unsigned roles);
 
 // Protects the program of a command line, and the files that its words name, as in FILE or
-// --flag=FILE. NULL ends the words.
+// --flag=FILE, but for the value of a flag such as --output. NULL ends the words.
 struct kl_error *kl_output_protect_command(char *const *words);
 
 // Fails if the path is a protected input.

@@ -2,10 +2,13 @@
 
 #include "base/file.h"
 #include "base/output.h"
+#include "counters/facts.h"
 #include "counters/workload.h"
 #include "import/gather.h"
 
-#define WORKLOAD_FILES "*.csv */" KL_PLAN_FILE
+#define WORKLOAD_FILES                                                                             \
+	"*/pmc_*.csv *_LEVEL*.csv */" KL_TIMES_PASS ".csv */" KL_SYSINFO_FILE                      \
+	" */" KL_CEILINGS_FILE " */" KL_PLAN_FILE
 #define METRICS_FILES "*.metrics"
 
 const struct kl_option kl_overwrite_options[] = {
@@ -24,8 +27,10 @@ struct kl_error *kl_files_add_input(const char *path, const char *spared)
 		kl_is_workload(path) ? WORKLOAD_FILES : KL_JOB_FILES " " METRICS_FILES;
 	KL_SCOPED(kl_paths) struct kl_paths files = { 0 };
 	KL_TRY(kl_paths_find(&files, path, "*"));
+	// An earlier report may be kept in the folder.
 	kl_vec_each (file, &files)
 		if (kl_patterns_match(patterns, *file) &&
+		    !kl_file_is_of_kind(*file, &kl_kind_table_json) &&
 		    !(spared && kl_is_same_file(*file, spared)))
 			KL_TRY(kl_output_add_input(*file, roles));
 	return NULL;
