@@ -191,7 +191,8 @@ def test_an_input_is_refused_under_any_name(command, link, trace):
 )
 def test_inputs_in_folders_options_and_command_lines(command, monkeypatch):
     write_uneven("job")
-    kernlight("export", "job/0.rpd", "-o", "job/other.json")
+    event = '{"ph": "X", "name": "f", "pid": 1, "tid": 1, "ts": 1, "dur": 1}'
+    Path("job/other.json").write_text(f'{{"traceEvents": [{event}]}}')
     Path("kinds.json").write_text('{"A": ["gemm"]}')
     Path("bin").mkdir()
     Path("bin/empty").touch(0o755)
@@ -369,3 +370,20 @@ def test_rpd_adds_every_process_on_a_file_system_with_no_locks(script):
             assert rank.wait() == 0
     assert Trace("trace.rpd").calls("work") == 6
     assert [path.name for path in Path().glob("trace*")] == ["trace.rpd"]
+
+
+def test_an_export_in_a_jobs_folder_is_not_taken_for_one_of_its_traces(build):
+    os.mkdir("job")
+    for rank in range(2):
+        kernlight("run", "-q", "-o", f"job/{rank}.rpd", build("stepper.c"), 1, 5, status=3)
+    before = kernlight("report", "job", "--table=regions", "--format=csv").stdout
+    for name in ("all.json", "all.speedscope.json") * 2:
+        weight = ["--weight=time"] * ("speedscope" in name)
+        kernlight("export", "job", "-o", f"job/{name}", *weight)
+    after = kernlight("report", "job", "--table=regions", "--format=csv")
+    assert after.stdout == before
+    assert "job/all.json is an export, and is left out" in after.stderr
+    os.mkdir("exports")
+    os.rename("job/all.json", "exports/all.json")
+    assert "step" in kernlight("report", "exports", "--table=regions").stdout
+    kernlight("export", "exports", "-o", "exports/all.json", status=1)

@@ -306,6 +306,30 @@ def test_the_children_of_a_library_with_deep_binding(record_python, build, scrip
     assert (trace.result.stdout, trace.calls("f")) == ("0\n", 12)
 
 
+def test_a_command_of_wordexp_is_named(record_python):
+    source = "import ctypes; ctypes.CDLL(None).wordexp(b'{}', ctypes.create_string_buffer(64), 0)"
+    assert "wordexp() ran a command untraced" in record_python(source.format("$(true)")).remarks()
+    assert record_python(source.format("$HOME $((1 + 1))")).remarks() == ""
+
+
+@pytest.mark.parametrize(
+    ("ending", "is_named"),
+    [("terminate()", False), ("kill()", True), ("pid and os.system(f'kill {worker.pid}')", True)],
+)
+def test_a_worker_that_its_parent_terminates_is_not_named(record_python, ending, is_named):
+    trace = record_python(
+        f"""
+        import multiprocessing, os, signal
+        started = multiprocessing.Event()
+        def work(): started.set(); signal.pause()
+        worker = multiprocessing.get_context("fork").Process(target=work)
+        worker.start(); started.wait(); worker.{ending}; worker.join()
+        """
+    )
+    assert trace.unfinished()["work"] == "killed"
+    assert ("crashed or was killed" in trace.remarks()) == is_named
+
+
 def test_a_command_with_no_room_for_our_variables_runs_and_is_named(record_python):
     trace = record_python(
         """

@@ -23,16 +23,17 @@ struct kl_error *kl_files_add_input(const char *path, const char *spared)
 	KL_TRY(kl_output_add_input(path, roles));
 	if (!kl_is_directory(path))
 		return NULL;
-	const char *patterns =
-		kl_is_workload(path) ? WORKLOAD_FILES : KL_JOB_FILES " " METRICS_FILES;
-	KL_SCOPED(kl_paths) struct kl_paths files = { 0 };
+	KL_SCOPED(kl_paths) struct kl_paths files = { 0 }, inputs = { 0 }, exports = { 0 };
 	KL_TRY(kl_paths_find(&files, path, "*"));
-	// An earlier report may be kept in the folder.
+	bool is_workload = kl_is_workload(path);
 	kl_vec_each (file, &files)
-		if (kl_patterns_match(patterns, *file) &&
-		    !kl_file_is_of_kind(*file, &kl_kind_table_json) &&
-		    !(spared && kl_is_same_file(*file, spared)))
-			KL_TRY(kl_output_add_input(*file, roles));
+		if (kl_patterns_match(is_workload ? WORKLOAD_FILES : METRICS_FILES, *file))
+			KL_TRY(kl_paths_add(&inputs, "%s", *file));
+	if (!is_workload)
+		KL_TRY(kl_folder_list_traces(path, &inputs, &exports));
+	kl_vec_each (input, &inputs)
+		if (!(spared && kl_is_same_file(*input, spared)))
+			KL_TRY(kl_output_add_input(*input, roles));
 	return NULL;
 }
 

@@ -1,7 +1,9 @@
 #include "collect/ending.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 
+#include "base/cleanup.h"
 #include "collect/identity.h"
 #include "spool/switch.h"
 
@@ -46,6 +48,15 @@ static void remark_on_python(struct kl_health *health, const struct kl_process_h
 		cause = "it is a free-threaded build; use one with the GIL";
 	kl_health_remark(health, KL_SOURCE_PYTHON, KL_STATUS_UNTRACED, "%s (%.*s) ran untraced: %s",
 			 header->name, (int)strcspn(version, " "), version, cause);
+}
+
+static bool was_terminated_by_parent(const struct kl_follower *process,
+				     const struct kl_process_header *header)
+{
+	char name[48];
+	snprintf(name, sizeof(name), KL_TERMINATED_PREFIX "%d-%d", header->parent_pid, header->pid);
+	KL_SCOPED(close) int fd = kl_spool_open_file(process->spool, name, O_RDONLY);
+	return fd >= 0;
 }
 
 static void remark_on_end(const struct kl_follower *process, const char *name, enum kl_ending kind,
@@ -98,8 +109,10 @@ void kl_ending_write(const struct kl_follower *process, struct kl_process_header
 	draft->end_ns = KL_MAX(draft->end_ns, ending->time_ns);
 	draft->is_damaged |= process->file.damage;
 	draft->fold_ticks = KL_MAX(draft->fold_ticks, header->fold_ticks);
+	bool is_orderly = is_unknown || (ending->kind == KL_ENDING_KILLED &&
+					 was_terminated_by_parent(process, header));
 	remark_on_end(process, kl_buffer_text(&name),
-		      is_unknown ? KL_ENDING_QUICK_EXIT : ending->kind, header->quick_exit_status);
+		      is_orderly ? KL_ENDING_QUICK_EXIT : ending->kind, header->quick_exit_status);
 	if (draft->wants_python && ending->kind != KL_ENDING_RUNNING)
 		remark_on_python(&draft->health, header);
 }

@@ -1,12 +1,16 @@
 #include "import/gather.h"
 
 #include <sched.h>
+#include <sys/stat.h>
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/file_kind.h"
 #include "base/thread.h"
 #include "counters/workload.h"
 #include "import/import.h"
+
+#define JOB_FILES "*.rpd *.rpd.gz *.json *.json.gz *.db *.db.gz"
 
 enum {
 	MAX_THREADS = 64
@@ -17,18 +21,49 @@ bool kl_is_folder(const char *path)
 	return kl_is_directory(path) && !kl_is_workload(path);
 }
 
-static struct kl_error *add_paths(struct kl_paths *paths, const char *path, const char *ignored)
+// An empty file may be the trace of a rank that died, which must be named.
+static bool has_kind(const char *path, const struct kl_file_kind *kind)
+{
+	struct stat file;
+	return !stat(path, &file) && file.st_size && kl_file_is_of_kind(path, kind);
+}
+
+struct kl_error *kl_folder_list_traces(const char *folder, struct kl_paths *paths,
+				       struct kl_paths *left_out)
+{
+	KL_SCOPED(kl_paths) struct kl_paths files = { 0 }, exports = { 0 };
+	KL_TRY(kl_paths_find(&files, folder, "*"));
+	size_t before = paths->count;
+	kl_vec_each (file, &files) {
+		bool is_json = kl_patterns_match("*.json", *file);
+		if (!kl_patterns_match(JOB_FILES, *file) ||
+		    (is_json && has_kind(*file, &kl_kind_table_json)) ||
+		    (is_json && has_kind(*file, &kl_kind_speedscope)))
+			continue;
+		bool is_export = is_json && has_kind(*file, &kl_kind_chrome);
+		KL_TRY(kl_paths_add(is_export ? &exports : paths, "%s", *file));
+	}
+	struct kl_paths *list = paths->count == before ? paths : left_out;
+	kl_vec_each (file, &exports)
+		KL_TRY(kl_paths_add(list, "%s", *file));
+	return NULL;
+}
+
+static struct kl_error *add_paths(struct kl_paths *paths, const char *path, const char *ignored,
+				  struct kl_paths *losses)
 {
 	if (access(path, F_OK))
 		return kl_error_errno("cannot read %s", path);
 	if (!kl_is_folder(path))
 		return kl_paths_add(paths, "%s", path);
-	KL_SCOPED(kl_paths) struct kl_paths files = { 0 };
-	KL_TRY(kl_paths_find(&files, path, "*"));
+	KL_SCOPED(kl_paths) struct kl_paths files = { 0 }, exports = { 0 };
+	KL_TRY(kl_folder_list_traces(path, &files, &exports));
+	kl_vec_each (file, &exports)
+		if (!(ignored && kl_is_same_file(*file, ignored)))
+			KL_TRY(kl_paths_add(losses, "%s is an export, and is left out", *file));
 	size_t before = paths->count;
 	kl_vec_each (file, &files)
-		if (kl_patterns_match(KL_JOB_FILES, *file) &&
-		    !(ignored && kl_is_same_file(*file, ignored)))
+		if (!(ignored && kl_is_same_file(*file, ignored)))
 			KL_TRY(kl_paths_add(paths, "%s", *file));
 	return paths->count > before ? NULL
 				     : kl_error_new(KL_ERR_IO,
@@ -145,7 +180,7 @@ struct kl_error *kl_gather(const char *const *inputs, size_t count,
 	bool are_found = true;
 	size_t stray_count = 0;
 	for (size_t i = 0; i < count; i++) {
-		KL_TRY(add_paths(&paths, inputs[i], gathering->ignored));
+		KL_TRY(add_paths(&paths, inputs[i], gathering->ignored, &losses));
 		are_found &= kl_is_folder(inputs[i]);
 	}
 	KL_TRY(fill(&paths, gathering, &job));

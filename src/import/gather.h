@@ -5,11 +5,13 @@
 #include "analyze/job.h"
 #include "base/paths.h"
 
-// The files of a folder that are read as traces.
-#define KL_JOB_FILES "*.rpd *.rpd.gz *.json *.json.gz *.db *.db.gz"
-
 // A directory that is no workload.
 bool kl_is_folder(const char *path);
+
+// Adds the files of a folder that are read as traces. An export repeats the traces beside it, so it
+// counts only in a folder that has nothing else. Otherwise it is added to `left_out`.
+struct kl_error *kl_folder_list_traces(const char *folder, struct kl_paths *paths,
+				       struct kl_paths *left_out);
 
 struct kl_gathering {
 	unsigned tables; // As for kl_digest_make.

@@ -10,7 +10,7 @@
 #include "spool/control.h"
 
 enum {
-	KL_FILE_NAME_BYTES = 32
+	KL_FILE_NAME_BYTES = 40
 };
 
 // The control file's `spool` and `package`, with all else zero. Take them from here: a process with
@@ -31,7 +31,7 @@ void kl_access_share(void);
 KL_EXPORT int kl_access_descriptor(void);
 
 // These take the name of a file in the spool. The first returns -1 with errno set on failure.
-int kl_access_open(const char *name, int flags);
+KL_EXPORT int kl_access_open(const char *name, int flags);
 bool kl_access_resize(const char *name, size_t size_bytes); // It needs no descriptor to spare.
 void kl_access_remove(const char *name);
 

@@ -14,6 +14,9 @@
 #define KL_SHARED_DIRECTORY "shared"
 // A link in that directory to origin.output, as it was before other users could change it.
 #define KL_OUTPUT_LINK "output"
+// An empty file with this prefix and "PID-PID" says that the first process sent SIGTERM to the
+// second, of the same program, as a pool does to its workers.
+#define KL_TERMINATED_PREFIX "terminated-"
 #define KL_SPOOL_VARIABLE "KERNLIGHT_SPOOL"
 
 enum kl_source {

@@ -96,6 +96,7 @@ static void *sleep_for_good(void *unused)
 
 static void *spin_for_good(void *unused)
 {
+	// NOLINTNEXTLINE(cert-pos47-c): only this type is cancelled by a signal while it runs.
 	pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, NULL);
 	return keep_busy(unused);
 }

@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+#include <wordexp.h>
 
 #include "record/access.h"
 #include "record/lock.h"
@@ -28,6 +29,7 @@ enum {
 
 static struct {
 	__typeof__(system) *system;
+	__typeof__(wordexp) *wordexp;
 	__typeof__(popen) *popen;
 } next;
 
@@ -47,6 +49,7 @@ __attribute__((constructor)) static void find_next(void)
 	if (next.popen)
 		return;
 	next.system = dlsym(RTLD_NEXT, "system");
+	next.wordexp = dlsym(RTLD_NEXT, "wordexp");
 	next.popen = dlsym(RTLD_NEXT, "popen");
 }
 
@@ -105,6 +108,17 @@ KL_EXPORT int system(const char *command)
 	find_next();
 	KL_SCOPED(mapping) struct mapping text = { 0 };
 	return next.system(wrap("system()", command, &text));
+}
+
+// Its commands lie within the words, and cannot be wrapped.
+KL_EXPORT int wordexp(const char *words, wordexp_t *pwordexp, int flags)
+{
+	find_next();
+	const char *dollar = strstr(words, "$(");
+	if (!(flags & WRDE_NOCMD) && (strchr(words, '`') || (dollar && dollar[2] != '(')))
+		kl_session_note(KL_SOURCE_PROCESSES, KL_STATUS_UNTRACED, "wordexp()",
+				" ran a command untraced");
+	return next.wordexp(words, pwordexp, flags);
 }
 
 KL_EXPORT FILE *popen(const char *command, const char *modes)
