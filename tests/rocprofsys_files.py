@@ -20,12 +20,16 @@ SETTINGS = {
 OUT = Path("out")
 
 
-def run(*command, status=0, env=None, **settings):
+def environment(env=None, **settings):
     """A setting of None is left unset."""
     chosen = {
         f"ROCPROFSYS_{k}": str(v) for k, v in {**SETTINGS, **settings}.items() if v is not None
     }
-    return execute(*command, status=status, env={**(env or os.environ), **chosen})
+    return {**(env or os.environ), **chosen}
+
+
+def run(*command, status=0, env=None, **settings):
+    return execute(*command, status=status, env=environment(env, **settings))
 
 
 def component(name="trip_count"):

@@ -73,7 +73,7 @@ IDIOMS = {
 SCRIPTS = {
     "exception": "def f(): raise KeyError(1)\nf()",
     "exit handlers": "import atexit, sys; atexit.register(print, 'last'); sys.exit('message')",
-    "interrupt": "import os, time; os.kill(os.getpid(), 2); time.sleep(60)",
+    "interrupt": "import signal as s; s.signal(2, s.default_int_handler); s.raise_signal(2)",
     "alarm": """
         import signal
         signal.signal(signal.SIGALRM, lambda *_: 1 / 0); signal.setitimer(0, 0.01)

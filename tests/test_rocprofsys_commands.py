@@ -13,8 +13,20 @@ from pathlib import Path
 import pytest
 
 from crafted import HOSTILE_NAMES
-from rocprofsys_files import OUT, component, entries, labels, rows, run, table, timeline, trace
+from rocprofsys_files import (
+    OUT,
+    component,
+    entries,
+    environment,
+    labels,
+    rows,
+    run,
+    table,
+    timeline,
+    trace,
+)
 from support import BUILD, execute, kernlight
+from waits import held
 
 pytestmark = pytest.mark.usefixtures("installed")
 
@@ -468,7 +480,9 @@ def test_labels_stay_text(script):
 
 def test_sampling(optimised):
     program = optimised("oddities.c")
-    run("rocprof-sys-sample", "-f", 200, "--realtime", "--", program, "headless")
+    command = ["rocprof-sys-sample", "-f", 200, "--realtime", "--", program, "headless"]
+    with held(command, "await_input", env=environment()):
+        pass
     assert (trace().metadata("sample_hz"), trace().metadata("sample_clock")) == ("200", "wall")
 
     def seconds(name, label):

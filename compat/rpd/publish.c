@@ -121,10 +121,13 @@ static struct kl_error *inspect(const char *file, bool *ret_has_rows, bool *ret_
 				 ret_has_rows);
 }
 
-struct kl_error *kl_publish_inspect(const char *file, bool *ret)
+// Without the lock, another process could replace the file halfway.
+struct kl_error *kl_publish_inspect(const char *file)
 {
-	bool is_special;
-	return inspect(file, ret, &is_special);
+	KL_SCOPED(place) struct place place = { .lock_fd = -1 };
+	KL_TRY(place_init(&place, file));
+	bool has_rows, is_special;
+	return inspect(file, &has_rows, &is_special);
 }
 
 // Lists the parts, oldest first, and says whether any is an interim one of a live recording.
@@ -247,17 +250,20 @@ struct kl_error *kl_publish(const char *file, const char *trace, bool is_final)
 	return add_part(&place, trace, false);
 }
 
-struct kl_error *kl_publish_reset(const char *file)
+struct kl_error *kl_publish_reset(const char *file, bool keeps_rows)
 {
 	KL_SCOPED(place) struct place place = { .lock_fd = -1 };
 	KL_TRY(place_init(&place, file));
+	bool has_rows, is_special;
+	struct kl_error *unreadable = inspect(place.file, &has_rows, &is_special);
+	if (keeps_rows && (unreadable || has_rows))
+		return unreadable;
+	bool is_empty = !unreadable && !has_rows;
+	kl_error_destroy(unreadable);
 	KL_TRY(tidy(&place));
 	KL_SCOPED(kl_writer_close) struct kl_writer *writer = NULL;
 	KL_TRY(kl_writer_open(place.file, &writer));
-	bool has_rows = false;
-	struct kl_error *unreadable = kl_publish_inspect(place.file, &has_rows);
-	if (!unreadable && !has_rows)
+	if (is_empty)
 		unlink(place.file);
-	kl_error_destroy(unreadable);
 	return kl_writer_finish(writer);
 }

@@ -8,11 +8,11 @@
 
 #include "base/error.h"
 
-// Fails if there is a file to which nothing can be added. Sets *ret to whether it has any rows.
-struct kl_error *kl_publish_inspect(const char *file, bool *ret);
+// Fails if there is a file to which nothing can be added.
+struct kl_error *kl_publish_inspect(const char *file);
 
-// Makes the file an empty trace. One with rows becomes FILE.old.
-struct kl_error *kl_publish_reset(const char *file);
+// Makes the file an empty trace. One with rows becomes FILE.old, or with `keeps_rows` stays.
+struct kl_error *kl_publish_reset(const char *file, bool keeps_rows);
 
 // Consumes the trace, unless it fails. A process publishes to one file only.
 struct kl_error *kl_publish(const char *file, const char *trace, bool is_final);

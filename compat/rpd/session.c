@@ -80,8 +80,7 @@ static struct kl_error *record(char *const *command, bool is_paused, int *exit_s
 		KL_TRY(kl_output_protect_command(command));
 	// The recording's own trace will take the file's place.
 	KL_TRY(kl_output_add_input(file, KL_INPUT_SOURCE));
-	bool has_rows;
-	KL_TRY(exit_status ? kl_publish_reset(file) : kl_publish_inspect(file, &has_rows));
+	KL_TRY(exit_status ? kl_publish_reset(file, false) : kl_publish_inspect(file));
 	sequel.flush_interval_ns = flushes ? KL_MAX(KL_NS_PER_S / flushes, 1) : 0;
 	KL_SCOPED(kl_flags) struct kl_flags flags = { 0 };
 	kl_flags_add(&flags, "--output=%s.%s", file, kl_publish_own_name());
@@ -156,10 +155,7 @@ struct kl_error *kl_tool_rpd_create(const char *name, char **words, int *exit_st
 {
 	if (!*words)
 		return kl_error_new(KL_ERR_USAGE, "%s is for `python -m rocpd.schema`", name);
-	bool has_rows = false;
-	if (words[1])
-		KL_TRY(kl_publish_inspect(*words, &has_rows));
-	return has_rows ? NULL : kl_publish_reset(*words);
+	return kl_publish_reset(*words, words[1]);
 }
 
 struct kl_error *kl_tool_rpd_remote(const char *name KL_UNUSED, char **words,
