@@ -69,5 +69,7 @@ def test_same_outcomes(record, script, tmp_path, tag, suite):
     assert sum(not kinds for _, kinds in found) > 30
 
     assert trace.calls("RegressionTestResult._add_result") == len(found)
-    assert trace.value("SELECT sum(dropped) FROM kl_health") == 0
+    # Two tests of exceptions start a child in which every allocation fails.
+    allowed = 50 if suite == "exceptions" else 0
+    assert trace.value("SELECT sum(dropped) FROM kl_health") <= allowed
     trace.check_nesting()
