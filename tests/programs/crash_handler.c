@@ -8,6 +8,7 @@ static const char *command;
 
 static void handle(int number)
 {
+	// NOLINTNEXTLINE(bugprone-signal-handler,cert-sig30-c): real crash handlers do this.
 	_exit(number != SIGABRT || system(command));
 }
 
