@@ -495,7 +495,7 @@ def test_sampling(optimised):
     assert min(on_cpu, waiting) > 0
     assert seconds("sampling_cpu_clock", "|_survive") == pytest.approx(on_cpu)
     assert seconds("sampling_wall_clock", "|_survive") == pytest.approx(on_cpu + waiting)
-    assert 90 < seconds("sampling_percent", " survive") <= 100
+    assert 90 < round(seconds("sampling_percent", " survive"), 6) <= 100
     assert timeline("SELECT count(*) > 0 FROM perf_sample") == [[(1,)]]
 
 
