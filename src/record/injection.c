@@ -3,7 +3,6 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "record/access.h"
 #include "record/session.h"
@@ -44,14 +43,10 @@ const struct kl_injection *kl_injection_find(const char *name)
 	return NULL;
 }
 
-// Unlike getenv, this gives the program's own value.
 static bool is_set(const char *name)
 {
-	size_t length = strlen(name);
-	for (char **variable = environ; variable && *variable; variable++)
-		if (!strncmp(*variable, name, length) && (*variable)[length] == '=')
-			return (*variable)[length + 1];
-	return false;
+	const char *value = kl_environment_find(name);
+	return value && *value;
 }
 
 static bool is_wanted(const struct kl_injection *injection)

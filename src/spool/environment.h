@@ -4,6 +4,9 @@
 #ifndef KL_SPOOL_ENVIRONMENT_H
 #define KL_SPOOL_ENVIRONMENT_H
 
+#include <string.h>
+#include <unistd.h>
+
 #include "spool/control.h"
 
 // Files in the package directory.
@@ -18,6 +21,16 @@
 #define KL_PYTHON_ENTRY_FILE "_entry.py"
 
 #define KL_ROCPROFILER_VARIABLE "ROCP_TOOL_LIBRARIES"
+
+// The program's own value of a variable, or NULL. The preloaded library's getenv may add to it.
+static inline char *kl_environment_find(const char *name)
+{
+	size_t length = strlen(name);
+	for (char **variable = environ; length && variable && *variable; variable++)
+		if (!strncmp(*variable, name, length) && (*variable)[length] == '=')
+			return *variable + length + 1;
+	return NULL;
+}
 
 // Whether the variables lead to a recording other than this one.
 bool kl_environment_joins_another(const struct kl_control *control, char *const *variables);

@@ -13,6 +13,7 @@
 
 #include "record/access.h"
 #include "record/confinement.h"
+#include "record/preload/relocation.h"
 #include "record/sample/signal.h"
 #include "record/sandbox.h"
 
@@ -50,9 +51,7 @@ KL_INLINE long enter_kernel(long number, long a, long b, long c, long d, long e,
 #endif
 	if (result >= 0 || result < -MAX_ERRNO)
 		return result;
-	// An IFUNC resolver may call before this library is relocated. Then errno is out of reach.
-	static const void *const volatile relocated = (const void *)&relocated;
-	if (relocated == &relocated)
+	if (kl_is_relocated())
 		errno = (int)-result;
 	return -1;
 }

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "record/injection.h"
+#include "record/preload/relocation.h"
 #include "record/session.h"
 #include "spool/environment.h"
 
@@ -26,24 +27,13 @@ extern void go_runtime(void) __asm__("_cgo_topofstack")
 
 static bool has_kokkos_option;
 
-// Allocators ask before the constructor has run, and dlsym would call them.
-static char *search(const char *name)
-{
-	size_t length = strlen(name);
-	for (char **variable = environ; length && variable && *variable; variable++)
-		if (!strncmp(*variable, name, length) && (*variable)[length] == '=')
-			return *variable + length + 1;
-	return NULL;
-}
-
 static char *answer(const char *name, lookup *next)
 {
-	// A library's IFUNC resolver may ask before this library is relocated. The C library has no
-	// environment by then either.
-	static const void *const volatile relocated = (const void *)&relocated;
-	if (relocated != &relocated)
+	// The C library has no environment by then either.
+	if (!kl_is_relocated())
 		return NULL;
-	char *value = next ? next(name) : search(name);
+	// Allocators ask before the constructor has run, and dlsym would call them.
+	char *value = next ? next(name) : kl_environment_find(name);
 	const struct kl_injection *injection = kl_injection_find(name);
 	if (!injection)
 		return value;
